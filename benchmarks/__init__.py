@@ -1,0 +1,1 @@
+"""Measurements of speed and recognition quality. Run them with `scripts/bench`."""

@@ -1,0 +1,1 @@
+"""Clients and wire format of the echosphere service."""

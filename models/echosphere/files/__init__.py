@@ -1,0 +1,1 @@
+"""Users' data files and the model file."""

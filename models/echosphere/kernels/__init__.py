@@ -1,0 +1,1 @@
+"""Kernel functions and the compiled loops behind them."""

@@ -1,0 +1,25 @@
+"""The one way that a loop is compiled."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Loop = TypeVar("Loop", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def compiled(loop: Loop) -> Loop:
+    """Compile `loop` on first use, without the GIL, and keep the machine code on disk.
+
+    numba checks only the loop's own file for changes. After editing a loop that another file
+    calls, delete the `__pycache__` folders.
+    """
+    dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(loop)
+    # A read-only install with no writable home has nowhere to cache, and compiles at each start.
+    with contextlib.suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(Loop, dispatcher)

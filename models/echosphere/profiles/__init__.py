@@ -1,0 +1,1 @@
+"""Range profiles: checks, preprocessing, noise estimate and simulator."""

@@ -1,0 +1,1 @@
+"""Recognition with one sphere per class and aspect frame."""

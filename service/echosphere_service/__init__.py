@@ -1,0 +1,1 @@
+"""The recognition service: REST, stream ingest, storage, console and command line."""

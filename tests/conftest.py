@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+from benchmarks.data import DATA
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not DATA.is_dir():
+        pytest.skip(f"measured data not found at {DATA}; set ECHOSPHERE_DATA")
+    return DATA
