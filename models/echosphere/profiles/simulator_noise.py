@@ -1,0 +1,67 @@
+"""Receiver noise and sea clutter, added at a stated ratio to each profile's own power."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echosphere.arrays import Array
+
+_VALUES_AT_ONCE = 1 << 17
+
+
+def row_blocks(rows: int, cells: int) -> Iterator[slice]:
+    """Runs of rows small enough that the work on each stays in the processor's cache."""
+    step = max(1, _VALUES_AT_ONCE // cells)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def add_noise(profiles: ArrayLike, snr_db: ArrayLike, rng: np.random.Generator) -> Array:
+    """A complex64 copy with white Gaussian noise. Real input counts as having zero phase.
+
+    `snr_db`, one value or one per row, is the mean signal power per cell over the noise power.
+    """
+    noisy = np.array(profiles, dtype=np.complex64, order="C")
+    disturb(np.atleast_2d(noisy), rng, snr_db=snr_db)
+    return noisy
+
+
+def add_sea_clutter(
+    profiles: ArrayLike, scr_db: ArrayLike, rng: np.random.Generator, shape: float = 1.0
+) -> Array:
+    """A complex64 copy with K-distributed clutter, which is spikier at a smaller `shape`.
+
+    `scr_db` is the mean signal power per cell over the mean clutter power.
+    """
+    cluttered = np.array(profiles, dtype=np.complex64, order="C")
+    disturb(np.atleast_2d(cluttered), rng, scr_db=scr_db, shape=shape)
+    return cluttered
+
+
+def disturb(
+    profiles: Array,
+    rng: np.random.Generator,
+    *,
+    snr_db: ArrayLike = np.inf,
+    scr_db: ArrayLike | None = None,
+    shape: float = 1.0,
+) -> None:
+    """Add noise and clutter in place, both measured against the undisturbed signal."""
+    rows, cells = profiles.shape
+    noise_share = _power_share(snr_db, rows)
+    clutter_share = None if scr_db is None else _power_share(scr_db, rows)
+    for block in row_blocks(rows, cells):
+        echoes = profiles[block]
+        share = noise_share[block]
+        if clutter_share is not None:
+            # K-distributed clutter is Gaussian speckle under a gamma texture, so one Gaussian
+            # draw of the summed power serves for both. A swell spans a few cells.
+            swells = rng.gamma(shape, 1 / shape, (len(echoes), -(-cells // 4)))
+            share = share + clutter_share[block] * np.repeat(swells, 4, axis=1)[:, :cells]
+        power = np.square(np.abs(echoes), dtype=np.float64).mean(axis=1, keepdims=True)
+        speckle = rng.standard_normal((len(echoes), 2 * cells), dtype=np.float32)
+        echoes += speckle.view(np.complex64) * np.sqrt(power * share / 2).astype(np.float32)
+
+
+def _power_share(ratio_db: ArrayLike, rows: int) -> Array:
+    return np.broadcast_to(10 ** (-np.asarray(ratio_db, dtype=np.float64) / 10), rows)[:, None]
