@@ -1,0 +1,56 @@
+"""Echoes as they come from a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from echosphere.arrays import Array, Float64s
+from echosphere.errors import InputError
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Profiles (echoes, cells), float32 or complex64, and what else the file holds for each.
+
+    NaN is an aspect that is not known, and empty text is no label or no track. `recordings`
+    names the file that each echo of a folder came from.
+    """
+
+    profiles: Array
+    labels: Array | None = None
+    aspects: Float64s | None = None
+    tracks: Array | None = None
+    ids: Array | None = None
+    snr: Float64s | None = None
+    recordings: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.profiles)
+
+    def __getitem__(self, rows: slice | Array) -> "Batch":
+        return Batch(**{name: values[rows] for name, values in self.arrays().items()})
+
+    def arrays(self) -> dict[str, Array]:
+        held = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: values for name, values in held.items() if values is not None}
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    """One batch of all the echoes. What only some of them have is blank for the others."""
+    if len(batches) == 1:
+        return batches[0]
+    if len({batch.profiles.shape[1] for batch in batches}) > 1:
+        raise InputError("the profiles differ in their number of cells")
+    parts = [batch.arrays() for batch in batches]
+    joined = {}
+    for name in {name for part in parts for name in part}:
+        blank: Any = np.nan if name in ("aspects", "snr") else ""
+        joined[name] = np.concatenate(
+            [
+                part[name] if name in part else np.full(len(part["profiles"]), blank)
+                for part in parts
+            ]
+        )
+    return Batch(**joined)

@@ -1,0 +1,65 @@
+""".npy and .npz files, read a block at a time and never unpickled."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.files.variables import Index, Variable, decoded, kind_of, unpack
+
+
+def npy_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
+    return _StoredArray(files.enter_context(path.open("rb"))).variables(path.stem)
+
+
+def npz_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
+    archive = files.enter_context(zipfile.ZipFile(path))
+    for member in archive.namelist():
+        if member.endswith(".npy"):
+            stored = _StoredArray(files.enter_context(archive.open(member)))
+            yield from stored.variables(member.removesuffix(".npy"))
+
+
+class _StoredArray:
+    """np.load can map neither a member of an archive, nor a file without it filling memory."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        npy = np.lib.format
+        old = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+        self._shape, self._fortran, self._dtype = read_header(stream)
+        self._stream, self._start = stream, stream.tell()
+
+    def variables(self, name: str) -> Iterator[Variable]:
+        if self._dtype.hasobject:
+            yield Variable(name, (), "pickled objects, unsafe to read; save them with .astype(str)")
+        elif kind := kind_of(self._dtype):
+            yield Variable(name, self._shape, kind, self._fetch)
+        else:
+            yield from unpack(name, self._whole)
+
+    def _fetch(self, index: Index) -> Array:
+        outer = -1 if self._fortran else 0
+        if not index or index[outer] == slice(None):
+            return decoded(np.asarray(self._whole[index]))
+        shape = list(self._shape)
+        shape[outer] = index[outer].stop - index[outer].start
+        return decoded(self._read(index[outer].start * (prod(shape) // shape[outer]), shape))
+
+    @cached_property
+    def _whole(self) -> Array:
+        return self._read(0, list(self._shape))
+
+    def _read(self, skipped: int, shape: list[int]) -> Array:
+        size = self._dtype.itemsize
+        self._stream.seek(self._start + skipped * size)
+        data = self._stream.read(prod(shape) * size)
+        if len(data) < prod(shape) * size:
+            raise EOFError("it ends before its last value")
+        return np.frombuffer(data, self._dtype).reshape(shape, order="F" if self._fortran else "C")

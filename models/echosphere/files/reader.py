@@ -1,0 +1,198 @@
+"""The one reader of users' files."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.errors import InputError
+from echosphere.files.array_table import array_table
+from echosphere.files.batch import Batch, concatenate
+from echosphere.files.options import NOTHING, ReadOptions
+from echosphere.files.roles import convert, names_radians
+from echosphere.files.table import Table, check_length
+from echosphere.files.text_table import text_table
+from echosphere.files.values import MEANINGS, evident_values, to_profiles
+from echosphere.files.variables import Variable
+
+_HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
+_ARRAYS = (".mat", ".npy", ".npz", *_HDF5)
+_SUFFIXES = (*_ARRAYS, ".csv", ".tsv", ".txt", ".dat")
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_echoes(path: str | PathLike[str], **options: Any) -> Batch:
+    """Every echo in a file or a folder. The keywords are the fields of `ReadOptions`."""
+    return concatenate(list(EchoReader(path, ReadOptions(**options))))
+
+
+class EchoReader:
+    """The echoes of a file, or of a folder with a subfolder per class, a batch at a time.
+
+    `cells` is the length of profile that a model expects. While reading, `progress` runs from
+    0 to 1 and `notes` says how the file is being understood.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        options: ReadOptions | None = None,
+        cells: int | None = None,
+    ) -> None:
+        self.path = Path(path)
+        self.notes: dict[str, str] = {}
+        self.progress = 0.0
+        self._options = options or ReadOptions()
+        self._cells = cells
+
+    def __iter__(self) -> Iterator[Batch]:
+        if not self.path.exists():
+            raise InputError(f"{self.path}: no such file or folder")
+        yield from self._folder() if self.path.is_dir() else self._file(self.path, self._cells)
+
+    def _folder(self) -> Iterator[Batch]:
+        paths, cells = _recordings(self.path), self._cells
+        for number, path in enumerate(paths):
+            place = path.relative_to(self.path)
+            for batch in self._file(path, cells, (number, len(paths))):
+                cells = batch.profiles.shape[1]
+                self.notes["files"] = f"{len(paths):,}, such as {place}"
+                labels, tracks = batch.labels, batch.tracks
+                if len(place.parts) > 1 and not _names_labels(self._options):
+                    labels = _folder_labels(batch, path, place.parts[0])
+                    self.notes["labels"] = "the names of the folders"
+                if tracks is not None and len(paths) > 1:
+                    # Each recording numbers its own tracks.
+                    text = tracks.astype(str)
+                    tracks = np.where(text == "", "", np.strings.add(f"{number}/", text))
+                recordings = np.full(len(batch), place.as_posix())
+                yield replace(batch, labels=labels, tracks=tracks, recordings=recordings)
+
+    def _file(
+        self, path: Path, cells: int | None, part: tuple[int, int] = (0, 1)
+    ) -> Iterator[Batch]:
+        options = self._options
+        with _faults_of(path), ExitStack() as files:
+            table = _open(path, files, options, cells)
+            values, done = options.values, 0
+            radians = options.radians or names_radians(table.notes.get("aspects", ""))
+            for block in table.blocks:
+                with rows_from(done):
+                    values = values or evident_values(block.numbers)
+                    profiles = to_profiles(block.numbers, values)
+                    roles = {
+                        str(role): convert(role, held, table.classes)
+                        for role, held in block.roles.items()
+                    }
+                _check_cells(profiles.shape[1], cells)
+                self.notes = table.notes | {"values": MEANINGS[values]}
+                if options.label is not None:
+                    roles["labels"] = np.full(len(profiles), options.label)
+                    self.notes["labels"] = "given by --label"
+                if radians and "aspects" in roles:
+                    roles["aspects"] = np.degrees(roles["aspects"])
+                    self.notes["aspects"] += ", in radians"
+                done += len(profiles)
+                self.progress = (part[0] + block.progress) / part[1]
+                yield Batch(profiles, **roles)
+
+
+@contextmanager
+def rows_from(first: int) -> Iterator[None]:
+    """Make an error about a row of a batch name that row of the whole input."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None:
+            raise
+        raise type(error)(error.cause, first + error.row) from None
+
+
+def _names_labels(options: ReadOptions) -> bool:
+    return bool({options.label, options.labels, options.label_columns} - {None, NOTHING})
+
+
+def _folder_labels(batch: Batch, path: Path, folder: str) -> Array:
+    if batch.labels is not None and (batch.labels.astype(str) != folder).any():
+        raise InputError(
+            f"{path}: its own labels differ from the name of its folder. Add --labels none to "
+            "use the folders, or --labels NAME or --label-columns to use the files"
+        )
+    return np.full(len(batch), folder)
+
+
+def _check_cells(cells: int, expected: int | None) -> None:
+    if expected is not None and cells != expected:
+        raise InputError(
+            f"read this way a profile has {cells} cells, where {expected} are expected. "
+            "Check --profiles-in, --label-columns and --skip-columns"
+        )
+    check_length(cells)
+
+
+def _recordings(folder: Path) -> list[Path]:
+    def is_data(path: Path) -> bool:
+        hidden = any(part.startswith((".", "__", "~$")) for part in path.relative_to(folder).parts)
+        prose = path.stem.casefold() in ("readme", "license", "licence", "notes")
+        return path.suffix.lower() in _SUFFIXES and not hidden and not prose and path.is_file()
+
+    def natural(path: Path) -> list[str]:
+        return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
+
+    # rglob alone would not enter a class folder that is a link.
+    entries = [p for top in folder.iterdir() for p in (top.rglob("*") if top.is_dir() else [top])]
+    if paths := sorted(filter(is_data, entries), key=natural):
+        return paths
+    raise InputError(f"{folder}: it holds no files that end in {', '.join(_SUFFIXES)}")
+
+
+def _open(path: Path, files: ExitStack, options: ReadOptions, cells: int | None) -> Table:
+    suffix = path.suffix.lower()
+    if suffix in _SPREADSHEETS:
+        raise InputError("workbooks are not read: save the sheet as CSV UTF-8")
+    if suffix in _ARRAYS:
+        return array_table(list(_variables(path, suffix, files)), options, cells)
+    return text_table(path, files, options, cells)
+
+
+def _variables(path: Path, suffix: str, files: ExitStack) -> Iterator[Variable]:
+    # SciPy and h5py take longer to import than a small file takes to read.
+    if suffix == ".mat":
+        from echosphere.files.matlab_file import mat_variables
+
+        return mat_variables(path, files)
+    if suffix in _HDF5:
+        from echosphere.files.hdf5_file import hdf5_variables
+
+        return hdf5_variables(path, files)
+    from echosphere.files.numpy_file import npy_variables, npz_variables
+
+    return (npy_variables if suffix == ".npy" else npz_variables)(path, files)
+
+
+@contextmanager
+def _faults_of(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{path}: {error}",)
+        raise
+    except UnicodeError:
+        raise InputError(
+            f"{path}: its text is not in the expected encoding. Save it as UTF-8, or add "
+            "--encoding with a name such as utf-16, gb18030 or cp1252. Binary files must end in "
+            f"{', '.join(_ARRAYS)}"
+        ) from None
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        # The libraries behind these formats raise errors of nearly every type on a damaged file.
+        raise InputError(
+            f"{path}: it is damaged, or is not a {path.suffix or 'text'} file ({error})"
+        ) from error

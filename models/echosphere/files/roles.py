@@ -1,0 +1,132 @@
+"""What a file may hold beside its profiles: how each thing is named, and how it is written."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.errors import InputError
+from echosphere.files.spreadsheet import unguard
+
+# Each is a field of both Batch and ReadOptions.
+Role = Literal["labels", "aspects", "tracks", "ids", "snr"]
+
+# An SNR is read only on request, since radars define it in several ways.
+_USUAL_NAMES: dict[Role, str] = {
+    "labels": r"(target )?(labels?|class(es)?|category|type)( (id|name)s?)?( \d+)?"
+    r"|targets?( names?)?|y|标签|类别",
+    "aspects": r"(target )?(aspects?|azimuths?|az)( angles?)?|angles?|方位角|姿态角",
+    "tracks": r"tracks?( ?(ids?|number|no))?|航迹",
+    "ids": r"(echo )?ids?",
+    "snr": r"(?!)",
+}
+ROLES = tuple(_USUAL_NAMES)
+_RADIANS = {"rad", "radians"}
+_QUALIFIERS = {
+    "train",
+    "training",
+    "test",
+    "val",
+    "out",
+    "all",
+    "true",
+    "deg",
+    "degrees",
+    *_RADIANS,
+}
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def usual_role(name: str) -> Role | None:
+    """The role that a name such as `trainLabels` or `Azimuth (deg)` usually has."""
+    plain = " ".join(word for word in _words(name) if word not in _QUALIFIERS)
+    return next((role for role in ROLES if re.fullmatch(_USUAL_NAMES[role], plain)), None)
+
+
+def names_radians(name: str) -> bool:
+    return not _RADIANS.isdisjoint(_words(name))
+
+
+def choose(role: Role, candidates: Sequence[str]) -> str | None:
+    """The one name, among those that usually have this role, that has it in this file."""
+    exact = [name for name in candidates if _words(name)[-1] in (role, role[:-1])]
+    for names in (candidates, exact):
+        if len(names) == 1:
+            return names[0]
+    if candidates:
+        raise InputError(
+            f"the {role} could be {' or '.join(candidates)}: add --{role} NAME, or --{role} none"
+        )
+    return None
+
+
+def is_whole(values: Array) -> bool:
+    return bool(np.all((values == np.round(values.real)) & (np.abs(values) < 2**63)))
+
+
+def convert(role: Role, values: Array, classes: Sequence[str] | None = None) -> Array:
+    """A role's values, (echoes, columns), as one per echo. `classes` names one-hot columns."""
+    if role == "labels" and values.shape[1] > 1:
+        positions = _one_hot_positions(_numbers(role, values))
+        return positions if classes is None else np.array(classes)[positions]
+    if role in ("aspects", "snr"):
+        return _numbers(role, values[:, 0])
+    return _identifiers(role, values[:, 0])
+
+
+def _one_hot_positions(values: Array) -> Array:
+    sound = ((values == 1).sum(axis=1) == 1) & np.isin(values, (-1, 0, 1)).all(axis=1)
+    if not sound.all():
+        row = int(sound.argmin())
+        raise InputError(
+            f"one-hot labels need a single 1 among 0s, not {values[row].tolist()}", row
+        )
+    positions: Array = values.argmax(axis=1)
+    return positions
+
+
+def _numbers(role: Role, values: Array) -> Array:
+    if values.dtype.kind != "U":
+        return np.asarray(values.real, dtype=np.float64)
+
+    def number(text: str) -> float:
+        try:
+            return float(text.removesuffix("°").replace(",", ".") or "nan")
+        except ValueError:
+            row = int(np.argwhere(values == text)[0, 0])
+            raise InputError(f"{role} must be numbers, not {text!r}", row) from None
+
+    return _each_distinct(number, values, np.float64)
+
+
+def _identifiers(role: Role, values: Array) -> Array:
+    if values.dtype.kind == "U":
+        return _each_distinct(_identifier, values, str)
+    if values.dtype.kind in "biu":
+        return values.astype(np.int64 if values.dtype.kind == "b" else values.dtype.type)
+    missing = np.isnan(values)
+    numbers = np.where(missing, 0, values)
+    if not is_whole(numbers):
+        row = next(row for row in range(len(numbers)) if not is_whole(numbers[row]))
+        raise InputError(f"{role} must be text or whole numbers, not {values[row]}", row)
+    whole = numbers.real.astype(np.int64)
+    return np.where(missing, "", whole.astype(str)) if missing.any() else whole
+
+
+def _identifier(text: str) -> str:
+    # NumPy's savetxt and MATLAB's save -ascii write class 3 as 3.0000000e+00.
+    if re.fullmatch(r"-?\d[.,]\d{6,}e\+\d\d", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
+    return unguard(text)
+
+
+def _each_distinct(change: Callable[[str], object], texts: Array, dtype: type) -> Array:
+    distinct, places = np.unique(texts, return_inverse=True)
+    changed: Array = np.array([change(text) for text in distinct.tolist()], dtype)[places]
+    return changed

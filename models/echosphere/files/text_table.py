@@ -1,0 +1,226 @@
+"""CSV and other delimited text, read a block of lines at a time."""
+
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from echosphere.arrays import Array
+from echosphere.errors import InputError, LimitError
+from echosphere.files.columns import Columns, plan_columns
+from echosphere.files.options import ReadOptions
+from echosphere.files.spreadsheet import csv_field
+from echosphere.files.table import MAX_COLUMNS, Block, Table, check_length, rows_per_block
+from echosphere.files.text_layout import (
+    Notation,
+    Row,
+    find_notation,
+    first_data_row,
+    split_header,
+)
+
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 1 << 16
+_MAX_LINE_CHARACTERS = 1 << 26
+_NOT_BLANK = re.compile(r'[^\s,;|"\x1a]')
+
+# A line's number, from one, and its text.
+Line = tuple[int, str]
+
+
+def text_table(path: Path, files: ExitStack, options: ReadOptions, cells: int | None) -> Table:
+    source = _Lines(path, files, options)
+    lines = iter(source)
+    head = _head(lines)
+    if not head:
+        raise InputError("the file is empty")
+    notation = find_notation([text for _, text in head], options)
+    notes = {"profiles": f"the {options.profiles_in or 'rows'} of the table ({notation})"}
+    unit = "line"
+    if options.profiles_in == "columns":
+        lines, notation = _transposed(chain(head, lines), notation)
+        head, unit = _head(lines), "column"
+    if (separators := head[-1][1].count(notation.separator)) > MAX_COLUMNS * 16:
+        check_length(separators + 1)
+
+    names, rows = split_header(_split(head, notation), notation, options.header)
+    if not rows:
+        raise InputError("there are no profiles below the header")
+    width = len(names) if names else max(len(fields) for _, fields in rows)
+    if names is None:
+        _refuse_uneven(rows, notation, unit)
+    check_length(width, MAX_COLUMNS)
+    sample, text = _sample(rows, width, notation)
+    columns = plan_columns(sample, options, cells, names=names, text=text)
+    check_length(len(columns.cells), MAX_COLUMNS)
+    if rows[0][0] > head[0][0]:
+        notes["profiles"] += f", from {unit} {rows[0][0]}"
+
+    # Files joined end to end repeat their header.
+    header = {text for number, text in head if number < rows[0][0]}
+    data = (line for line in chain(head, lines) if line[0] >= rows[0][0] and line[1] not in header)
+    parser = _Parser(notation, columns, width, unit, bool(sample[:, columns.cells].imag.any()))
+
+    def blocks() -> Iterator[Block]:
+        while block := list(islice(data, rows_per_block(4 * width))):
+            numbers, others = parser.parse(block)
+            roles = {
+                role: np.array([[fields[column] for column in held] for fields in others], str)
+                for role, held in columns.roles.items()
+            }
+            yield Block(numbers, roles, source.progress())
+
+    classes = columns.classes() if "labels" in columns.roles else None
+    return Table(blocks(), notes | columns.notes(), classes)
+
+
+class _Lines:
+    """The lines that hold anything."""
+
+    def __init__(self, path: Path, files: ExitStack, options: ReadOptions) -> None:
+        try:
+            self._stream = files.enter_context(path.open(encoding=options.encoding))
+        except LookupError:
+            raise InputError(f"--encoding {options.encoding}: no such text encoding") from None
+        self._skipped = options.skip_lines
+        self._size, self._read = path.stat().st_size, 0
+
+    def __iter__(self) -> Iterator[Line]:
+        texts = iter(lambda: self._stream.readline(_MAX_LINE_CHARACTERS), "")
+        for number, text in enumerate(texts, 1):
+            self._read += len(text)
+            if len(text) == _MAX_LINE_CHARACTERS:
+                raise LimitError(f"line {number} has over {_MAX_LINE_CHARACTERS:,} characters")
+            if number > self._skipped and _NOT_BLANK.search(text):
+                yield number, text.rstrip("\n")
+
+    def progress(self) -> float:
+        return self._read / max(self._size, self._read)
+
+
+def _head(lines: Iterator[Line]) -> list[Line]:
+    head: list[Line] = []
+    size = 0
+    for line in islice(lines, _SAMPLE_LINES):
+        head.append(line)
+        size += len(line[1])
+        if size > _SAMPLE_CHARACTERS and sum(len(t) > len(line[1]) / 4 for _, t in head) >= 6:
+            break
+    return head
+
+
+def _split(lines: list[Line], notation: Notation) -> list[Row]:
+    return [(number, fields) for number, text in lines if (fields := notation.split(text))]
+
+
+def _transposed(lines: Iterator[Line], notation: Notation) -> tuple[Iterator[Line], Notation]:
+    rows = _split(list(lines), notation)
+    start = first_data_row(rows[:_SAMPLE_LINES], notation)
+    width = len(rows[start][1])
+    table = [row for _, row in rows[:start] if len(row) == width] + [r for _, r in rows[start:]]
+    texts = ("\t".join(map(_quoted, column)) for column in zip_longest(*table, fillvalue=""))
+    turned = (line for line in enumerate(texts) if _NOT_BLANK.search(line[1]))
+    return turned, Notation("\t", notation.decimal_comma)
+
+
+def _quoted(field: str) -> str:
+    return csv_field(field) if '"' in field or "\t" in field else field
+
+
+def _refuse_uneven(rows: list[Row], notation: Notation, unit: str) -> None:
+    """Without a header, only a column of text may be missing from the end of a row."""
+    shortest, longest = (pick(rows, key=lambda row: len(row[1])) for pick in (min, max))
+    if any(notation.number(field) is not None for field in longest[1][len(shortest[1]) :]):
+        raise InputError(
+            f"{unit} {shortest[0]} has {len(shortest[1])} values and {unit} {longest[0]} has "
+            f"{len(longest[1])}. If lines above the table hold numbers, add --skip-lines"
+        )
+
+
+def _sample(rows: list[Row], width: int, notation: Notation) -> tuple[Array, list[int]]:
+    """The first rows as numbers, and the columns that hold text or nothing."""
+    fields = [(row + [""] * width)[:width] for _, row in rows]
+    values = [[notation.number(field) for field in row] for row in fields]
+    numeric = np.array([[value is not None for value in row] for row in values])
+    worded = (~numeric & (np.array(fields, object) != "")).any(axis=0)
+    # A stray word among the cells is a fault, to be reported with its line. A column at either
+    # end may hold labels of which only some look like numbers.
+    inner = np.flatnonzero(numeric.all(axis=0))
+    is_text = ~numeric.any(axis=0) | (worded & (numeric.mean(axis=0) <= 0.5))
+    if len(inner):
+        is_text[inner[0] : inner[-1]] &= ~numeric[:, inner[0] : inner[-1]].any(axis=0)
+    sample = np.array([[np.nan if v is None else v for v in row] for row in values], complex)
+    return sample, np.flatnonzero(is_text).tolist()
+
+
+class _Parser:
+    """Lines to numbers, by a fast route for plain lines and a thorough one for any other."""
+
+    def __init__(
+        self, notation: Notation, columns: Columns, width: int, unit: str, is_complex: bool
+    ) -> None:
+        self._notation, self._cells, self._width, self._unit = notation, columns.cells, width, unit
+        self._is_complex = is_complex
+        self._before, self._after = self._cells[0], width - 1 - self._cells[-1]
+        self._in_one_run = self._cells == list(range(self._cells[0], self._cells[-1] + 1))
+        self._others = [column for held in columns.roles.values() for column in held]
+        self._pack = struct.Struct(f"{len(self._cells)}d").pack
+
+    def parse(self, lines: list[Line]) -> tuple[Array, list[dict[int, str]]]:
+        rows, others = [], []
+        for number, text in lines:
+            row, fields = self._plain(text) or self._any(number, text)
+            rows.append(row)
+            others.append({column: fields[column].strip() for column in self._others})
+        return np.array(rows, complex if self._is_complex else None), others
+
+    def _plain(self, text: str) -> tuple[Array, dict[int, str]] | None:
+        separator = self._notation.separator
+        if not self._in_one_run or '"' in text:
+            return None
+        *before, rest = text.split(separator, self._before)
+        cells, *after = rest.rsplit(separator, self._after)
+        if len(before) + len(after) < self._before + self._after:
+            return None
+        if separator == " " and not all(before + after):
+            return None
+        if separator != ",":
+            if ("." if self._notation.decimal_comma else ",") in cells:
+                return None
+            cells = cells.replace(",", ".").replace(separator, ",")
+        row = self._numbers(cells)
+        fields = dict(enumerate(before)) | dict(enumerate(after, self._width - self._after))
+        return None if row is None else (row, fields)
+
+    def _numbers(self, cells: str) -> Array | None:
+        """Comma-separated cells. As a JSON array they parse several times faster than by float."""
+        try:
+            if self._is_complex:
+                values = list(map(complex, cells.replace("i", "j").split(",")))
+                return np.array(values) if len(values) == len(self._cells) else None
+            if "u" in cells or "s" in cells:  # JSON's true and false would pass for 1 and 0
+                return None
+            return np.frombuffer(self._pack(*orjson.loads(f"[{cells}]")))
+        except (ValueError, struct.error):
+            return None
+
+    def _any(self, number: int, text: str) -> tuple[Array, list[str]]:
+        fields = self._notation.split(text)
+        if not max(self._cells) < len(fields) <= self._width:
+            raise InputError(
+                f"{self._unit} {number} has {len(fields)} values, and the table has {self._width}"
+            )
+        values = [self._notation.number(fields[column]) for column in self._cells]
+        if None in values:
+            column = self._cells[values.index(None)]
+            place = f"column {column}" if self._unit == "line" else f"value {column}"
+            found = f"{fields[column][:40]!r} is not a number" if fields[column] else "it is empty"
+            hint = ". If that column holds labels, add --label-columns"
+            at_an_end = fields[column] and column in (self._cells[0], self._cells[-1])
+            raise InputError(f"{self._unit} {number}, {place}: {found}{hint if at_an_end else ''}")
+        return np.array(values), fields + [""] * (self._width - len(fields))

@@ -1,0 +1,107 @@
+"""The named arrays of a MATLAB, NumPy or HDF5 file, read only as far as they are needed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from echosphere.arrays import Array
+
+Index = tuple[slice, ...]
+
+MATLAB_OBJECT = "a string, categorical or table; save it with cellstr() or table2array()"
+
+_MOST_LISTED = 24
+_MOST_ELEMENTS_NAMED = 1_000
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`kind` is "real", "complex" or "text", or else says why there is no `fetch`.
+
+    `either_way` marks an array from MATLAB, whose users keep profiles in rows and columns alike.
+    """
+
+    name: str
+    stored_shape: tuple[int, ...]
+    kind: str
+    fetch: Callable[[Index], Array] | None = None
+    either_way: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape without its axes of length one."""
+        return tuple(length for length in self.stored_shape if length != 1)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("real", "complex")
+
+    def rows(self, count: int, start: int, stop: int, axis: int | None = None) -> Array:
+        """Echoes `start` to `stop` of `count`, as (echoes, values).
+
+        They lie along `axis` of `shape`, which by default is the first with that length.
+        """
+        assert self.fetch is not None
+        index = [slice(None)] * len(self.stored_shape)
+        if count == 1:
+            return self.fetch(tuple(index)).reshape(1, -1)
+        long_axes = [n for n, length in enumerate(self.stored_shape) if length != 1]
+        along = long_axes[self.shape.index(count) if axis is None else axis]
+        index[along] = slice(start, min(stop, count))
+        values = np.moveaxis(self.fetch(tuple(index)), along, 0)
+        return values.reshape(len(values), -1)
+
+    def __str__(self) -> str:
+        size = " × ".join(map(str, self.shape)) or "1"
+        return f"{self.name} ({size}, {self.kind})" if self.fetch else f"{self.name} ({self.kind})"
+
+
+def listing(variables: list[Variable]) -> str:
+    shown = sorted(variables, key=lambda variable: -prod(variable.shape))[:_MOST_LISTED]
+    more = len(variables) - len(shown)
+    return (", ".join(map(str, shown)) or "nothing") + (f" and {more} more" if more else "")
+
+
+def kind_of(dtype: np.dtype[np.generic]) -> str | None:
+    kinds = {"real": "biuf", "complex": "c", "text": "SU"}
+    return next((kind for kind, codes in kinds.items() if dtype.kind in codes), None)
+
+
+def decoded(values: Array) -> Array:
+    """Text as unpadded str, and anything else as it is."""
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, "utf-8")
+    return np.asarray(np.strings.strip(values)) if values.dtype.kind == "U" else values
+
+
+def unpack(name: str, values: Array, either_way: bool = False) -> Iterator[Variable]:
+    """The plain arrays in a loaded array, which may be a struct or a cell array."""
+    if values.dtype.names:
+        for field in values.dtype.names:
+            yield from unpack(f"{name}.{field}".lstrip("."), values[field], either_way)
+    elif values.dtype == object:
+        yield from _unpack_cells(name, [np.asarray(cell) for cell in values.ravel("F")], either_way)
+    elif kind := kind_of(values.dtype):
+        plain = decoded(values)
+        yield Variable(name, plain.shape, kind, lambda index: np.asarray(plain[index]), either_way)
+    else:
+        yield Variable(name, (), f"{values.dtype}, which cannot be read")
+
+
+def _unpack_cells(name: str, cells: list[Array], either_way: bool) -> Iterator[Variable]:
+    # Python objects other than arrays wrap themselves without end.
+    if any(cell.dtype == object and cell.ndim == 0 for cell in cells):
+        yield Variable(name, (), "an object, which cannot be read")
+    elif len(cells) == 1:
+        yield from unpack(name, cells[0], either_way)
+    elif all(cell.dtype.kind in "SU" and cell.size <= 1 for cell in cells):
+        yield from unpack(name, np.array([decoded(c).item() if c.size else "" for c in cells]))
+    elif all(kind_of(c.dtype) and c.squeeze().ndim <= 1 and c.size == cells[0].size for c in cells):
+        yield from unpack(name, np.stack([cell.ravel() for cell in cells]))
+    elif len(cells) <= _MOST_ELEMENTS_NAMED:
+        for number, cell in enumerate(cells, 1):
+            yield from unpack(f"{name}.{number}", cell, either_way)
+    else:
+        yield Variable(name, (), f"{len(cells):,} cells of unequal size")

@@ -1,0 +1,73 @@
+"""Writing echoes in the formats that the reader understands without options."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.errors import InputError
+from echosphere.files.batch import Batch
+from echosphere.files.csv_writer import CsvWriter
+from echosphere.files.table import rows_per_block
+
+WRITTEN_SUFFIXES = (".npz", ".mat", ".h5", ".csv")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if all goes well."""
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder, and a file name is needed")
+    if path.exists() and not path.is_file():
+        yield path  # a pipe or a device, such as /dev/stdout
+        return
+    path = path.resolve()
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent}: no such folder")
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_echoes(path: Path, batch: Batch) -> None:
+    """The suffix chooses the format."""
+    writers = dict(zip(WRITTEN_SUFFIXES, (_npz, _mat, _hdf5, _csv), strict=True))
+    if path.suffix not in writers:
+        raise InputError(f"{path}: the name must end in one of {', '.join(WRITTEN_SUFFIXES)}")
+    with replacing(path) as draft:
+        writers[path.suffix](draft, batch.arrays())
+
+
+def _npz(path: Path, arrays: dict[str, Array]) -> None:
+    np.savez(path, allow_pickle=False, **arrays)
+
+
+def _mat(path: Path, arrays: dict[str, Array]) -> None:
+    from scipy.io import savemat
+
+    cells = {name: a.astype(object) if a.dtype.kind == "U" else a for name, a in arrays.items()}
+    savemat(path, cells, oned_as="column")
+
+
+def _hdf5(path: Path, arrays: dict[str, Array]) -> None:
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        for name, values in arrays.items():
+            file[name] = np.strings.encode(values, "utf-8") if values.dtype.kind == "U" else values
+
+
+def _csv(path: Path, arrays: dict[str, Array]) -> None:
+    profiles = arrays.pop("profiles")
+    step = rows_per_block(profiles.shape[1])
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = CsvWriter(stream)
+        for rows in (slice(start, start + step) for start in range(0, len(profiles), step)):
+            cells = {f"cell_{cell}": values for cell, values in enumerate(profiles[rows].T)}
+            writer.write({name.removesuffix("s"): a[rows] for name, a in arrays.items()} | cells)

@@ -1,0 +1,188 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from echosphere.errors import InputError
+from echosphere.files.csv_writer import CsvWriter
+from echosphere.files.reader import read_echoes
+from echosphere.files.spreadsheet import csv_field, unguard
+
+PROFILES = np.random.default_rng(0).uniform(0.1, 900, (12, 16)).round(4)
+LABELS = ["=1+1", "<b>x</b>", "歼-10", "007", "F 16, two-seat", "Mig-i"] * 2
+ASPECTS = np.arange(12) * 29.5
+CELLS = [f"cell_{cell}" for cell in range(16)]
+HEADER = ["label", "aspect", *CELLS]
+ROWS = [[n, a, *p] for n, a, p in zip(LABELS, ASPECTS.tolist(), PROFILES.tolist(), strict=True)]
+TABLE = [HEADER, *ROWS]
+
+
+def written(rows, **dialect):
+    stream = io.StringIO()
+    csv.writer(stream, **({"lineterminator": "\n"} | dialect)).writerows(rows)
+    return stream.getvalue()
+
+
+def with_commas(rows):
+    return [[str(v).replace(".", ",") if isinstance(v, float) else v for v in row] for row in rows]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, saved_as="utf-8", **options):
+        (tmp_path / "echoes.csv").write_bytes(text.encode(saved_as))
+        return read_echoes(tmp_path / "echoes.csv", **options)
+
+    return read
+
+
+SAME_AS_CLEAN = {
+    "clean": written(TABLE),
+    "semicolons": written(TABLE, delimiter=";"),
+    "tabs": written(TABLE, delimiter="\t"),
+    "bars": written(TABLE, delimiter="|"),
+    "spaces": written(TABLE, delimiter=" "),
+    "decimal comma": written(with_commas(TABLE), delimiter=";"),
+    "quoted decimal comma": written(with_commas(TABLE)),
+    "all quoted": written(TABLE, quoting=csv.QUOTE_ALL),
+    "byte-order mark and CRLF": "\ufeff" + written(TABLE, lineterminator="\r\n"),
+    "letter case": written([[" LABEL", "Azimuth (deg)", *map(str.upper, CELLS)], *ROWS]),
+    "empty rows": written([[], HEADER, [], *ROWS[:5], [""] * 18, *ROWS[5:], [], []]),
+    "title": written([["Trial 7", 2024, 3], ["Exported", *[""] * 17], [], *TABLE]),
+    "Excel's separator line": "sep=;\n" + written(TABLE, delimiter=";"),
+    "trailing separators": written([[*row, ""] for row in TABLE]),
+    "row of units": written([HEADER, ["", "deg", *["V"] * 16], *ROWS]),
+    "repeated header": written([*TABLE[:6], HEADER, *TABLE[6:]]),
+    "commented header": "# " + written(TABLE),
+    "numbered cells": written([["label", "aspect", *range(16)], *ROWS]),
+    "range axis": written([["class", "az", *(np.arange(16) * 0.3).round(1)], *ROWS]),
+    "index": written([["", *HEADER], *([n, *row] for n, row in enumerate(ROWS))]),
+    "labels last": written([[*row[2:], row[1], row[0]] for row in TABLE]),
+    "labels amid cells": written([[*row[2:9], *row[:2], *row[9:]] for row in TABLE]),
+    "another column": written([[*HEADER, "elevation"], *([*row, 17.5] for row in ROWS)]),
+}
+
+
+@pytest.mark.parametrize("variant", SAME_AS_CLEAN)
+def test_a_table_as_people_save_it_reads_like_the_clean_one(read, variant):
+    echoes = read(SAME_AS_CLEAN[variant])
+    np.testing.assert_array_equal(echoes.profiles, PROFILES.astype(np.float32))
+    assert echoes.labels.tolist() == LABELS
+    np.testing.assert_array_equal(echoes.aspects, ASPECTS)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " ", "   "])
+@pytest.mark.parametrize("number", ["%.4f", "%.18e", "%+12.4f"])
+def test_a_bare_matrix(read, separator, number):
+    stream = io.StringIO()
+    np.savetxt(stream, PROFILES, number, separator)
+    echoes = read(stream.getvalue())
+    np.testing.assert_array_equal(echoes.profiles, PROFILES.astype(np.float32))
+    assert echoes.labels is None
+
+
+def test_profiles_in_columns_keep_their_labels(read):
+    echoes = read("A title\n" + written(zip(*TABLE, strict=True)), profiles_in="columns")
+    np.testing.assert_array_equal(echoes.profiles, PROFILES.astype(np.float32))
+    assert echoes.labels.tolist() == LABELS
+
+
+@pytest.mark.parametrize("form", ["{0}{1:+}i", "({0}{1:+}j)", "{0} + {1}i", "{0}{1:+}I"])
+def test_complex_values(read, form):
+    parts = np.stack([PROFILES, 400 - PROFILES[::-1]], axis=-1).tolist()
+    echoes = read(written([[form.format(*z) for z in row] for row in parts]), values="complex")
+    np.testing.assert_allclose(echoes.profiles, PROFILES + 1j * (400 - PROFILES[::-1]), rtol=1e-6)
+
+
+def test_named_real_and_imaginary_columns_need_to_be_declared(read):
+    names = [f"{part}{cell}" for part in ("re", "im") for cell in range(8)]
+    text = written([names, *PROFILES.tolist()])
+    with pytest.raises(InputError, match="--values iq"):
+        read(text)
+    np.testing.assert_allclose(
+        read(text, values="iq").profiles, PROFILES[:, :8] + 1j * PROFILES[:, 8:], rtol=1e-6
+    )
+
+
+def test_numeric_labels_without_a_header_are_not_taken_for_a_cell(read):
+    stream = io.StringIO()
+    np.savetxt(stream, np.c_[PROFILES, np.arange(12) % 3], delimiter=",")
+    with pytest.raises(InputError, match="--label-columns 16"):
+        read(stream.getvalue())
+    assert read(stream.getvalue(), label_columns="-1").labels.tolist() == ["0", "1", "2"] * 4
+    assert read(stream.getvalue(), skip_columns="none").profiles.shape == (12, 17)
+
+
+def test_one_hot_columns_are_named_by_the_header(read):
+    rows = [[n % 2, 1 - n % 2, *row] for n, row in enumerate(PROFILES.tolist())]
+    echoes = read(written([["jet", "prop", *CELLS], *rows]), label_columns="0,1")
+    assert echoes.labels.tolist() == ["prop", "jet"] * 6
+
+
+def test_a_blank_aspect_is_unknown_and_radians_are_converted(read):
+    rows = [["a", "", *ROWS[0][2:]], ["b", np.pi, *ROWS[1][2:]]]
+    echoes = read(written([["label", "aspect_rad", *CELLS], *rows]))
+    np.testing.assert_allclose(echoes.aspects, [np.nan, 180])
+
+
+def changed(row, column, value):
+    table = [list(fields) for fields in TABLE]
+    table[row][column] = value
+    return written(table)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        (written([HEADER]), "no rows of numbers"),
+        (changed(4, 7, "n/a"), "line 5, column 7: 'n/a' is not a number"),
+        (changed(4, 7, "true"), "line 5, column 7: 'true' is not a number"),
+        (changed(1, 7, ""), "line 2, column 7: it is empty"),
+        (changed(4, 7, "1,234.5"), "line 5, column 7"),
+        (changed(4, 7, -3.0), "row 3: cell 5 is -3.*--values db"),
+        (changed(4, 1, "north"), "row 3: aspects must be numbers, not 'north'"),
+        (written([*TABLE, ROWS[0][:-2]]), "line 14 has 16 values, and the table has 18"),
+        (written([*TABLE, [*ROWS[0], 1.5]]), "line 14 has 19 values"),
+        (written([[1.5, 2.5], *PROFILES.tolist()]), "line 1 has 2 values"),
+        (written([np.arange(16) * 0.25, *PROFILES]), "--header if it is a range axis"),
+        (written([[f"{v * 3:,.0f}" for v in row] for row in PROFILES], delimiter=";"), "thousands"),
+        (written([["a", "b", *row] for row in PROFILES.tolist()]), "columns 0,1 hold text"),
+        (written(PROFILES[:, :3].tolist()), "--profiles-in"),
+    ],
+    ids=lambda value: value if len(value) < 60 else "table",
+)
+def test_a_fault_or_an_ambiguity_is_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_another_encoding_needs_its_option(read):
+    with pytest.raises(InputError, match="--encoding"):
+        read(written(TABLE), "gb18030")
+    assert read(written(TABLE), "gb18030", encoding="gb18030").labels.tolist() == LABELS
+
+
+def test_a_fault_far_down_a_long_file_names_its_own_row(read):
+    rows = ROWS * 1000
+    rows[11_000] = [*ROWS[0][:-1], -1.0]
+    with pytest.raises(InputError, match="row 11000: cell 15"):
+        read(written([HEADER, *rows]))
+
+
+@given(st.text(st.sampled_from("'=+-@ \t\",;1a歼\n"), min_size=1))
+def test_text_is_never_a_formula_and_reads_back(text):
+    [[field]] = csv.reader(io.StringIO(csv_field(text)))
+    assert unguard(field) == text
+    assert not field.lstrip().startswith(tuple("=+-@")) or field[1:].isdigit()
+
+
+def test_the_writer_leaves_what_is_missing_empty():
+    stream = io.StringIO()
+    writer = CsvWriter(stream)
+    writer.write({"label": np.array(["=1+1", None]), "score": np.float32([0.1, np.nan])})
+    writer.write({"label": np.array([-1])})
+    assert stream.getvalue() == "label,score\n'=1+1,0.1\n,\n-1,\n"
