@@ -7,6 +7,7 @@ leaves the boundary set (Cauwenberghs and Poggio 2001; Tax and Laskov 2003).
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -34,6 +35,9 @@ from echosphere.svdd.factor import solve_backward, solve_forward
 # this slack a copy of a boundary sample would join and leave for ever on rounding alone.
 SLACK = 1e-12
 _ROUNDING = 1e-12  # relative, in α
+
+# No sample. A plain −1 is a type of its own to numba, which would compile each callee twice.
+_NONE = cast(int, np.int64(-1))
 
 
 @compiled
@@ -117,7 +121,7 @@ def _first_to_join(
     Samples already on the wrong side are passed over: each has its own turn as the mover.
     """
     slack = SLACK * scalars[SCALE]
-    first, with_slack = -1, step
+    first, with_slack = _NONE, step
     for i in range(count):
         rate, gap = sign * rates[i], values[MARGIN, i] + scalars[LEVEL]
         if rate > 0.0 and values[ALPHA, i] > 0.0 and values[LIMIT, i] > 0.0:
@@ -156,7 +160,7 @@ def _move(arrays: Arrays, formula: Formula, count: int, mover: int, sign: float)
         else:
             level_rate = _find_rates(arrays, count, column, beta, rates, other)
             bound = values[LIMIT, mover] if sign > 0.0 else 0.0
-            step, joiner, leaver = sign * (bound - values[ALPHA, mover]), -1, -1
+            step, joiner, leaver = sign * (bound - values[ALPHA, mover]), _NONE, _NONE
             gap = -sign * (values[MARGIN, mover] + scalars[LEVEL])
             if values[LIMIT, mover] > 0.0 and rates[mover] > 0.0 and gap < step * rates[mover]:
                 step, joiner = gap / rates[mover] if gap > 0.0 else 0.0, mover
@@ -164,13 +168,13 @@ def _move(arrays: Arrays, formula: Formula, count: int, mover: int, sign: float)
                 alpha, rate = values[ALPHA, members[place]], sign * beta[place]
                 room = values[LIMIT, members[place]] - alpha if rate > 0.0 else alpha
                 if room < step * abs(rate):
-                    step, joiner, leaver = room / abs(rate) if room > 0.0 else 0.0, -1, place
+                    step, joiner, leaver = room / abs(rate) if room > 0.0 else 0.0, _NONE, place
             if scalars[STEPS] < patience:
                 own_rate, rates[mover] = rates[mover], 0.0
                 first, step = _first_to_join(values, scalars, count, rates, sign, step)
                 rates[mover] = own_rate
                 if first >= 0:
-                    joiner, leaver = first, -1
+                    joiner, leaver = first, _NONE
             step *= sign
             scalars[LEVEL] += step * level_rate
             for i in range(count):
@@ -222,7 +226,7 @@ def settle(arrays: Arrays, formula: Formula, count: int, C: float) -> bool:
         if values[LIMIT, members[place]] == 0.0:
             leave(arrays, count, place, np.empty(count))
     for _ in range(100 * count + 1000):
-        mover, sign, worst = -1, 0.0, 2.0 * SLACK * scalars[SCALE]
+        mover, sign, worst = _NONE, 0.0, 2.0 * SLACK * scalars[SCALE]
         for i in range(count):
             gap = values[MARGIN, i] + scalars[LEVEL] if values[LIMIT, i] > 0.0 else math.inf
             if arrays.slots[i] < 0:

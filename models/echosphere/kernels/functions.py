@@ -1,0 +1,132 @@
+"""The kernel functions, with scikit-learn's names and parameters."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from echosphere.arrays import Array, Float64s
+from echosphere.errors import InputError
+from echosphere.kernels.loops import GAUSSIAN, LINEAR, POLYNOMIAL, Formula, products_to_distances
+
+NAMES = ("rbf", "poly", "linear", "sigmoid")
+_BLOCK_VALUES = 1 << 21
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of a rows × columns matrix, each of a few megabytes."""
+    step = max(16, _BLOCK_VALUES // max(columns, 1))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def squared_norms(X: Array) -> Float64s:
+    return np.einsum("ij,ij->i", X, X)  # type: ignore[no-any-return]
+
+
+def distance_blocks(X: Array, Y: Array) -> Iterator[tuple[slice, Float64s]]:
+    """Squared Euclidean distances from blocks of X's rows to all of Y, exact for close rows too."""
+    origin = Y.mean(axis=0, dtype=np.float64)
+    right = np.subtract(Y, origin, order="C")
+    right_norms = squared_norms(right)
+    for rows in row_blocks(len(X), len(Y)):
+        left = np.subtract(X[rows], origin, order="C")
+        block = left @ right.T
+        products_to_distances(block, left, right, squared_norms(left), right_norms)
+        yield rows, block
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """rbf: exp(−γ‖x − y‖²); poly: (γx·y + c)ᵈ; linear: x·y; sigmoid: tanh(γx·y + c).
+
+    >>> Kernel("poly", gamma=1.0, degree=2, coef0=1.0).matrix(np.array([[1.0], [2.0]]))
+    array([[ 4.,  9.],
+           [ 9., 25.]])
+    """
+
+    name: str = "rbf"
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.name not in NAMES:
+            raise InputError(f"kernel must be one of {', '.join(NAMES)}, not {self.name!r}")
+        if not (isinstance(self.gamma, Real) and 0 < self.gamma < math.inf):
+            raise InputError(f"gamma must be a positive number, not {self.gamma!r}")
+        if not (isinstance(self.degree, Integral) and self.degree >= 1):
+            raise InputError(f"degree must be a positive integer, not {self.degree!r}")
+        if not (isinstance(self.coef0, Real) and math.isfinite(self.coef0)):
+            raise InputError(f"coef0 must be a finite number, not {self.coef0!r}")
+
+    def require_definite(self) -> None:
+        """Refuse a kernel that has no feature space to measure distances in."""
+        if self.name == "sigmoid" or (self.name == "poly" and self.coef0 < 0):
+            which = "the sigmoid kernel" if self.name == "sigmoid" else "poly with coef0 below 0"
+            raise InputError(f"{which} is not positive definite, which this method needs")
+
+    @property
+    def formula(self) -> Formula:
+        kind = {"rbf": GAUSSIAN, "poly": POLYNOMIAL, "linear": LINEAR}[self.name]
+        return kind, float(self.gamma), float(self.degree), float(self.coef0)
+
+    @property
+    def svc_settings(self) -> dict[str, object]:
+        return {
+            "kernel": self.name,
+            "gamma": self.gamma,
+            "degree": self.degree,
+            "coef0": self.coef0,
+        }
+
+    def blocks(self, X: Array, Y: Array) -> Iterator[tuple[slice, Float64s]]:
+        """The kernel matrix, some rows at a time."""
+        if self.name == "rbf":
+            for rows, block in distance_blocks(X, Y):
+                block *= -self.gamma
+                yield rows, np.exp(block, out=block)
+        else:
+            for rows in row_blocks(len(X), len(Y)):
+                yield rows, self._of_products(X[rows] @ Y.T)
+
+    def matrix(self, X: Array, Y: Array | None = None) -> Float64s:
+        Y = X if Y is None else Y
+        matrix = np.empty((len(X), len(Y)))
+        for rows, block in self.blocks(X, Y):
+            matrix[rows] = block
+        return matrix
+
+    def dot(self, X: Array, Y: Array, weights: Array) -> Float64s:
+        """matrix(X, Y) @ weights, without holding the matrix."""
+        return np.concatenate([block @ weights for _, block in self.blocks(X, Y)])
+
+    def diagonal(self, X: Array) -> Float64s:
+        return np.ones(len(X)) if self.name == "rbf" else self._of_products(squared_norms(X))
+
+    def distance_blocks(self, X: Array, Y: Array) -> Iterator[tuple[slice, Float64s]]:
+        """‖φ(x) − φ(y)‖² = k(x, x) − 2k(x, y) + k(y, y), some rows at a time."""
+        if self.name in ("rbf", "linear"):
+            for rows, block in distance_blocks(X, Y):
+                yield rows, self.of_distances(block)
+        else:
+            left, right = self.diagonal(X), self.diagonal(Y)
+            for rows, block in self.blocks(X, Y):
+                yield rows, np.maximum(left[rows, None] - 2.0 * block + right, 0.0)
+
+    def of_distances(self, squared: Array) -> Float64s:
+        """Squared distances in feature space from those between the rows, for rbf and linear."""
+        return -2.0 * np.expm1(-self.gamma * squared) if self.name == "rbf" else squared
+
+    def _of_products(self, products: Float64s) -> Float64s:
+        if self.name == "linear":
+            return products
+        inner = self.gamma * products + self.coef0
+        if self.name == "sigmoid":
+            return np.tanh(inner)
+        with np.errstate(over="ignore"):
+            values: Float64s = inner**self.degree
+        if not np.isfinite(values).all():
+            raise InputError("the polynomial kernel overflows; scale the samples or lower gamma")
+        return values
