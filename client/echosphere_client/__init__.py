@@ -1,1 +1,21 @@
-"""Clients and wire format of the echosphere service."""
+"""Clients of the echosphere service, and the wire format that they share with it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from echosphere_client.errors import ServiceError
+
+if TYPE_CHECKING:
+    from echosphere_client.decisions import Decisions
+    from echosphere_client.http import AsyncClient, Client
+    from echosphere_client.redis_stream import AsyncRedisStream, RedisStream
+
+__all__ = ["AsyncClient", "AsyncRedisStream", "Client", "Decisions", "RedisStream", "ServiceError"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that a user of HTTP does not wait for redis-py, nor the reverse.
+    if name not in __all__:
+        raise AttributeError(f"module 'echosphere_client' has no attribute {name!r}")
+    home = "redis_stream" if "Redis" in name else "http" if "Client" in name else "decisions"
+    return getattr(import_module(f"echosphere_client.{home}"), name)

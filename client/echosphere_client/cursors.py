@@ -1,0 +1,48 @@
+"""Positions in a journal: a model's decisions, dead letters or recent echoes."""
+
+import re
+from typing import NamedTuple
+
+from echosphere_client.errors import BadInput, CursorExpired
+
+_CURSOR = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
+
+
+class Cursor(NamedTuple):
+    """When the model was made, in microseconds, and how many bytes the journal had taken by then.
+
+    Counting bytes lets storage trim to a size by id alone, and lets a reader see any gap.
+    """
+
+    incarnation: int
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.incarnation}-{self.offset}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        if not (match := _CURSOR.fullmatch(text)):
+            raise BadInput(f"{text[:50]!r} is not a cursor")
+        return cls(int(match[1]), int(match[2]))
+
+    def check_within(self, end: "Cursor") -> None:
+        if self.incarnation != end.incarnation or self.offset > end.offset:
+            raise CursorExpired(f"cursor {self} is from a model that has since been deleted")
+
+
+class Record(NamedTuple):
+    cursor: Cursor
+    data: bytes
+
+    @property
+    def previous(self) -> Cursor:
+        return Cursor(self.cursor.incarnation, self.cursor.offset - len(self.data))
+
+    def check_follows(self, cursor: Cursor | None) -> None:
+        if cursor is not None and self.previous != cursor:
+            cursor.check_within(self.cursor)
+            raise CursorExpired(
+                f"decisions after cursor {cursor} are no longer kept; "
+                f"the oldest that is kept follows {self.previous}"
+            )

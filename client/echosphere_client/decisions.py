@@ -1,0 +1,64 @@
+"""Decisions as they arrive from the service."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import DTypeLike, NDArray
+
+
+def rows_of(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    lists = [each if isinstance(each, list) else each.tolist() for each in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+class Decisions:
+    """One decision for each echo, as arrays.
+
+    Labels are object arrays, in which None stands for no label. Numbers are float32, with NaN
+    where there is none. `cursor` resumes the decision stream after this batch.
+    """
+
+    def __init__(self, data: bytes | str, cursor: str | None = None) -> None:
+        document = orjson.loads(data)
+        self._columns: dict[str, list[Any]] = document["columns"]
+        self.version: int = document["version"]
+        self.calibration: str = document["calibration"]
+        self.cursor = cursor
+        self.ids: list[Any] = self._columns["id"]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} decisions at version {self.version}>"
+
+    def rows(self) -> list[dict[str, Any]]:
+        return rows_of(self._columns)
+
+    def _array(self, column: str, dtype: DTypeLike) -> NDArray[Any]:
+        return np.array(self._columns[column], dtype=dtype)
+
+    def _optional(self, column: str, dtype: DTypeLike) -> NDArray[Any] | None:
+        return self._array(column, dtype) if column in self._columns else None
+
+    label = cached_property(lambda self: self._array("label", object))
+    nearest = cached_property(lambda self: self._array("nearest", object))
+    rejected = cached_property(lambda self: self._array("rejected", bool))
+    score = cached_property(lambda self: self._array("score", np.float32))
+    p_value = cached_property(lambda self: self._array("p_value", np.float32))
+    aspect = cached_property(lambda self: self._array("aspect", np.float32))
+    snr_db = cached_property(lambda self: self._array("snr_db", np.float32))
+    # None unless the batch has tracks.
+    tracks = cached_property(lambda self: None if self.track_state is None else self._tracks())
+    track_nearest = cached_property(lambda self: self._optional("track_nearest", object))
+    track_score = cached_property(lambda self: self._optional("track_score", np.float32))
+    track_state = cached_property(lambda self: self._optional("track_state", object))
+    # None unless `top` was asked for; otherwise of shape (rows, top).
+    top_labels = cached_property(lambda self: self._optional("top_labels", object))
+    top_scores = cached_property(lambda self: self._optional("top_scores", np.float32))
+
+    def _tracks(self) -> NDArray[Any]:
+        return self._array("track", object)

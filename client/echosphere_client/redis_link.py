@@ -1,0 +1,155 @@
+"""A connection to one Redis or to a cluster, with the calls that producers and workers share."""
+
+import hashlib
+import threading
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from itertools import chain
+from typing import Any
+
+from redis import Redis, RedisCluster, exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from echosphere_client.cursors import Cursor, Record
+from echosphere_client.echoes import Fields
+from echosphere_client.errors import (
+    Misconfigured,
+    ModelNotFound,
+    ServiceError,
+    StorageFull,
+    Unavailable,
+)
+from echosphere_client.keys import LESSONS, Keys
+from echosphere_client.limits import KEY_SECONDS
+from echosphere_client.parcel import Parcel, refusal
+
+Entry = tuple[bytes, Fields]
+
+_OPTIONS: dict[str, Any] = {
+    # Replies have another shape in each protocol.
+    "protocol": 2,
+    "legacy_responses": True,
+    # A write that failed may have been applied, so only its caller can know to try again.
+    "retry": Retry(NoBackoff(), 0),
+    "socket_timeout": 10,
+    "socket_connect_timeout": 2,
+    "max_connections": 4096,
+}
+
+
+class Script:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+_SEND = Script(files("echosphere_client").joinpath("send.lua").read_text("utf-8"))
+
+
+def flattened(fields: Mapping[Any, bytes]) -> list[Any]:
+    """Fields as a script takes them: how many strings, then the strings."""
+    return [2 * len(fields), *chain.from_iterable(fields.items())]
+
+
+class RedisLink:
+    """Thread-safe. Connects on first use, and raises only `ServiceError`."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._lock = threading.Lock()
+        self._client: Redis | RedisCluster | None = None
+        try:
+            self._single = Redis.from_url(url, **_OPTIONS)
+        except (ValueError, TypeError):
+            # The parser's own message may quote the password.
+            raise Misconfigured(
+                "the Redis URL must look like redis://[user:password@]host:port[/db], or use "
+                "rediss:// or unix://; percent-encode special characters in the password"
+            ) from None
+
+    def close(self) -> None:
+        self._single.close()
+        if self._client is not None:
+            self._client.close()
+
+    def _connect(self) -> Redis | RedisCluster:
+        with self._lock:
+            if self._client is None:
+                if self._single.info("cluster")["cluster_enabled"]:
+                    self._client = RedisCluster.from_url(self._url, **_OPTIONS)
+                else:
+                    self._client = self._single
+            return self._client
+
+    def call(self, key: str, *command: Any) -> Any:
+        """Run a command on the node that holds `key`."""
+        try:
+            client = self._client or self._connect()
+            if client is self._single:
+                return client.execute_command(*command)
+            return self._call_cluster(client, key, command)
+        except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+            raise _translated(error) from error
+
+    @staticmethod
+    def _call_cluster(cluster: Any, key: str, command: Sequence[Any]) -> Any:
+        # Naming the node spares a round trip that asks Redis which arguments are keys.
+        return cluster.execute_command(*command, target_nodes=cluster.get_node_from_key(key))
+
+    def run(self, script: Script, keys: Sequence[str], arguments: Sequence[Any]) -> Any:
+        try:
+            return self.call(keys[0], "EVALSHA", script.sha, len(keys), *keys, *arguments)
+        except Unavailable as error:
+            if not isinstance(error.__cause__, exceptions.NoScriptError):
+                raise
+        return self.call(keys[0], "EVAL", script.source, len(keys), *keys, *arguments)
+
+    def read(self, after: Mapping[str, Any], count: int, wait: float) -> dict[str, list[Entry]]:
+        """Up to `count` entries of each stream, waiting `wait` seconds if there is none."""
+        block = ("BLOCK", max(1, round(1000 * wait))) if wait > 0 else ()
+        streams = ("STREAMS", *after, *after.values())
+        reply = self.call(streams[1], "XREAD", "COUNT", count, *block, *streams)
+        return {key.decode(): entries for key, entries in reply or ()}
+
+    def numbers(self, name: str, *fields: str) -> list[int]:
+        """A model's incarnation, and then the given numbers from its record."""
+        key = Keys(name)["model"]
+        values = self.call(key, "HMGET", key, "incarnation", *fields)
+        if values[0] is None:
+            raise ModelNotFound.named(name)
+        return [int(value or 0) for value in values]
+
+    def journal_end(self, name: str, journal: str) -> Cursor:
+        return Cursor(*self.numbers(name, f"end:{journal}"))
+
+    def journal(
+        self, name: str, journal: str, after: Cursor | None, count: int, wait: float
+    ) -> list[Record]:
+        key = Keys(name)[journal]
+        entries = self.read({key: str(after or 0)}, count, wait).get(key, ())
+        return [Record(Cursor.parse(at.decode()), fields[b"data"]) for at, fields in entries]
+
+    def enqueue(self, name: str, incarnation: int, partitions: int, parcel: Parcel) -> list[str]:
+        """Add a parcel to a model's partitions, and return the place of each entry."""
+        keys, claim = Keys(name), parcel.claim
+        claimed = [claim.sequence, parcel.digest()] if claim else ["", ""]
+        arguments = [incarnation, *claimed, KEY_SECONDS]
+        for partition, fields in parcel.entries:
+            arguments += [partition, *flattened(fields)]
+        queues = map(keys.queue, range(LESSONS, partitions))
+        sent = keys[f"sent:{claim.key if claim else ''}"]
+        outcome, *places = self.run(_SEND, [keys["model"], sent, *queues], arguments)
+        if outcome == b"accepted":
+            return str(places[0].decode()).split()
+        raise ModelNotFound.named(name) if outcome == b"gone" else refusal(outcome.decode())
+
+
+def _translated(error: Exception) -> ServiceError:
+    if isinstance(error, exceptions.OutOfMemoryError):
+        return StorageFull("Redis is full: it has reached its maxmemory")
+    if str(error).startswith("MISCONF"):
+        return StorageFull(f"Redis cannot write to its disk: {error}")
+    if isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError):
+        return Misconfigured(f"Redis refused access: {error}")
+    return Unavailable(f"Redis is unavailable: {error}")
