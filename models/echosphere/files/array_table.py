@@ -36,10 +36,11 @@ def array_table(variables: list[Variable], options: ReadOptions, cells: int | No
         check_length(width, MAX_COLUMNS)
     columns = plan_columns(profiles.rows(count, 0, _SAMPLE_ROWS, axis or 0), by_number, cells)
     if axis is None:
+        also = ", and --values frequency for frequency samples" * (profiles.kind == "complex")
         raise InputError(
             f"{profiles.name} is {count} × {width}, and nothing says which way its profiles run: "
             f"add --profiles-in rows ({count} profiles of {width} cells) or --profiles-in columns "
-            f"({width} of {count}). The file holds {listing(variables)}"
+            f"({width} of {count}){also}. The file holds {listing(variables)}"
         )
 
     for role in ROLES:

@@ -13,7 +13,7 @@ from echosphere.files.options import NOTHING, ReadOptions
 from echosphere.files.roles import ROLES, Role, choose, is_whole, usual_role
 from echosphere.limits import MIN_CELLS
 
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?")
+_NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
 _ROWS_FOR_EVIDENCE = 3
 
 
@@ -133,7 +133,12 @@ def _series(names: Sequence[str], free: list[int], options: ReadOptions) -> list
         pattern = re.sub(r"[\W_]", "", _NUMBER.sub("0", names[column].casefold()))
         if "0" in pattern and not (usual_role(names[column]) == "labels" and pattern != "y0"):
             by_pattern.setdefault(pattern, []).append(column)
-    series = [columns for columns in by_pattern.values() if len(columns) >= MIN_CELLS]
+
+    def numbers(column: int) -> list[float]:
+        return [float(n.replace(",", ".")) for n in _NUMBER.findall(names[column].casefold())]
+
+    # Some programs sort columns by name, which puts cell_10 before cell_2.
+    series = [sorted(each, key=numbers) for each in by_pattern.values() if len(each) >= MIN_CELLS]
     if len(series) == 2 and options.values == "iq" and len(series[0]) == len(series[1]):
         return [column for pair in zip(*series, strict=True) for column in pair]
     if len(series) > 1:

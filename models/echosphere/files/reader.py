@@ -35,8 +35,8 @@ def read_echoes(path: str | PathLike[str], **options: Any) -> Batch:
 class EchoReader:
     """The echoes of a file, or of a folder with a subfolder per class, a batch at a time.
 
-    `cells` is the length of profile that a model expects. While reading, `progress` runs from
-    0 to 1 and `notes` says how the file is being understood.
+    `cells` is the length of profile that a model expects, or else the first one read. While
+    reading, `progress` runs from 0 to 1 and `notes` says how the file is being understood.
     """
 
     def __init__(
@@ -49,19 +49,18 @@ class EchoReader:
         self.notes: dict[str, str] = {}
         self.progress = 0.0
         self._options = options or ReadOptions()
-        self._cells = cells
+        self.cells = cells
 
     def __iter__(self) -> Iterator[Batch]:
         if not self.path.exists():
             raise InputError(f"{self.path}: no such file or folder")
-        yield from self._folder() if self.path.is_dir() else self._file(self.path, self._cells)
+        yield from self._folder() if self.path.is_dir() else self._file(self.path)
 
     def _folder(self) -> Iterator[Batch]:
-        paths, cells = _recordings(self.path), self._cells
+        paths = _recordings(self.path)
         for number, path in enumerate(paths):
             place = path.relative_to(self.path)
-            for batch in self._file(path, cells, (number, len(paths))):
-                cells = batch.profiles.shape[1]
+            for batch in self._file(path, (number, len(paths))):
                 self.notes["files"] = f"{len(paths):,}, such as {place}"
                 labels, tracks = batch.labels, batch.tracks
                 if len(place.parts) > 1 and not _names_labels(self._options):
@@ -74,23 +73,22 @@ class EchoReader:
                 recordings = np.full(len(batch), place.as_posix())
                 yield replace(batch, labels=labels, tracks=tracks, recordings=recordings)
 
-    def _file(
-        self, path: Path, cells: int | None, part: tuple[int, int] = (0, 1)
-    ) -> Iterator[Batch]:
+    def _file(self, path: Path, part: tuple[int, int] = (0, 1)) -> Iterator[Batch]:
         options = self._options
-        with _faults_of(path), ExitStack() as files:
-            table = _open(path, files, options, cells)
+        with faults_in(path), _damage_named(path), ExitStack() as files:
+            table = _open(path, files, options, self.cells)
             values, done = options.values, 0
             radians = options.radians or names_radians(table.notes.get("aspects", ""))
             for block in table.blocks:
-                with rows_from(done):
+                with faults_in(path, done):
                     values = values or evident_values(block.numbers)
                     profiles = to_profiles(block.numbers, values)
                     roles = {
                         str(role): convert(role, held, table.classes)
                         for role, held in block.roles.items()
                     }
-                _check_cells(profiles.shape[1], cells)
+                _check_cells(profiles.shape[1], self.cells)
+                self.cells = profiles.shape[1]
                 self.notes = table.notes | {"values": MEANINGS[values]}
                 if options.label is not None:
                     roles["labels"] = np.full(len(profiles), options.label)
@@ -104,14 +102,16 @@ class EchoReader:
 
 
 @contextmanager
-def rows_from(first: int) -> Iterator[None]:
-    """Make an error about a row of a batch name that row of the whole input."""
+def faults_in(path: Path, first_row: int = 0) -> Iterator[None]:
+    """Make an error name its file, and count its row from the start of that file."""
     try:
         yield
     except InputError as error:
-        if error.row is None:
-            raise
-        raise type(error)(error.cause, first + error.row) from None
+        if error.row is not None:
+            error.row += first_row
+        row = "" if error.row is None else f"row {error.row}: "
+        error.args = (f"{path}: {row}{error.cause}",)
+        raise
 
 
 def _names_labels(options: ReadOptions) -> bool:
@@ -177,22 +177,19 @@ def _variables(path: Path, suffix: str, files: ExitStack) -> Iterator[Variable]:
 
 
 @contextmanager
-def _faults_of(path: Path) -> Iterator[None]:
+def _damage_named(path: Path) -> Iterator[None]:
     try:
         yield
-    except InputError as error:
-        error.args = (f"{path}: {error}",)
-        raise
     except UnicodeError:
         raise InputError(
-            f"{path}: its text is not in the expected encoding. Save it as UTF-8, or add "
+            "its text is not in the expected encoding. Save it as UTF-8, or add "
             "--encoding with a name such as utf-16, gb18030 or cp1252. Binary files must end in "
             f"{', '.join(_ARRAYS)}"
         ) from None
-    except (PermissionError, MemoryError):
+    except (InputError, PermissionError, MemoryError):
         raise
     except Exception as error:
         # The libraries behind these formats raise errors of nearly every type on a damaged file.
         raise InputError(
-            f"{path}: it is damaged, or is not a {path.suffix or 'text'} file ({error})"
+            f"it is damaged, or is not a {path.suffix or 'text'} file ({error})"
         ) from error

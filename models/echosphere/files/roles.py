@@ -1,6 +1,7 @@
 """What a file may hold beside its profiles: how each thing is named, and how it is written."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -23,6 +24,7 @@ _USUAL_NAMES: dict[Role, str] = {
     "snr": r"(?!)",
 }
 ROLES = tuple(_USUAL_NAMES)
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _RADIANS = {"rad", "radians"}
 _QUALIFIERS = {
     "train",
@@ -96,7 +98,8 @@ def _numbers(role: Role, values: Array) -> Array:
 
     def number(text: str) -> float:
         try:
-            return float(text.removesuffix("°").replace(",", ".") or "nan")
+            plain = text.removesuffix("°").replace(",", ".").replace("−", "-")
+            return np.nan if text.casefold() in _MISSING else float(plain)
         except ValueError:
             row = int(np.argwhere(values == text)[0, 0])
             raise InputError(f"{role} must be numbers, not {text!r}", row) from None
@@ -106,7 +109,7 @@ def _numbers(role: Role, values: Array) -> Array:
 
 def _identifiers(role: Role, values: Array) -> Array:
     if values.dtype.kind == "U":
-        return _each_distinct(_identifier, values, str)
+        return _each_distinct(_track if role == "tracks" else _identifier, values, str)
     if values.dtype.kind in "biu":
         return values.astype(np.int64 if values.dtype.kind == "b" else values.dtype.type)
     missing = np.isnan(values)
@@ -123,7 +126,12 @@ def _identifier(text: str) -> str:
     if re.fullmatch(r"-?\d[.,]\d{6,}e\+\d\d", text):
         number = float(text.replace(",", "."))
         return str(int(number)) if number.is_integer() else text
-    return unguard(text)
+    # Spellings that look the same must not become two classes.
+    return unicodedata.normalize("NFC", unguard(text).replace("\xa0", " "))
+
+
+def _track(text: str) -> str:
+    return "" if text.casefold() in _MISSING else _identifier(text)
 
 
 def _each_distinct(change: Callable[[str], object], texts: Array, dtype: type) -> Array:

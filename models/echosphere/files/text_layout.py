@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,6 +19,7 @@ SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": 
 SWAP_MARKS = str.maketrans(",.", ".,")
 
 _CHARACTERS_TRIED = 600
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?")
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 # A line's number, from one, and its fields.
@@ -28,6 +30,8 @@ Row = tuple[int, list[str]]
 class Notation:
     separator: str
     decimal_comma: bool
+    # Unless the user has named the decimal mark, 1,234 is not known to be a whole number.
+    mark_is_certain: bool = False
 
     def split(self, line: str) -> list[str]:
         """The fields of a line, without padding and without empty ones at its end."""
@@ -46,6 +50,11 @@ class Notation:
             return float(text)
         except ValueError:
             pass
+        text = unicodedata.normalize("NFKC", text)
+        if _GROUPED.fullmatch(text) and (
+            self.mark_is_certain or not re.fullmatch(r"[-\d,]+", text)
+        ):
+            return float(re.sub("[, ']", "", text))
         text = re.sub(r"\s*([-+−])\s*", r"\1", text).replace("−", "-").replace("+-", "-")
         try:
             value = complex(re.sub(r"(?<=[\d.])[iI]", "j", text))
@@ -73,10 +82,10 @@ def find_notation(lines: list[str], options: ReadOptions) -> Notation:
     def merit(notation: Notation) -> float:
         fields = [field for line in tried for field in notation.split(line)]
         # Spaces also occur inside labels and after other separators.
-        weight = 0.6 if notation.separator == " " else 1
+        weight = 0.45 if notation.separator == " " else 1
         return weight * sum(notation.number(field) is not None for field in fields)
 
-    notation = max((Notation(s, mark) for s in separators for mark in marks), key=merit)
+    notation = max((Notation(s, m, len(marks) == 1) for s in separators for m in marks), key=merit)
     if options.decimal is None:
         # The starts of lines can be all zeros, so whole lines settle the decimal mark.
         tried = lines[-3:]
@@ -91,8 +100,8 @@ def _refuse_thousands(fields: list[str]) -> None:
     plain = sum(re.fullmatch(r"-?[1-9]\d{0,2}", field) is not None for field in fields)
     if marked and plain > len(fields) / 8 and all(map(_COULD_BE_THOUSANDS.fullmatch, marked)):
         raise InputError(
-            f"{marked[0]} may have a decimal mark or a thousands separator: add --decimal point "
-            "or --decimal comma, or save the file without thousands separators"
+            f"{marked[0]} may have a decimal mark or a thousands separator: say which is the "
+            "decimal mark with --decimal point or --decimal comma"
         )
 
 

@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -27,6 +28,9 @@ from echosphere.files.text_layout import (
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 16
 _MAX_LINE_CHARACTERS = 1 << 26
+_MOST_LINES_IN_A_FIELD = 50
+_OPENS_QUOTE = re.compile(r'(^|[,;|\t])"[^"]*(""[^"]*)*$')
+_TOTALS = re.compile(r"\W*((grand )?totals?|sum|mean|average|合计|总计)\W*[\d,;|\t]", re.IGNORECASE)
 _NOT_BLANK = re.compile(r'[^\s,;|"\x1a]')
 
 # A line's number, from one, and its text.
@@ -68,6 +72,8 @@ def text_table(path: Path, files: ExitStack, options: ReadOptions, cells: int | 
 
     def blocks() -> Iterator[Block]:
         while block := list(islice(data, rows_per_block(4 * width))):
+            if _TOTALS.match(block[-1][1][:64]):
+                raise InputError(f"{unit} {block[-1][0]} looks like totals, not an echo: delete it")
             numbers, others = parser.parse(block)
             roles = {
                 role: np.array([[fields[column] for column in held] for fields in others], str)
@@ -92,9 +98,17 @@ class _Lines:
 
     def __iter__(self) -> Iterator[Line]:
         texts = iter(lambda: self._stream.readline(_MAX_LINE_CHARACTERS), "")
-        for number, text in enumerate(texts, 1):
+        numbered = enumerate(texts, 1)
+        for number, text in numbered:
+            if '"' in text and text.count('"') % 2 and _OPENS_QUOTE.search(text):
+                for _, more in islice(numbered, _MOST_LINES_IN_A_FIELD):
+                    text = text.rstrip("\n") + " " + more
+                    if more.count('"') % 2:
+                        break
+                else:
+                    raise InputError(f"line {number} opens a quotation mark and never closes it")
             self._read += len(text)
-            if len(text) == _MAX_LINE_CHARACTERS:
+            if len(text) >= _MAX_LINE_CHARACTERS:
                 raise LimitError(f"line {number} has over {_MAX_LINE_CHARACTERS:,} characters")
             if number > self._skipped and _NOT_BLANK.search(text):
                 yield number, text.rstrip("\n")
@@ -125,7 +139,7 @@ def _transposed(lines: Iterator[Line], notation: Notation) -> tuple[Iterator[Lin
     table = [row for _, row in rows[:start] if len(row) == width] + [r for _, r in rows[start:]]
     texts = ("\t".join(map(_quoted, column)) for column in zip_longest(*table, fillvalue=""))
     turned = (line for line in enumerate(texts) if _NOT_BLANK.search(line[1]))
-    return turned, Notation("\t", notation.decimal_comma)
+    return turned, replace(notation, separator="\t")
 
 
 def _quoted(field: str) -> str:

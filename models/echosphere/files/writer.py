@@ -16,17 +16,28 @@ from echosphere.files.table import rows_per_block
 WRITTEN_SUFFIXES = (".npz", ".mat", ".h5", ".csv")
 
 
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, a place that cannot be written or that holds the input."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder, and a file name is needed")
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent}: no such folder")
+    if path.is_file() and any(
+        given and given.exists() and path.samefile(given) for given in inputs
+    ):
+        raise InputError(f"{path}: this is also an input, and would be overwritten")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if all goes well."""
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder, and a file name is needed")
+    check_output(path)
     if path.exists() and not path.is_file():
         yield path  # a pipe or a device, such as /dev/stdout
         return
     path = path.resolve()
-    if not path.parent.is_dir():
-        raise InputError(f"{path.parent}: no such folder")
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield draft

@@ -62,6 +62,10 @@ SAME_AS_CLEAN = {
     "index": written([["", *HEADER], *([n, *row] for n, row in enumerate(ROWS))]),
     "labels last": written([[*row[2:], row[1], row[0]] for row in TABLE]),
     "labels amid cells": written([[*row[2:9], *row[:2], *row[9:]] for row in TABLE]),
+    "columns sorted by name": written(zip(*sorted(zip(*TABLE, strict=True)), strict=True)),
+    "cells named with hyphens": written(TABLE).replace("cell_", "cell-"),
+    "no-break space": written(TABLE).replace("F 16", "F\xa016"),
+    "remarks of two lines": written([[*HEADER, "note"], *([*r, 'a "b"\nc'] for r in ROWS)]),
     "another column": written([[*HEADER, "elevation"], *([*row, 17.5] for row in ROWS)]),
 }
 
@@ -142,7 +146,8 @@ def changed(row, column, value):
         (changed(4, 7, "n/a"), "line 5, column 7: 'n/a' is not a number"),
         (changed(4, 7, "true"), "line 5, column 7: 'true' is not a number"),
         (changed(1, 7, ""), "line 2, column 7: it is empty"),
-        (changed(4, 7, "1,234.5"), "line 5, column 7"),
+        (changed(4, 7, "1,234"), "line 5, column 7"),
+        (written([*TABLE, ["Total", *ROWS[0][1:]]]), "line 14 looks like totals"),
         (changed(4, 7, -3.0), "row 3: cell 5 is -3.*--values db"),
         (changed(4, 1, "north"), "row 3: aspects must be numbers, not 'north'"),
         (written([*TABLE, ROWS[0][:-2]]), "line 14 has 16 values, and the table has 18"),
@@ -158,6 +163,13 @@ def changed(row, column, value):
 def test_a_fault_or_an_ambiguity_is_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", "\xa0,"])
+def test_thousands_separators_beside_a_decimal_mark(read, marks):
+    swap = str.maketrans(",.", marks)
+    rows = [[f"{value * 100:,.2f}".translate(swap) for value in row] for row in PROFILES]
+    np.testing.assert_allclose(read(written(rows, delimiter=";")).profiles, PROFILES * 100)
 
 
 def test_another_encoding_needs_its_option(read):

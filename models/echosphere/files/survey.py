@@ -1,0 +1,91 @@
+"""A summary of a file's echoes, gathered in bounded memory."""
+
+from collections import Counter
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.files.batch import Batch
+from echosphere.limits import MAX_CLASSES
+
+_MOST_SAMPLED = 1_024
+_MOST_TRACKS_COUNTED = 100_000
+_ASPECT_BINS = 36
+
+
+class Survey:
+    """`sample` holds the magnitudes of every `stride`-th echo, and `first` each class's first."""
+
+    def __init__(self) -> None:
+        self.echoes = 0
+        self.counts: Counter[str] = Counter()
+        self.first: dict[str, Array] = {}
+        self.sample: Array = np.empty((0, 0), np.float32)
+        self.stride = 1
+        self.aspect_counts = np.zeros(_ASPECT_BINS, int)
+        self._magnitudes = self._aspects = (np.inf, -np.inf)
+        self._tracks: set[object] = set()
+        self._unusable, self._first_unusable = 0, 0
+
+    def add(self, batch: Batch) -> None:
+        with np.errstate(over="ignore"):
+            magnitudes = np.abs(batch.profiles)
+        peaks = magnitudes.max(axis=1)
+        usable = np.isfinite(peaks) & (peaks > 0)
+        if not self._unusable:
+            self._first_unusable = self.echoes + int(usable.argmin())
+        self._unusable += int((~usable).sum())
+        self._magnitudes = _widened(self._magnitudes, magnitudes[usable])
+        self._count_classes(batch, magnitudes)
+        if batch.aspects is not None:
+            aspects = batch.aspects[np.isfinite(batch.aspects)]
+            self._aspects = _widened(self._aspects, aspects)
+            self.aspect_counts += np.histogram(aspects % 360, _ASPECT_BINS, (0, 360))[0]
+        if batch.tracks is not None and len(self._tracks) < _MOST_TRACKS_COUNTED:
+            self._tracks |= set(batch.tracks.tolist()) - {""}
+
+        picked = magnitudes[-self.echoes % self.stride :: self.stride]
+        self.sample = np.concatenate([self.sample, picked]) if self.echoes else picked
+        while len(self.sample) > _MOST_SAMPLED:
+            self.sample, self.stride = self.sample[::2], 2 * self.stride
+        self.echoes += len(batch)
+
+    def _count_classes(self, batch: Batch, magnitudes: Array) -> None:
+        labels = np.full(len(batch), "") if batch.labels is None else batch.labels
+        distinct = np.unique(labels, return_index=True, return_counts=True)
+        for label, row, count in zip(*distinct, strict=True):
+            if str(label) in self.first or len(self.first) <= MAX_CLASSES:
+                self.counts[str(label)] += int(count)
+                self.first.setdefault(str(label), magnitudes[row].copy())
+
+    def facts(self) -> dict[str, str]:
+        facts = {}
+        if self._unusable < self.echoes:
+            facts["magnitudes"] = "{:.4g} to {:.4g}".format(*self._magnitudes)
+        if self.aspect_counts.any():
+            filled = np.count_nonzero(self.aspect_counts)
+            span = "{:.4g}° to {:.4g}°".format(*self._aspects)
+            facts["aspect range"] = f"{span}, in {filled} of the {_ASPECT_BINS} 10° sectors"
+        if self._tracks:
+            more = " or more" * (len(self._tracks) >= _MOST_TRACKS_COUNTED)
+            facts["track count"] = f"{len(self._tracks):,}{more}"
+        if len(self.first) > MAX_CLASSES:
+            facts["classes"] = f"over {MAX_CLASSES:,}, which is too many. Are these the labels?"
+        if self._unusable:
+            facts["unusable"] = (
+                f"{self._unusable:,} all zero or not finite, first at row {self._first_unusable}"
+            )
+        return facts
+
+
+def _widened(span: tuple[float, float], values: Array) -> tuple[float, float]:
+    return float(values.min(initial=span[0])), float(values.max(initial=span[1]))
+
+
+def sparkline(magnitudes: Array, width: int, blocks: bool = True) -> str:
+    """A profile as one line of text, with the peak of each stretch of cells."""
+    starts = np.unique(np.linspace(0, len(magnitudes), width, endpoint=False).astype(int))
+    peaks = np.maximum.reduceat(np.nan_to_num(magnitudes, posinf=0), starts)
+    marks = "▁▂▃▄▅▆▇█" if blocks else "_.:-=+*#"
+    levels = (peaks - peaks.min()) / (np.ptp(peaks) or 1) * (len(marks) - 1)
+    return "".join(marks[level] for level in levels.round().astype(int))
