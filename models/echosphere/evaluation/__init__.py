@@ -1,0 +1,1 @@
+"""Comparing methods on the same echoes, and the report of it."""
