@@ -17,8 +17,10 @@ from echosphere.limits import MAX_CLASSES, MIN_CELLS
 _SAMPLE_ROWS = 256
 
 
-def array_table(variables: list[Variable], options: ReadOptions, cells: int | None) -> Table:
-    """`cells` is the length that a model expects, if there is one."""
+def array_table(
+    variables: list[Variable], options: ReadOptions, cells: int | None, whole: bool
+) -> Table:
+    """`cells` is the length that a model expects, if any. `whole` asks for a single block."""
     profiles = _profiles(variables, options.variable)
     others = [variable for variable in variables if variable is not profiles]
     named: dict[Role, Variable] = {
@@ -57,18 +59,18 @@ def array_table(variables: list[Variable], options: ReadOptions, cells: int | No
     notes |= {role: str(variable) for role, variable in named.items()}
     if unused := [variable for variable in others if variable not in named.values()]:
         notes["also holds"] = listing(unused)
-    return Table(_blocks(profiles, count, width, axis, columns, named), notes)
+    step = count if whole else rows_per_block(width)
+    return Table(_blocks(profiles, count, step, axis, columns, named), notes)
 
 
 def _blocks(
     profiles: Variable,
     count: int,
-    width: int,
+    step: int,
     axis: int,
     columns: Columns,
     companions: dict[Role, Variable],
 ) -> Iterator[Block]:
-    step = rows_per_block(width)
     for start in range(0, count, step):
         rows = profiles.rows(count, start, start + step, axis)
         roles = {role: rows[:, held] for role, held in columns.roles.items()}
@@ -78,7 +80,7 @@ def _blocks(
             once = not variable.shape
             values = variable.rows(1 if once else count, start, start + step, way)
             roles[role] = np.repeat(values, len(rows), axis=0) if once else values
-        numbers = rows if len(columns.cells) == width else rows[:, columns.cells]
+        numbers = rows if len(columns.cells) == rows.shape[1] else rows[:, columns.cells]
         yield Block(numbers, roles, (start + len(rows)) / count)
 
 

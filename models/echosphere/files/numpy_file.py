@@ -6,12 +6,15 @@ from contextlib import ExitStack
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.files.variables import Index, Variable, decoded, kind_of, unpack
+
+# An archive copies what it reads, which is cheap while that stays in the processor's cache.
+_BYTES_AT_ONCE = 1 << 18
 
 
 def npy_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
@@ -29,7 +32,7 @@ def npz_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
 class _StoredArray:
     """np.load can map neither a member of an archive, nor a file without it filling memory."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: Any) -> None:
         npy = np.lib.format
         old = npy.read_magic(stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
@@ -57,9 +60,10 @@ class _StoredArray:
         return self._read(0, list(self._shape))
 
     def _read(self, skipped: int, shape: list[int]) -> Array:
-        size = self._dtype.itemsize
-        self._stream.seek(self._start + skipped * size)
-        data = self._stream.read(prod(shape) * size)
-        if len(data) < prod(shape) * size:
-            raise EOFError("it ends before its last value")
-        return np.frombuffer(data, self._dtype).reshape(shape, order="F" if self._fortran else "C")
+        self._stream.seek(self._start + skipped * self._dtype.itemsize)
+        data = np.empty(prod(shape) * self._dtype.itemsize, np.uint8)
+        for start in range(0, len(data), _BYTES_AT_ONCE):
+            piece = data[start : start + _BYTES_AT_ONCE]
+            if self._stream.readinto(piece.data) < len(piece):
+                raise EOFError("it ends before its last value")
+        return data.view(self._dtype).reshape(shape, order="F" if self._fortran else "C")

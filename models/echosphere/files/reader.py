@@ -1,7 +1,7 @@
 """The one reader of users' files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -29,7 +29,7 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 def read_echoes(path: str | PathLike[str], **options: Any) -> Batch:
     """Every echo in a file or a folder. The keywords are the fields of `ReadOptions`."""
-    return concatenate(list(EchoReader(path, ReadOptions(**options))))
+    return EchoReader(path, ReadOptions(**options)).read()
 
 
 class EchoReader:
@@ -50,6 +50,15 @@ class EchoReader:
         self.progress = 0.0
         self._options = options or ReadOptions()
         self.cells = cells
+        self._whole = False
+
+    def read(self, on_progress: Callable[[float], None] = lambda share: None) -> Batch:
+        """All the echoes at once. An array is then read in one piece, which spares a copy."""
+        self._whole, batches = True, []
+        for batch in self:
+            batches.append(batch)
+            on_progress(self.progress)
+        return concatenate(batches)
 
     def __iter__(self) -> Iterator[Batch]:
         if not self.path.exists():
@@ -76,7 +85,7 @@ class EchoReader:
     def _file(self, path: Path, part: tuple[int, int] = (0, 1)) -> Iterator[Batch]:
         options = self._options
         with faults_in(path), _damage_named(path), ExitStack() as files:
-            table = _open(path, files, options, self.cells)
+            table = _open(path, files, options, self.cells, self._whole)
             values, done = options.values, 0
             radians = options.radians or names_radians(table.notes.get("aspects", ""))
             for block in table.blocks:
@@ -152,12 +161,14 @@ def _recordings(folder: Path) -> list[Path]:
     raise InputError(f"{folder}: it holds no files that end in {', '.join(_SUFFIXES)}")
 
 
-def _open(path: Path, files: ExitStack, options: ReadOptions, cells: int | None) -> Table:
+def _open(
+    path: Path, files: ExitStack, options: ReadOptions, cells: int | None, whole: bool
+) -> Table:
     suffix = path.suffix.lower()
     if suffix in _SPREADSHEETS:
         raise InputError("workbooks are not read: save the sheet as CSV UTF-8")
     if suffix in _ARRAYS:
-        return array_table(list(_variables(path, suffix, files)), options, cells)
+        return array_table(list(_variables(path, suffix, files)), options, cells, whole)
     return text_table(path, files, options, cells)
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -95,6 +96,8 @@ def _one_hot_positions(values: Array) -> Array:
 def _numbers(role: Role, values: Array) -> Array:
     if values.dtype.kind != "U":
         return np.asarray(values.real, dtype=np.float64)
+    with suppress(ValueError):
+        return np.array(values.tolist(), np.float64)
 
     def number(text: str) -> float:
         try:
@@ -135,6 +138,7 @@ def _track(text: str) -> str:
 
 
 def _each_distinct(change: Callable[[str], object], texts: Array, dtype: type) -> Array:
-    distinct, places = np.unique(texts, return_inverse=True)
-    changed: Array = np.array([change(text) for text in distinct.tolist()], dtype)[places]
-    return changed
+    each = texts.tolist()
+    places = {text: place for place, text in enumerate(dict.fromkeys(each))}
+    changed: Array = np.array([change(text) for text in places], dtype)
+    return changed[np.fromiter(map(places.__getitem__, each), np.intp, len(each))]

@@ -19,6 +19,7 @@ SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": 
 SWAP_MARKS = str.maketrans(",.", ".,")
 
 _CHARACTERS_TRIED = 600
+_STARTS_LIKE_A_NUMBER = re.compile(r"[-+−(.\s]*(\d|(inf|nan)\s*[-+])", re.IGNORECASE)
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?")
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -49,7 +50,9 @@ class Notation:
         try:
             return float(text)
         except ValueError:
-            pass
+            # Among what this spares the work below is a lone j, which Python takes for a number.
+            if not _STARTS_LIKE_A_NUMBER.match(text):
+                return None
         text = unicodedata.normalize("NFKC", text)
         if _GROUPED.fullmatch(text) and (
             self.mark_is_certain or not re.fullmatch(r"[-\d,]+", text)
@@ -60,8 +63,7 @@ class Notation:
             value = complex(re.sub(r"(?<=[\d.])[iI]", "j", text))
         except ValueError:
             return None
-        # Python takes a lone letter j for a number, and a user takes it for a label.
-        return (value if value.imag else value.real) if re.search(r"\d", text) else None
+        return value if value.imag else value.real
 
     def __str__(self) -> str:
         names = {separator: name for name, separator in SEPARATORS.items()}
@@ -71,13 +73,13 @@ class Notation:
 
 def find_notation(lines: list[str], options: ReadOptions) -> Notation:
     """The notation under which the most fields are numbers."""
-    separators = list(SEPARATORS.values())
+    separators = [each for each in SEPARATORS.values() if any(each in line for line in lines)]
     if options.separator is not None:
         separators = [SEPARATORS.get(options.separator.replace(r"\t", "tab"), options.separator)]
         if len(separators[0]) != 1 or separators[0] in '"\r\n':
             raise InputError(f"--separator takes one character or one of {', '.join(SEPARATORS)}")
     marks = (False, True) if options.decimal is None else (options.decimal == "comma",)
-    tried = [line[:_CHARACTERS_TRIED] for line in lines[-12:]]
+    tried = [line[:_CHARACTERS_TRIED] for line in lines[-5:]]
 
     def merit(notation: Notation) -> float:
         fields = [field for line in tried for field in notation.split(line)]
@@ -85,13 +87,16 @@ def find_notation(lines: list[str], options: ReadOptions) -> Notation:
         weight = 0.45 if notation.separator == " " else 1
         return weight * sum(notation.number(field) is not None for field in fields)
 
-    notation = max((Notation(s, m, len(marks) == 1) for s in separators for m in marks), key=merit)
+    notation = max(
+        (Notation(s, m, len(marks) == 1) for s in separators or "," for m in marks), key=merit
+    )
     if options.decimal is None:
         # The starts of lines can be all zeros, so whole lines settle the decimal mark.
         tried = lines[-3:]
-        notation = max(notation, Notation(notation.separator, True), key=merit)
+        if notation.separator != "," or '"' in lines[-1]:
+            notation = max(notation, Notation(notation.separator, True), key=merit)
         if notation.separator != "," or notation.decimal_comma:
-            _refuse_thousands([field for line in lines[-12:] for field in notation.split(line)])
+            _refuse_thousands([field for line in lines[-5:] for field in notation.split(line)])
     return notation
 
 

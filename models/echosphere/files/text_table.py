@@ -1,7 +1,6 @@
 """CSV and other delimited text, read a block of lines at a time."""
 
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,11 +8,10 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
-import orjson
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError, LimitError
-from echosphere.files.columns import Columns, plan_columns
+from echosphere.files.columns import plan_columns
 from echosphere.files.options import ReadOptions
 from echosphere.files.spreadsheet import csv_field
 from echosphere.files.table import MAX_COLUMNS, Block, Table, check_length, rows_per_block
@@ -24,17 +22,15 @@ from echosphere.files.text_layout import (
     first_data_row,
     split_header,
 )
+from echosphere.files.text_parser import Line, LineParser
 
 _SAMPLE_LINES = 200
-_SAMPLE_CHARACTERS = 1 << 16
+_SAMPLE_CHARACTERS = 1 << 14
 _MAX_LINE_CHARACTERS = 1 << 26
 _MOST_LINES_IN_A_FIELD = 50
 _OPENS_QUOTE = re.compile(r'(^|[,;|\t])"[^"]*(""[^"]*)*$')
 _TOTALS = re.compile(r"\W*((grand )?totals?|sum|mean|average|合计|总计)\W*[\d,;|\t]", re.IGNORECASE)
 _NOT_BLANK = re.compile(r'[^\s,;|"\x1a]')
-
-# A line's number, from one, and its text.
-Line = tuple[int, str]
 
 
 def text_table(path: Path, files: ExitStack, options: ReadOptions, cells: int | None) -> Table:
@@ -66,20 +62,15 @@ def text_table(path: Path, files: ExitStack, options: ReadOptions, cells: int | 
         notes["profiles"] += f", from {unit} {rows[0][0]}"
 
     # Files joined end to end repeat their header.
-    header = {text for number, text in head if number < rows[0][0]}
+    header = [text for number, text in head if number < rows[0][0]]
     data = (line for line in chain(head, lines) if line[0] >= rows[0][0] and line[1] not in header)
-    parser = _Parser(notation, columns, width, unit, bool(sample[:, columns.cells].imag.any()))
+    parser = LineParser(notation, columns, width, unit, bool(sample[:, columns.cells].imag.any()))
 
     def blocks() -> Iterator[Block]:
         while block := list(islice(data, rows_per_block(4 * width))):
             if _TOTALS.match(block[-1][1][:64]):
                 raise InputError(f"{unit} {block[-1][0]} looks like totals, not an echo: delete it")
-            numbers, others = parser.parse(block)
-            roles = {
-                role: np.array([[fields[column] for column in held] for fields in others], str)
-                for role, held in columns.roles.items()
-            }
-            yield Block(numbers, roles, source.progress())
+            yield Block(*parser.parse(block), source.progress())
 
     classes = columns.classes() if "labels" in columns.roles else None
     return Table(blocks(), notes | columns.notes(), classes)
@@ -123,7 +114,7 @@ def _head(lines: Iterator[Line]) -> list[Line]:
     for line in islice(lines, _SAMPLE_LINES):
         head.append(line)
         size += len(line[1])
-        if size > _SAMPLE_CHARACTERS and sum(len(t) > len(line[1]) / 4 for _, t in head) >= 6:
+        if size > _SAMPLE_CHARACTERS and sum(len(t) > len(line[1]) / 4 for _, t in head) >= 8:
             break
     return head
 
@@ -170,71 +161,3 @@ def _sample(rows: list[Row], width: int, notation: Notation) -> tuple[Array, lis
         is_text[inner[0] : inner[-1]] &= ~numeric[:, inner[0] : inner[-1]].any(axis=0)
     sample = np.array([[np.nan if v is None else v for v in row] for row in values], complex)
     return sample, np.flatnonzero(is_text).tolist()
-
-
-class _Parser:
-    """Lines to numbers, by a fast route for plain lines and a thorough one for any other."""
-
-    def __init__(
-        self, notation: Notation, columns: Columns, width: int, unit: str, is_complex: bool
-    ) -> None:
-        self._notation, self._cells, self._width, self._unit = notation, columns.cells, width, unit
-        self._is_complex = is_complex
-        self._before, self._after = self._cells[0], width - 1 - self._cells[-1]
-        self._in_one_run = self._cells == list(range(self._cells[0], self._cells[-1] + 1))
-        self._others = [column for held in columns.roles.values() for column in held]
-        self._pack = struct.Struct(f"{len(self._cells)}d").pack
-
-    def parse(self, lines: list[Line]) -> tuple[Array, list[dict[int, str]]]:
-        rows, others = [], []
-        for number, text in lines:
-            row, fields = self._plain(text) or self._any(number, text)
-            rows.append(row)
-            others.append({column: fields[column].strip() for column in self._others})
-        return np.array(rows, complex if self._is_complex else None), others
-
-    def _plain(self, text: str) -> tuple[Array, dict[int, str]] | None:
-        separator = self._notation.separator
-        if not self._in_one_run or '"' in text:
-            return None
-        *before, rest = text.split(separator, self._before)
-        cells, *after = rest.rsplit(separator, self._after)
-        if len(before) + len(after) < self._before + self._after:
-            return None
-        if separator == " " and not all(before + after):
-            return None
-        if separator != ",":
-            if ("." if self._notation.decimal_comma else ",") in cells:
-                return None
-            cells = cells.replace(",", ".").replace(separator, ",")
-        row = self._numbers(cells)
-        fields = dict(enumerate(before)) | dict(enumerate(after, self._width - self._after))
-        return None if row is None else (row, fields)
-
-    def _numbers(self, cells: str) -> Array | None:
-        """Comma-separated cells. As a JSON array they parse several times faster than by float."""
-        try:
-            if self._is_complex:
-                values = list(map(complex, cells.replace("i", "j").split(",")))
-                return np.array(values) if len(values) == len(self._cells) else None
-            if "u" in cells or "s" in cells:  # JSON's true and false would pass for 1 and 0
-                return None
-            return np.frombuffer(self._pack(*orjson.loads(f"[{cells}]")))
-        except (ValueError, struct.error):
-            return None
-
-    def _any(self, number: int, text: str) -> tuple[Array, list[str]]:
-        fields = self._notation.split(text)
-        if not max(self._cells) < len(fields) <= self._width:
-            raise InputError(
-                f"{self._unit} {number} has {len(fields)} values, and the table has {self._width}"
-            )
-        values = [self._notation.number(fields[column]) for column in self._cells]
-        if None in values:
-            column = self._cells[values.index(None)]
-            place = f"column {column}" if self._unit == "line" else f"value {column}"
-            found = f"{fields[column][:40]!r} is not a number" if fields[column] else "it is empty"
-            hint = ". If that column holds labels, add --label-columns"
-            at_an_end = fields[column] and column in (self._cells[0], self._cells[-1])
-            raise InputError(f"{self._unit} {number}, {place}: {found}{hint if at_an_end else ''}")
-        return np.array(values), fields + [""] * (self._width - len(fields))

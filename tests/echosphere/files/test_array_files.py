@@ -7,7 +7,8 @@ from scipy import sparse
 from scipy.io import loadmat, savemat
 
 from echosphere.errors import InputError
-from echosphere.files.batch import Batch
+from echosphere.files.batch import Batch, concatenate
+from echosphere.files.options import ReadOptions
 from echosphere.files.reader import EchoReader, read_echoes
 from echosphere.files.writer import WRITTEN_SUFFIXES, write_echoes
 from echosphere.profiles.simulator import Simulator
@@ -143,9 +144,9 @@ def test_values_of_each_kind(npz, values, stored, expected):
 def test_a_long_npy_file_in_either_order(tmp_path, order, way):
     profiles = np.random.default_rng(0).random((20_000, 8)).astype(">f4")
     np.save(tmp_path / "a.npy", np.array(profiles if way == "rows" else profiles.T, order=order))
-    np.testing.assert_array_equal(
-        read_echoes(tmp_path / "a.npy", profiles_in=way).profiles, profiles
-    )
+    batches = list(EchoReader(tmp_path / "a.npy", ReadOptions(profiles_in=way)))
+    assert len(batches) > 1
+    np.testing.assert_array_equal(concatenate(batches).profiles, profiles)
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".h5"])
