@@ -4,4 +4,4 @@ MIN_CELLS = 8
 MAX_CELLS = 16_384
 MAX_CLASSES = 1_000
 MAX_NAME_LENGTH = 128  # characters in a label or a track id
-MAX_TOP_CLASSES = 10
+MAX_TOP_CLASSES = 5

@@ -10,6 +10,7 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(loop: Loop) -> Loop:
@@ -18,8 +19,13 @@ def compiled(loop: Loop) -> Loop:
     numba checks only the loop's own file for changes. After editing a loop that another file
     calls, delete the `__pycache__` folders.
     """
-    dispatcher = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(loop)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(loop)
     # A read-only install with no writable home has nowhere to cache, and compiles at each start.
     with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
     return cast(Loop, dispatcher)
+
+
+def inlined(loop: Loop) -> Loop:
+    """A step of a compiled loop. It is merged into its callers and cannot be called from Python."""
+    return cast(Loop, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(loop))

@@ -1,0 +1,40 @@
+"""The reference bank: 10 classes × 36 frames × 32 samples × 256 cells, from the simulator."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from echosphere import Recognizer
+from echosphere.arrays import Array
+from echosphere.profiles.simulator import Simulator
+
+FRAMES, FRAME_SIZE = 36, 32
+TEST_ECHOES = 10_000
+
+
+@dataclass(frozen=True)
+class Reference:
+    model: Recognizer
+    stored: Array  # the bank's profiles, frame by frame
+    stored_labels: Array
+    stored_aspects: Array
+    profiles: Array  # fresh echoes
+    labels: Array
+    aspects: Array
+
+
+@cache
+def reference(classes: int = 10, cells: int = 256, exhaustive: bool = False) -> Reference:
+    radar = Simulator(classes=classes, cells=cells)
+    each = FRAMES * FRAME_SIZE
+    jitter = np.random.default_rng(0).uniform(0.01, 0.99, classes * each)
+    aspects = (np.tile(np.arange(each), classes) + jitter) * 360 / each
+    known = radar.echoes(len(aspects), labels=np.repeat(radar.names, each), aspects=aspects, seed=1)
+    stored = np.abs(known.profiles)
+    # By default near copies are skipped, which would leave a smaller and faster bank than this.
+    model = Recognizer(duplicate_radius=0, exhaustive=exhaustive).fit(stored, known.labels, aspects)
+    fresh = radar.echoes(TEST_ECHOES, seed=2)
+    order = np.random.default_rng(1).permutation(TEST_ECHOES)
+    tests = np.abs(fresh.profiles)[order], fresh.labels[order], fresh.aspects[order]
+    return Reference(model, stored, known.labels, aspects, *tests)

@@ -1,0 +1,131 @@
+"""Sixteen float32 values as one numba value, for loops that must keep their sums in registers.
+
+The operations are portable LLVM vector code, which each processor splits to its own width.
+Pointers are not bounds-checked and keep nothing alive: whoever takes one holds on to its array.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from echosphere.arrays import Array
+
+LANES = 16
+Lanes = Any
+Pointer = Any
+
+_LINE_BYTES = 64
+_INT32 = ir.IntType(32)
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("lanes")
+_floats = types.CPointer(types.float32)
+register_model(_LanesType)(lambda owner, kind: models.PrimitiveModel(owner, kind, _VECTOR))
+
+
+def padded(cells: int) -> int:
+    """`cells` rounded up to whole vectors."""
+    return -(-cells // LANES) * LANES
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic] = np.float32) -> Array:
+    """Zeros that start on a cache line, as a load across two lines costs double."""
+    size = int(np.dtype(dtype).itemsize)
+    for extent in shape:
+        size *= extent
+    raw = np.zeros(size + _LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, raw, -address_of(raw) % _LINE_BYTES)
+
+
+def address_of(array: Array) -> int:
+    return int(array.ctypes.data)
+
+
+def _operation(signature: Any, emit: Callable[..., Any]) -> Any:
+    typed = signature, lambda context, builder, _, arguments: emit(builder, *arguments)
+    # numba reads an intrinsic's number of arguments from its Python signature.
+    typers = (
+        lambda context, a: typed,
+        lambda context, a, b: typed,
+        lambda context, a, b, c: typed,
+        lambda context, a, b, c, d: typed,
+    )
+    return intrinsic(typers[len(signature.args) - 1])
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, **options)
+
+
+def _at(builder: Any, pointer: Any, index: Any, kind: Any = _VECTOR) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+
+
+def _load_int16(builder: Any, pointer: Any, index: Any) -> Any:
+    narrow = builder.load(
+        _at(builder, pointer, index, ir.VectorType(ir.IntType(16), LANES)), align=2
+    )
+    return builder.sitofp(narrow, _VECTOR)
+
+
+def _store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
+    builder.store(value, _at(builder, pointer, index), align=4)
+
+
+def _prefetch(builder: Any, pointer: Any, index: Any) -> None:
+    read, every_level, data = _INT32(0), _INT32(3), _INT32(1)
+    line = _at(builder, pointer, index, ir.IntType(8))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, every_level, data)
+
+
+def _if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+
+
+def _total(builder: Any, value: Any) -> Any:
+    name, zero = "llvm.vector.reduce.fadd.v16f32", ir.FloatType()(-0.0)
+    return _call(builder, name, ir.FloatType(), zero, value, fastmath=("reassoc",))
+
+
+def _least(builder: Any, value: Any) -> Any:
+    name = "llvm.vector.reduce.fmin.v16f32"
+    return _call(builder, name, ir.FloatType(), value, fastmath=("nnan", "nsz"))
+
+
+floats_at = _operation(
+    _floats(types.intp), lambda b, address: b.inttoptr(address, ir.FloatType().as_pointer())
+)
+offset = _operation(_floats(_floats, types.intp), lambda b, pointer, by: b.gep(pointer, [by]))
+splat = _operation(_lanes(types.float32), _splat)
+load = _operation(_lanes(_floats, types.intp), lambda b, *at: b.load(_at(b, *at), align=4))
+# The index counts float32 places here too, so sixteen int16 values take eight.
+load_int16 = _operation(_lanes(_floats, types.intp), _load_int16)
+store = _operation(types.void(_floats, types.intp, _lanes), _store)
+prefetch = _operation(types.void(_floats, types.intp), _prefetch)
+add = _operation(_lanes(_lanes, _lanes), lambda b, x, y: b.fadd(x, y))
+multiply_add = _operation(
+    _lanes(_lanes, _lanes, _lanes), lambda b, *xyz: _call(b, "llvm.fmuladd.v16f32", _VECTOR, *xyz)
+)
+larger = _operation(_lanes(_lanes, _lanes), lambda b, x, y: _if_less(b, y, x, x, y))
+if_less = _operation(_lanes(_lanes, _lanes, _lanes, _lanes), _if_less)
+total = _operation(types.float32(_lanes), _total)
+least = _operation(types.float32(_lanes), _least)
+bits_of = _operation(types.int32(types.float32), lambda b, x: b.bitcast(x, _INT32))
+from_bits = _operation(types.float32(types.int32), lambda b, x: b.bitcast(x, ir.FloatType()))

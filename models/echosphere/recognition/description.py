@@ -1,0 +1,61 @@
+"""What a model holds, for people: its classes, their aspects, and the samples behind a decision."""
+
+from typing import Any
+
+import numpy as np
+
+from echosphere.arrays import Float32s
+from echosphere.profiles.preprocess import compress
+from echosphere.recognition.bank import Bank, ClassFrames
+from echosphere.recognition.frame import NEGATIVES
+from echosphere.recognition.matching import SHIFTS
+from echosphere.recognition.model import Model
+from echosphere.recognition.packing import PLACES
+from echosphere.recognition.queries import prepare
+from echosphere.recognition.rules import RULES
+from echosphere.recognition.search import FINALISTS
+
+_COVERAGE_BINS = 36
+
+
+def describe(model: Model) -> dict[str, Any]:
+    groups = model.bank.classes if model.bank else {}
+    degrees = model.settings.frame_degrees
+    classes = [_class(label, groups[str(label)], degrees) for label in sorted(model.classes)]
+    return {
+        "version": model.version,
+        "cells": model.cells,
+        "calibration": model.calibration.kind,
+        "samples": sum(entry["samples"] for entry in classes),
+        "negatives": groups[NEGATIVES].size if NEGATIVES in groups else 0,
+        "settings": model.settings.model_dump(),
+        "classes": classes,
+    }
+
+
+def nearest_profile(model: Model, bank: Bank, magnitudes: Float32s) -> tuple[Float32s, Float32s]:
+    """One echo and the nearest sample of its best class, aligned, each with a peak of 1."""
+    rule, cells = RULES[model.settings.rule], magnitudes.shape[1]
+    matches = rule.rank(bank, prepare(bank, magnitudes), model.calibration.learned, FINALISTS)
+    rank = int(matches.classes[0, 0] >= len(bank.labels))
+    frame, slot = divmod(int(matches.places[0, rank]), PLACES)
+    stored = [frame for _, frame in bank.frames()][frame].samples.magnitudes[slot]
+    echo, sample = compress(np.stack([magnitudes[0], stored]), 1.0, 0.0)[0][:, :cells]
+    reach = SHIFTS * bank.packed.stride
+    shifted = (np.roll(sample, shift) for shift in range(-reach, reach + 1))
+    sample = max(shifted, key=lambda moved: float(moved @ echo))
+    return echo / echo.max(), sample / sample.max()
+
+
+def _class(label: str | int, group: ClassFrames, frame_degrees: float) -> dict[str, Any]:
+    aspects = np.concatenate([frame.samples.aspects for frame in group.frames.values()])
+    aspects = np.sort(aspects[~np.isnan(aspects)]).astype(float)
+    following = np.roll(aspects, -1)
+    wide = np.diff(aspects, append=aspects[:1] + 360) > frame_degrees
+    return {
+        "label": label,
+        "samples": group.size,
+        "frames": len(group.frames),
+        "aspect_coverage": np.histogram(aspects, _COVERAGE_BINS, (0, 360))[0].tolist(),
+        "aspect_gaps": np.column_stack([aspects[wide], following[wide]]).round(1).tolist(),
+    }

@@ -1,0 +1,209 @@
+"""How well an echo fits one class, given its distances to some of that class's samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from echosphere.arrays import Float32s, Float64s, Int32s
+from echosphere.kernels.jit import inlined
+from echosphere.kernels.simd import (
+    LANES,
+    Pointer,
+    floats_at,
+    larger,
+    load,
+    multiply_add,
+    offset,
+    splat,
+    store,
+)
+from echosphere.recognition.matching import LEAST_DISTANCE, SHIFTS, match, start_of
+from echosphere.recognition.packing import (
+    ASPECT,
+    FEATURES,
+    PLACES,
+    REACH,
+    TERMS,
+    TERMS_EACH,
+    WEIGHT,
+    Packed,
+)
+
+BLENDED = 8  # nearest samples that form a class's local template
+# Shifted samples can outdo the sphere's own centre, so its distance has a floor, in units of 1/γ.
+_LEAST_SPHERE_DISTANCE = 0.05
+_SAME_SIDE_DEGREES = 10.0
+
+# Columns of a candidate.
+PLACE, DISTANCE, SHIFT, SCALE, _TERM = range(5)
+CANDIDATE_COLUMNS = 5
+
+
+class Matches(NamedTuple):
+    """The classes that fit each echo best, best first."""
+
+    classes: Int32s  # (echoes, ranks), padded with −1
+    fits: Float32s  # (echoes, ranks), higher is better
+    distances: Float32s  # (echoes, ranks), to the class's nearest sample
+    places: Int32s  # (echoes, ranks), of that sample
+    aspects: Float32s  # (echoes, ranks)
+    featureless: Float32s  # (echoes,), 1 where a flat profile fits better than any class
+
+
+def empty_matches(count: int, ranks: int) -> Matches:
+    numbers, values = np.empty((2, count, ranks), np.int32), np.empty((3, count, ranks), np.float32)
+    return Matches(
+        numbers[0], values[0], values[1], numbers[1], values[2], np.empty(count, np.float32)
+    )
+
+
+class Work(NamedTuple):
+    """Scratch rows of one search, each as long as a wrapped query."""
+
+    query: Pointer
+    floors: Pointer
+    template: Pointer
+    width: int
+
+
+@inlined
+def features_at(bank: Packed, place: int, width: int) -> Pointer:
+    return offset(floats_at(int(bank.table[place // PLACES, FEATURES])), place % PLACES * width)
+
+
+@inlined
+def terms_at(bank: Packed, place: int) -> Pointer:
+    return offset(floats_at(int(bank.table[place // PLACES, TERMS])), place % PLACES * TERMS_EACH)
+
+
+@inlined
+def add_candidate(bank: Packed, work: Work, place: int, candidates: Float64s, held: int) -> float:
+    """Compare with the sample at `place`, and file it by distance among the `held` candidates.
+
+    The last row of `candidates` is spare: what is pushed there is forgotten.
+    """
+    sample = features_at(bank, place, work.width)
+    distance, shift, scale = match(work.query, sample, work.floors, work.width, bank.stride)
+    at = min(held, len(candidates) - 1)
+    while at and distance < candidates[at - 1, DISTANCE]:
+        for column in range(_TERM):
+            candidates[at, column] = candidates[at - 1, column]
+        at -= 1
+    candidates[at, PLACE], candidates[at, DISTANCE] = place, distance
+    candidates[at, SHIFT], candidates[at, SCALE] = shift, scale
+    return distance
+
+
+@inlined
+def sphere_distance(bank: Packed, candidates: Float64s) -> float:
+    """−log(cosine to the best sphere's centre) / γ, estimated from the candidates alone.
+
+    Each frame's sum lacks the samples that are not candidates. A second estimate covers for them:
+    the kernel to one sample, times that sample's own cosine to the centre.
+    """
+    nearest, best = candidates[0, DISTANCE], 0.0
+    for at in range(len(candidates)):
+        place = int(candidates[at, PLACE])
+        kernel = np.exp(np.float32(bank.gamma * (nearest - candidates[at, DISTANCE])))
+        terms = terms_at(bank, place)
+        candidates[at, _TERM] = summed = kernel * terms[WEIGHT]
+        for earlier in range(at):
+            same = int(candidates[earlier, PLACE]) // PLACES == place // PLACES
+            summed += same * candidates[earlier, _TERM]
+        best = max(best, summed, kernel * terms[REACH])
+    return float(nearest - np.log(best) / bank.gamma)
+
+
+@inlined
+def class_fit(bank: Packed, sphere: float, template: float, blend: float) -> float:
+    """Minus the log of a weighted geometric mean of the two distances."""
+    floored = max(sphere, 0.0) + _LEAST_SPHERE_DISTANCE / bank.gamma
+    return float(-(1 - blend) * np.log(floored) - blend * np.log(template))
+
+
+@inlined
+def template_distance(bank: Packed, work: Work, candidates: Float64s) -> float:
+    """The distance to a weighted mean of the nearest samples, each at its own best shift.
+
+    Averaging takes out the speckle that no single sample shares with the echo.
+    """
+    template, cells, reach = work.template, bank.cells, SHIFTS * bank.stride
+    for at in range(0, work.width + 2 * reach, LANES):
+        store(template, at, splat(0))
+    for rank in range(min(len(candidates), BLENDED)):
+        sample = features_at(bank, int(candidates[rank, PLACE]), work.width)
+        weight = splat(_weight(candidates, rank) * candidates[rank, SCALE])
+        target = offset(template, int(candidates[rank, SHIFT]))
+        for at in range(0, work.width, LANES):
+            value = larger(load(sample, at), load(work.floors, at))
+            store(target, at, multiply_add(weight, value, load(target, at)))
+    for cell in range(2 * reach):
+        template[cell] += template[cells + cell]
+    squares = distance = np.float32(0)
+    for cell in range(cells):
+        squares += template[cell] * template[cell]
+    scale = np.float32(1) / np.sqrt(squares)
+    for cell in range(cells):
+        distance += (scale * template[cell] - work.query[cell]) ** 2
+    return max(float(distance), LEAST_DISTANCE)
+
+
+@inlined
+def flat_distance(bank: Packed, work: Work) -> float:
+    """The distance to a profile without any shape, which is what noise looks like on average."""
+    level, distance = np.float32(1 / np.sqrt(bank.cells)), np.float32(0)
+    for cell in range(bank.cells):
+        distance += (work.query[cell] - level) ** 2
+    return max(float(distance), LEAST_DISTANCE)
+
+
+@inlined
+def estimate_aspect(bank: Packed, candidates: Float64s) -> float:
+    """A mean over the nearest samples, without those from a mirrored or opposite aspect."""
+    anchor, turn, weights = np.nan, 0.0, 0.0
+    for rank in range(min(len(candidates), BLENDED)):
+        aspect = terms_at(bank, int(candidates[rank, PLACE]))[ASPECT]
+        anchor = aspect if np.isnan(anchor) else anchor
+        apart = aspect - anchor
+        apart -= 360 * np.rint(apart / 360)
+        if abs(apart) <= _SAME_SIDE_DEGREES:
+            turn += _weight(candidates, rank) * apart
+            weights += _weight(candidates, rank)
+    mean = anchor + turn / weights
+    return float(mean - 360 * np.floor(mean / 360))
+
+
+@inlined
+def file_match(
+    bank: Packed, matches: Matches, row: int, rank: int, member: int, fit: float, found: Float64s
+) -> None:
+    """Put a class among the first `rank` + 1 matches of `row`, by fit. `found` has its samples."""
+    while rank and fit > matches.fits[row, rank - 1]:
+        matches.classes[row, rank] = matches.classes[row, rank - 1]
+        matches.fits[row, rank] = matches.fits[row, rank - 1]
+        matches.distances[row, rank] = matches.distances[row, rank - 1]
+        matches.places[row, rank] = matches.places[row, rank - 1]
+        matches.aspects[row, rank] = matches.aspects[row, rank - 1]
+        rank -= 1
+    matches.classes[row, rank], matches.fits[row, rank] = member, fit
+    matches.distances[row, rank], matches.places[row, rank] = found[0, DISTANCE], found[0, PLACE]
+    matches.aspects[row, rank] = estimate_aspect(bank, found)
+
+
+@inlined
+def clear_matches(matches: Matches, row: int) -> None:
+    for rank in range(matches.classes.shape[1]):
+        matches.classes[row, rank], matches.fits[row, rank] = -1, -np.inf
+        matches.distances[row, rank] = np.inf
+
+
+@inlined
+def work_in(scratch: Float32s, width: int) -> Work:
+    step = scratch.shape[1]
+    first = start_of(scratch)
+    return Work(first, offset(first, step), offset(first, 2 * step), width)
+
+
+@inlined
+def _weight(candidates: Float64s, rank: int) -> float:
+    return float((candidates[0, DISTANCE] / candidates[rank, DISTANCE]) ** 3)

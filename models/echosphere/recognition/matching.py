@@ -1,0 +1,117 @@
+"""The distance between two profiles at their best relative shift.
+
+Both are raised to a common noise floor and scaled to unit norm on the fly, so one stored copy
+of a sample serves every noise level. Distances are squared: 2 − 2·cosine.
+"""
+
+import numpy as np
+
+from echosphere.arrays import Float32s
+from echosphere.kernels.jit import compiled, inlined
+from echosphere.kernels.simd import (
+    LANES,
+    Pointer,
+    floats_at,
+    larger,
+    load,
+    multiply_add,
+    splat,
+    total,
+)
+
+SHIFTS = 3  # steps tried to each side
+# float32 rounding hides anything smaller, and distances are divided by and logged.
+LEAST_DISTANCE = 1e-6
+
+
+def query_room(width: int, stride: int) -> int:
+    return width + 2 * SHIFTS * stride
+
+
+@inlined
+def set_floors(floor: float, cells: int, floors: Float32s) -> None:
+    """`floor` in each real cell. The padding stays zero, so that it adds nothing to any sum."""
+    for cell in range(cells):
+        floors[cell] = floor
+
+
+@inlined
+def set_query(row: Pointer, floors: Float32s, cells: int, stride: int, query: Float32s) -> None:
+    """The floored unit vector of `row`, wrapped around so that each shift is a plain offset."""
+    reach, squares = SHIFTS * stride, np.float32(0)
+    middle = query[reach:]
+    for cell in range(cells):
+        middle[cell] = row[cell] if row[cell] > floors[cell] else floors[cell]
+        squares += middle[cell] * middle[cell]
+    scale = np.float32(1) / np.sqrt(squares)
+    for cell in range(cells):
+        middle[cell] *= scale
+    for cell in range(reach):
+        query[cell] = query[cells + cell]
+        middle[cells + cell] = middle[cell]
+
+
+@inlined
+def match(
+    query: Pointer, sample: Pointer, floors: Pointer, width: int, stride: int
+) -> tuple[float, int, float]:
+    """Distance, the offset into `query` at which `sample` fits best, and 1 / the sample's norm."""
+    squares = a = b = c = d = e = f = g = splat(0)
+    for at in range(0, width, LANES):
+        value = larger(load(sample, at), load(floors, at))
+        squares = multiply_add(value, value, squares)
+        a = multiply_add(value, load(query, at), a)
+        b = multiply_add(value, load(query, at + stride), b)
+        c = multiply_add(value, load(query, at + 2 * stride), c)
+        d = multiply_add(value, load(query, at + 3 * stride), d)
+        e = multiply_add(value, load(query, at + 4 * stride), e)
+        f = multiply_add(value, load(query, at + 5 * stride), f)
+        g = multiply_add(value, load(query, at + 6 * stride), g)
+    products = total(a), total(b), total(c), total(d), total(e), total(f), total(g)
+    best, step = products[0], 0
+    for other in range(1, 2 * SHIFTS + 1):
+        better = products[other] > best
+        best, step = products[other] if better else best, other if better else step
+    scale = 1 / np.sqrt(np.float64(total(squares)))
+    return max(2 - 2 * best * scale, LEAST_DISTANCE), step * stride, scale
+
+
+@inlined
+def row_of(features: Float32s, row: int) -> Pointer:
+    return floats_at(features.ctypes.data + row * features.strides[0])
+
+
+@inlined
+def start_of(values: Float32s) -> Pointer:
+    return floats_at(values.ctypes.data)
+
+
+def shift_distances(features: Float32s, others: Float32s, cells: int, stride: int) -> Float32s:
+    """Distances between all rows of two feature arrays, with no noise floor."""
+    width = features.shape[1]
+    result = np.empty((len(features), len(others)), np.float32)
+    queries = np.zeros((32, query_room(width, stride)), np.float32)
+    _shift_distances(features, others, cells, stride, queries, np.zeros(width, np.float32), result)
+    return result
+
+
+@compiled
+def _shift_distances(
+    features: Float32s,
+    others: Float32s,
+    cells: int,
+    stride: int,
+    queries: Float32s,
+    floors: Float32s,
+    result: Float32s,
+) -> None:
+    # A few queries at a time stay in cache while the other rows stream past once.
+    for first in range(0, len(features), len(queries)):
+        count = min(len(queries), len(features) - first)
+        for row in range(count):
+            set_query(row_of(features, first + row), floors, cells, stride, queries[row])
+        for other in range(len(others)):
+            sample = row_of(others, other)
+            for row in range(count):
+                found = match(row_of(queries, row), sample, start_of(floors), len(floors), stride)
+                result[first + row, other] = found[0]

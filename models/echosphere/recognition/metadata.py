@@ -1,0 +1,128 @@
+"""Checks on what comes with a profile: label, track, aspect and SNR."""
+
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from echosphere.arrays import Array, Float32s, Float64s
+from echosphere.errors import InputError, LimitError
+from echosphere.limits import MAX_NAME_LENGTH
+
+# Aspects wrap, so any angle of a few turns is fine. One beyond this is not an angle in degrees.
+MAX_ASPECT = 1e6
+_MAX_SNR_DB = 300.0
+
+# A check hands each bad row to one of these, which raises it or collects it.
+Report = Callable[[InputError], None]
+
+
+def refuse(error: InputError) -> None:
+    raise error
+
+
+def aspects_of(values: Any, count: int, report: Report = refuse) -> Float32s:
+    """Degrees in [0, 360), with NaN where none is known."""
+    if values is None:
+        return np.full(count, np.nan, np.float32)
+    degrees = (_numbers(values, count, "aspect", MAX_ASPECT, report) % 360).astype(np.float32)
+    degrees[degrees == 360] = 0
+    return degrees
+
+
+def snr_of(values: Any, count: int, report: Report = refuse) -> Float32s | None:
+    if values is None:
+        return None
+    return _numbers(values, count, "SNR", _MAX_SNR_DB, report).astype(np.float32)
+
+
+def times_of(values: Any, count: int) -> Float64s:
+    if values is None:
+        return np.full(count, np.nan)
+    return _numbers(values, count, "time", 1e18, refuse)
+
+
+def tracks_of(values: Any, count: int, report: Report = refuse) -> list[str]:
+    """Track ids as text, empty where an echo has none."""
+    if values is None:
+        return [""] * count
+    return _names(_column(values, count, "track", object).tolist(), "track", report)
+
+
+def labels_of(
+    values: Any, count: int, reserved: Collection[str], report: Report = refuse
+) -> tuple[list[str], bool]:
+    """Labels as text, and whether all were given as integers."""
+    if values is None:
+        raise InputError("labels are missing")
+    given = _column(values, count, "label", object).tolist()
+    names = _names(given, "label", report)
+    if bad := {name for name in set(names) if not name.strip() or name in reserved}:
+        for row, name in enumerate(names):
+            if name in bad:
+                cause = f"{name!r} is what rejected echoes are called" if name.strip() else ""
+                report(InputError(f"the label {cause or 'is missing'}", row))
+    return names, not any(issubclass(kind, str | bytes) for kind in set(map(type, given)))
+
+
+def _column(values: Any, count: int, what: str, dtype: type) -> Array:
+    try:
+        column: Array = np.asarray(values, dtype)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"each {what} must be a number") from None
+    if column.ndim == 0:
+        return np.full(count, column)
+    if column.shape != (count,):
+        if column.size != count or count not in column.shape:
+            raise InputError(f"{count} profiles need one {what} each, not shape {column.shape}")
+        return column.reshape(count)
+    return column
+
+
+def _numbers(values: Any, count: int, what: str, limit: float, report: Report) -> Float64s:
+    if np.iscomplexobj(values) if isinstance(values, np.ndarray) else False:
+        raise InputError(f"each {what} must be a real number")
+    numbers = _column(values, count, what, float)
+    if (bad := np.abs(numbers) > limit).any():
+        for row in np.flatnonzero(bad).tolist():
+            report(InputError(f"the {what} {numbers[row]:g} is not within ±{limit:g}", row))
+        return np.where(bad, np.nan, numbers)
+    return numbers
+
+
+def _names(values: list[Any], what: str, report: Report) -> list[str]:
+    names, known = [], {}
+    for row, value in enumerate(values):
+        try:
+            if not isinstance(value, str | int):
+                names.append(_name(value, what))
+                continue
+            if value not in known:
+                known[value] = _name(value, what)
+            names.append(known[value])
+        except InputError as error:
+            report(type(error)(error.cause, row))
+            names.append("?")
+    return names
+
+
+def _name(value: Any, what: str) -> str:
+    if value is None or (isinstance(value, float) and np.isnan(value)):
+        return ""
+    if isinstance(value, Integral | np.bool_) or (isinstance(value, Real) and value % 1 == 0):
+        whole = int(value)  # type: ignore[call-overload]
+        if abs(whole) >= 2**63:
+            raise InputError(f"the {what} is an integer beyond 64 bits")
+        return str(whole)
+    if not isinstance(value, str | bytes):
+        raise InputError(f"the {what} {value!r:.40} is neither text nor an integer")
+    try:
+        text = (value if isinstance(value, bytes) else value.encode()).decode()
+    except UnicodeError:
+        raise InputError(f"the {what} is not valid Unicode") from None
+    if len(text) > MAX_NAME_LENGTH:
+        raise LimitError(f"the {what} has {len(text)} characters; the limit is {MAX_NAME_LENGTH}")
+    if "\0" in text:
+        raise InputError(f"the {what} holds a NUL character")
+    return text

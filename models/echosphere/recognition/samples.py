@@ -1,0 +1,36 @@
+"""Echoes as a model stores them. Everything else in a model is derived from these."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from echosphere.arrays import Array, Float32s, Int64s
+
+
+class Samples(NamedTuple):
+    ids: Int64s
+    versions: Int64s  # of the update that brought each sample
+    aspects: Float32s
+    tracks: Array  # of str objects, empty without a track
+    magnitudes: Float32s
+
+    @property
+    def size(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Array) -> "Samples":
+        return Samples(*(column[rows] for column in self))
+
+
+def joined(parts: Sequence[Samples]) -> Samples:
+    if len(parts) == 1:
+        return parts[0]
+    return Samples(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+class Probes(NamedTuple):
+    """Labelled echoes that a model is calibrated on and does not learn from."""
+
+    labels: list[str]
+    magnitudes: Float32s

@@ -1,0 +1,88 @@
+"""What a user can choose about a model. The defaults need no tuning."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from echosphere.errors import InputError
+from echosphere.limits import MAX_CELLS, MAX_NAME_LENGTH, MIN_CELLS
+
+MAX_FRAME_CAPACITY = 512
+
+RuleName = Literal[
+    "blend",
+    "cosine",
+    "relative_distance",
+    "fuzzy",
+    "dual_membership",
+    "dual_cloud",
+    "dual_mixture",
+]
+_Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+_Number = Annotated[int, Field(ge=-(2**53), le=2**53)]
+
+
+class Settings(BaseModel):
+    """A model's settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    false_reject_rate: float = Field(
+        default=0.05, ge=0, le=0.5, description="Share of known echoes that may be rejected."
+    )
+    frame_degrees: float = Field(
+        default=10.0, ge=0.5, le=360, description="Width of an aspect frame."
+    )
+    framing: Literal["equal", "adaptive"] = Field(
+        default="equal", description="Adaptive frames are narrow where profiles change quickly."
+    )
+    frame_capacity: int = Field(
+        default=32, ge=2, le=MAX_FRAME_CAPACITY, description="Most samples that a frame keeps."
+    )
+    duplicate_radius: float = Field(
+        default=0.25,
+        ge=0,
+        le=1,
+        description="An echo this close to a stored one, in class spacings, counts as a repeat.",
+    )
+    aspect_tolerance: float = Field(
+        default=15.0, ge=0, le=180, description="Degrees by which an aspect hint may be wrong."
+    )
+    rule: RuleName = Field(default="blend", description="How spheres are compared.")
+    noise: Literal["match", "threshold", "off"] = Field(
+        default="match",
+        description="Match the stored profiles to each echo's noise, adapt only the rejection "
+        "threshold, or do neither.",
+    )
+    features: Literal["profile", "spectrum"] = Field(
+        default="profile", description="Compare profiles, or the magnitudes of their spectra."
+    )
+    power: float = Field(
+        default=0.3, ge=0.05, le=2, description="Exponent that compresses magnitudes."
+    )
+    exhaustive: bool = Field(
+        default=False, description="Compare with every stored sample instead of a shortlist."
+    )
+    track_idle_seconds: float = Field(
+        default=60.0, gt=0, le=86_400, description="A track idle for this long starts afresh."
+    )
+    cells: int | None = Field(
+        default=None,
+        ge=MIN_CELLS,
+        le=MAX_CELLS,
+        description="Cells per profile. By default the first echo learned decides.",
+    )
+    unknown_label: _Name | _Number | None = Field(
+        default=None,
+        description='What `predict` calls a rejected echo: by default "unknown", or -1 when the '
+        "labels are integers.",
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds eviction and calibration.")
+
+    @classmethod
+    def checked(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"setting {fault['loc'][0]}: {fault['msg']}") from None

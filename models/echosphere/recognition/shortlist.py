@@ -1,0 +1,233 @@
+"""The few stored samples that are worth comparing with an echo in full.
+
+Sketches are scanned sixteen at a time, and each class keeps its best sample in each lane. That
+needs no branch and no heap. Neighbours in aspect lie in different lanes, so the sixteen survivors
+hold nearly all of a class's true nearest samples.
+"""
+
+import numpy as np
+
+from echosphere.arrays import Float32s, Int32s, Int64s
+from echosphere.kernels.jit import compiled, inlined
+from echosphere.kernels.simd import (
+    LANES,
+    Lanes,
+    Pointer,
+    add,
+    floats_at,
+    if_less,
+    least,
+    load,
+    load_int16,
+    multiply_add,
+    offset,
+    splat,
+    store,
+)
+from echosphere.recognition.geometry import SKETCH_SIZE
+from echosphere.recognition.matching import row_of, start_of
+from echosphere.recognition.packing import (
+    BLOCK_LENGTH,
+    FIRST_LANE,
+    NOWHERE,
+    PLACES,
+    SIZE,
+    SKETCH_UNIT,
+    SKETCHES,
+    Packed,
+)
+from echosphere.recognition.queries import Queries, is_near
+from echosphere.recognition.sketching import FAR, sketch
+
+CONTENDERS = 6  # classes on a shortlist
+CANDIDATES = 10  # samples of each
+# Echoes that share one pass over the sketches. Eight sums keep the multipliers busy.
+_TILE = 8
+_BLOCKS = PLACES // LANES
+# Per echo and class: sixteen best distances, then the blocks that they are in.
+_BEST = 2 * LANES
+
+
+def shortlist(bank: Packed, queries: Queries) -> tuple[Int32s, Int32s]:
+    """Each echo's contending classes and their candidates' places, best first, padded with −1."""
+    count, classes = len(queries.floors), len(bank.starts) - 1
+    contenders = np.empty((count, CONTENDERS), np.int32)
+    places = np.empty((count, CONTENDERS, CANDIDATES), np.int32)
+    # Echoes with similar noise and hints share a tile.
+    levels = np.empty(count, np.int64)
+    keys = _sort_keys(bank, queries, levels)
+    order = keys.argsort() if count > 1 else np.zeros(count, np.int64)
+    work = np.empty((_TILE, SKETCH_SIZE + classes * _BEST + LANES), np.float32)
+    _shortlist(bank, queries, levels, order, work, contenders, places)
+    return contenders, places
+
+
+@compiled
+def _sort_keys(bank: Packed, queries: Queries, levels: Int64s) -> Float32s:
+    keys = np.empty(len(levels), np.float32)
+    for row in range(len(levels)):
+        level = 0
+        for above in range(1, len(bank.floors)):
+            level += 2 * queries.floors[row] > bank.floors[above - 1] + bank.floors[above]
+        hint = queries.hints[row]
+        levels[row], keys[row] = level, 400 * level + (380 if np.isnan(hint) else hint)
+    return keys
+
+
+@compiled
+def _shortlist(
+    bank: Packed,
+    queries: Queries,
+    levels: Int64s,
+    order: Int64s,
+    work: Float32s,
+    contenders: Int32s,
+    places: Int32s,
+) -> None:
+    first = 0
+    tile = 1 if queries.left_out.shape[1] else _TILE
+    while first < len(order):
+        level, end = levels[order[first]], first + 1
+        while end < min(len(order), first + tile) and levels[order[end]] == level:
+            end += 1
+        rows = order[first:end]
+        for at in range(len(rows)):
+            _start(bank, row_of(queries.features, rows[at]), bank.floors[level], row_of(work, at))
+        _scan(bank, queries, rows, level, start_of(work), work.shape[1])
+        for at in range(len(rows)):
+            _collect(bank, row_of(work, at), contenders[rows[at]], places[rows[at]])
+        first = end
+
+
+@inlined
+def _start(bank: Packed, features: Pointer, floor: np.float32, work: Pointer) -> None:
+    # Half the distance to sample b, less a constant of the echo q, is ‖b‖²/2 − q·b.
+    scale = np.float32(-sketch(features, floor, bank.cells, bank.axes, work) / SKETCH_UNIT)
+    for axis in range(SKETCH_SIZE):
+        work[axis] *= scale
+    for member in range(len(bank.starts) - 1):
+        store(work, SKETCH_SIZE + member * _BEST, splat(FAR))
+
+
+@inlined
+def _scan(
+    bank: Packed, queries: Queries, rows: Int64s, level: int, work: Pointer, step: int
+) -> None:
+    # Rows are sorted by hint, with those that have none last.
+    low, high = queries.hints[rows[0]], queries.hints[rows[-1]]
+    middle, reach = (low + high) / 2, queries.tolerance + (high - low) / 2 + 0.01
+    table, hinted = bank.table, not np.isnan(low)
+    for member in range(len(bank.starts) - 1):
+        best, start = offset(work, SKETCH_SIZE + member * _BEST), bank.starts[member]
+        for frame in range(start, bank.starts[member + 1]):
+            wanted = (1 << len(rows)) - 1
+            if hinted:
+                if not is_near(table, frame, middle, reach):
+                    continue
+                wanted = 0
+                for at in range(len(rows)):
+                    near = is_near(table, frame, queries.hints[rows[at]], queries.tolerance)
+                    wanted |= near << at
+            blocks = (int(table[frame, SIZE]) + LANES - 1) // LANES
+            sketches = floats_at(int(table[frame, SKETCHES]))
+            for block in range(blocks):
+                samples = offset(sketches, (level * blocks + block) * BLOCK_LENGTH)
+                name = splat((frame - start) * _BLOCKS + block)
+                if len(rows) > 1:
+                    _scan_tile(samples, work, step, best, name, wanted)
+                elif wanted:
+                    norms = load(samples, 0)
+                    if queries.left_out.shape[1]:
+                        spare = offset(work, step - LANES)
+                        lane = int(table[frame, FIRST_LANE])
+                        left_out = queries.left_out[rows[0]]
+                        norms = _without(norms, left_out, frame * _BLOCKS + block, lane, spare)
+                    _keep(_scan_one(samples, work, norms), name, best, wanted)
+
+
+@inlined
+def _coordinates(samples: Pointer, axis: int) -> Lanes:
+    return load_int16(samples, LANES + axis * (LANES // 2))
+
+
+@inlined
+def _scan_one(samples: Pointer, work: Pointer, distances: Lanes) -> Lanes:
+    for axis in range(SKETCH_SIZE):
+        distances = multiply_add(_coordinates(samples, axis), splat(work[axis]), distances)
+    return distances
+
+
+@inlined
+def _scan_tile(
+    samples: Pointer, work: Pointer, step: int, best: Pointer, name: Lanes, wanted: int
+) -> None:
+    """`_scan_one` for eight echoes, with the same roundings, so that batching changes no answer."""
+    a = b = c = d = e = f = g = h = load(samples, 0)
+    for axis in range(SKETCH_SIZE):
+        values = _coordinates(samples, axis)
+        a = multiply_add(values, splat(work[axis]), a)
+        b = multiply_add(values, splat(work[axis + step]), b)
+        c = multiply_add(values, splat(work[axis + 2 * step]), c)
+        d = multiply_add(values, splat(work[axis + 3 * step]), d)
+        e = multiply_add(values, splat(work[axis + 4 * step]), e)
+        f = multiply_add(values, splat(work[axis + 5 * step]), f)
+        g = multiply_add(values, splat(work[axis + 6 * step]), g)
+        h = multiply_add(values, splat(work[axis + 7 * step]), h)
+    _keep(a, name, best, wanted & 1)
+    _keep(b, name, offset(best, step), wanted & 2)
+    _keep(c, name, offset(best, 2 * step), wanted & 4)
+    _keep(d, name, offset(best, 3 * step), wanted & 8)
+    _keep(e, name, offset(best, 4 * step), wanted & 16)
+    _keep(f, name, offset(best, 5 * step), wanted & 32)
+    _keep(g, name, offset(best, 6 * step), wanted & 64)
+    _keep(h, name, offset(best, 7 * step), wanted & 128)
+
+
+@inlined
+def _keep(distances: Lanes, name: Lanes, best: Pointer, wanted: int) -> None:
+    if wanted:
+        held = load(best, 0)
+        store(best, 0, if_less(distances, held, distances, held))
+        store(best, LANES, if_less(distances, held, name, load(best, LANES)))
+
+
+@inlined
+def _without(norms: Lanes, left_out: Int32s, block: int, first_lane: int, spare: Pointer) -> Lanes:
+    store(spare, 0, norms)
+    for at in range(len(left_out)):
+        if left_out[at] // LANES == block:
+            spare[(left_out[at] + first_lane) % LANES] = FAR
+    return load(spare, 0)
+
+
+@inlined
+def _collect(bank: Packed, work: Pointer, contenders: Int32s, places: Int32s) -> None:
+    """Rank the classes, and the lanes of the best. The echo's spent sketch is the scratch space."""
+    nearest, ranks = work, offset(work, LANES)
+    for rank in range(CONTENDERS):
+        contenders[rank], nearest[rank] = NOWHERE, FAR
+    for member in range(len(bank.starts) - 1):
+        distance, rank = least(load(work, SKETCH_SIZE + member * _BEST)), CONTENDERS - 1
+        if distance < nearest[rank]:
+            while rank and distance < nearest[rank - 1]:
+                contenders[rank], nearest[rank] = contenders[rank - 1], nearest[rank - 1]
+                rank -= 1
+            contenders[rank], nearest[rank] = member, distance
+    for rank in range(CONTENDERS):
+        for candidate in range(CANDIDATES):
+            places[rank, candidate] = NOWHERE
+        if contenders[rank] == NOWHERE:
+            continue
+        best, nearer = offset(work, SKETCH_SIZE + contenders[rank] * _BEST), splat(0)
+        for lane in range(LANES):
+            nearer = add(nearer, if_less(splat(best[lane]), load(best, 0), splat(1), splat(0)))
+        store(ranks, 0, nearer)
+        for lane in range(LANES):
+            candidate = int(ranks[lane])
+            while candidate < CANDIDATES and places[rank, candidate] != NOWHERE:
+                candidate += 1
+            if candidate < CANDIDATES and best[lane] < np.float32(FAR):
+                name = int(best[LANES + lane])
+                frame = bank.starts[contenders[rank]] + name // _BLOCKS
+                slot = name % _BLOCKS * LANES + (lane - int(bank.table[frame, FIRST_LANE])) % LANES
+                places[rank, candidate] = frame * PLACES + slot

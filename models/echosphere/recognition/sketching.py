@@ -1,0 +1,79 @@
+"""Sketches: a profile's coordinates on a few principal axes."""
+
+import numpy as np
+
+from echosphere.arrays import Array, Float32s
+from echosphere.kernels.jit import compiled, inlined
+from echosphere.kernels.simd import (
+    LANES,
+    Pointer,
+    add,
+    aligned_zeros,
+    load,
+    multiply_add,
+    splat,
+    store,
+)
+from echosphere.recognition.geometry import SKETCH_SIZE
+from echosphere.recognition.matching import row_of, start_of
+from echosphere.recognition.packing import BLOCK_LENGTH, SKETCH_UNIT
+
+# The half norm of an empty lane, which keeps it off every shortlist.
+FAR = 1e30
+
+
+@inlined
+def sketch(row: Pointer, floor: np.float32, cells: int, axes: Float32s, into: Pointer) -> float:
+    """Write the coordinates of the floored `row`. Returns what scales that row to unit norm."""
+    basis = start_of(axes)
+    low = high = next_low = next_high = splat(0)
+    squares = np.float32(0)
+    for cell in range(cells):
+        squares += (row[cell] if row[cell] > floor else floor) ** 2
+    # Two cells a turn give four independent sums. The axes are zero in the padding.
+    for cell in range(0, cells, 2):
+        at = cell * SKETCH_SIZE
+        value = splat(row[cell] if row[cell] > floor else floor)
+        low = multiply_add(value, load(basis, at), low)
+        high = multiply_add(value, load(basis, at + LANES), high)
+        value = splat(row[cell + 1] if row[cell + 1] > floor else floor)
+        next_low = multiply_add(value, load(basis, at + 2 * LANES), next_low)
+        next_high = multiply_add(value, load(basis, at + 3 * LANES), next_high)
+    store(into, 0, add(low, next_low))
+    store(into, LANES, add(high, next_high))
+    return float(1 / np.sqrt(squares))
+
+
+def sketch_blocks(
+    features: Float32s, floors: Float32s, cells: int, axes: Float32s, first_lane: int
+) -> Float32s:
+    """A frame's sketches at each noise level, in the layout that the shortlist scans."""
+    blocks = aligned_zeros((len(floors), -(-len(features) // LANES), BLOCK_LENGTH))
+    work = np.empty(SKETCH_SIZE, np.float32)
+    _fill(features, floors, cells, axes, first_lane, work, blocks, blocks.view(np.int16))
+    return blocks
+
+
+@compiled
+def _fill(
+    features: Float32s,
+    floors: Float32s,
+    cells: int,
+    axes: Float32s,
+    first_lane: int,
+    work: Float32s,
+    blocks: Float32s,
+    as_int16: Array,
+) -> None:
+    for level in range(len(floors)):
+        for slot in range(blocks.shape[1] * LANES):
+            block, lane = slot // LANES, (slot + first_lane) % LANES
+            half_norm = FAR
+            if slot < len(features):
+                scale = sketch(row_of(features, slot), floors[level], cells, axes, start_of(work))
+                half_norm = 0.0
+                for axis in range(SKETCH_SIZE):
+                    coordinate = np.rint(work[axis] * scale * SKETCH_UNIT)
+                    as_int16[level, block, (2 + axis) * LANES + lane] = coordinate
+                    half_norm += 0.5 * (coordinate / SKETCH_UNIT) ** 2
+            blocks[level, block, lane] = half_norm
