@@ -8,8 +8,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from echosphere.errors import InputError
+from echosphere.files.output import replacing
 from echosphere.files.survey import Survey
-from echosphere.files.writer import replacing
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_CLASSES_DRAWN = 8
@@ -20,8 +20,8 @@ def plot_survey(survey: Survey, path: Path) -> None:
     """A range-time picture, above the first profile of each class."""
     if path.suffix not in _SUFFIXES:
         raise InputError(f"{path}: the name must end in one of {', '.join(_SUFFIXES)}")
-    style = {"text.parse_math": False, "svg.fonttype": "none"}
-    with rc_context(style), warnings.catch_warnings(), replacing(path) as draft:
+    text_as_text = rc_context({"text.parse_math": False, "svg.fonttype": "none"})
+    with text_as_text, warnings.catch_warnings(), replacing(path) as draft:
         # matplotlib's own font draws a box for a character that it lacks, and that will do.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         _draw(survey).savefig(draft, dpi=110)

@@ -1,8 +1,5 @@
 """Writing echoes in the formats that the reader understands without options."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,39 +8,10 @@ from echosphere.arrays import Array
 from echosphere.errors import InputError
 from echosphere.files.batch import Batch
 from echosphere.files.csv_writer import CsvWriter
+from echosphere.files.output import replacing
 from echosphere.files.table import rows_per_block
 
 WRITTEN_SUFFIXES = (".npz", ".mat", ".h5", ".csv")
-
-
-def check_output(path: Path | None, *inputs: Path | None) -> None:
-    """Refuse, before any work is done, a place that cannot be written or that holds the input."""
-    if path is None:
-        return
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder, and a file name is needed")
-    if not path.parent.is_dir():
-        raise InputError(f"{path.parent}: no such folder")
-    if path.is_file() and any(
-        given and given.exists() and path.samefile(given) for given in inputs
-    ):
-        raise InputError(f"{path}: this is also an input, and would be overwritten")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if all goes well."""
-    check_output(path)
-    if path.exists() and not path.is_file():
-        yield path  # a pipe or a device, such as /dev/stdout
-        return
-    path = path.resolve()
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_echoes(path: Path, batch: Batch) -> None:

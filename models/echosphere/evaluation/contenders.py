@@ -1,0 +1,96 @@
+"""The recognizer, its peers and the toolbox's methods behind one way of being tried."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.errors import InputError
+from echosphere.evaluation.frame_svms import FrameSVMs
+from echosphere.evaluation.methods import METHODS, Method
+from echosphere.files.batch import Batch
+from echosphere.profiles.preprocess import preprocess
+from echosphere.recognition.decisions import Decisions
+from echosphere.recognition.recognizer import Recognizer
+from echosphere.recognition.settings import Settings
+
+RECOGNIZER = "recognizer"
+FRAME_SVMS = "frame-ocsvm"
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A higher `familiarity` is more like a known class. Only the recognizer has `decisions`."""
+
+    nearest: Array
+    familiarity: Array | None = None
+    decisions: Decisions | None = None
+
+
+# Takes echoes, and whether their familiarity is wanted even at a cost.
+Answerer = Callable[[Batch, bool], Answers]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    title: str
+    train: Callable[[Batch], Answerer]
+    can_reject: bool = True
+
+
+def contenders(names: Sequence[str], settings: Settings, peers: bool = True) -> list[Contender]:
+    """The recognizer, then the methods named ("all" for every one), then the peers."""
+    known = {
+        RECOGNIZER: _recognizer(settings),
+        FRAME_SVMS: _frame_svms(settings),
+        **{name: _method(method) for name, method in METHODS.items()},
+    }
+    names = [name.strip().casefold() for name in names]
+    if strangers := [name for name in names if name not in (*known, "all")]:
+        raise InputError(f"no method is called {strangers[0]!r}. Choose all, or {', '.join(known)}")
+    if "all" in names:
+        return list(known.values())
+    beside = [FRAME_SVMS, *(name for name, method in METHODS.items() if method.peer)]
+    return [known[name] for name in dict.fromkeys([RECOGNIZER, *names, *(beside * peers)])]
+
+
+def _recognizer(settings: Settings) -> Contender:
+    def train(echoes: Batch) -> Answerer:
+        assert echoes.labels is not None
+        model = Recognizer(**settings.model_dump())
+        model.fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
+
+        def answer(echoes: Batch, _: bool) -> Answers:
+            # Aspects are withheld, as no other method can use them as a hint.
+            decisions = model.recognize(echoes.profiles, tracks=echoes.tracks, snr_db=echoes.snr)
+            return Answers(np.asarray(decisions.nearest), decisions.score, decisions)
+
+        return answer
+
+    return Contender(RECOGNIZER, "Recognizer (incremental SVDD)", train)
+
+
+def _frame_svms(settings: Settings) -> Contender:
+    def train(echoes: Batch) -> Answerer:
+        assert echoes.labels is not None
+        model = FrameSVMs(settings.frame_degrees, settings.seed)
+        model.fit(preprocess(echoes.profiles), echoes.labels, echoes.aspects)
+        return lambda echoes, _: Answers(*model.answer(preprocess(echoes.profiles)))
+
+    return Contender(FRAME_SVMS, "OneClassSVM per frame, tuned", train)
+
+
+def _method(method: Method) -> Contender:
+    def train(echoes: Batch) -> Answerer:
+        model = method.build().fit(preprocess(echoes.profiles), echoes.labels)
+
+        def answer(echoes: Batch, familiarity: bool) -> Answers:
+            features = preprocess(echoes.profiles)
+            score = method.familiarity if familiarity else None
+            return Answers(model.predict(features), score(model, features) if score else None)
+
+        return answer
+
+    return Contender(method.name, method.title, train, method.familiarity is not None)

@@ -1,0 +1,1 @@
+"""The `echosphere` command. Each command imports what it needs when it runs."""

@@ -1,0 +1,64 @@
+"""The `echosphere` command."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from echosphere.errors import InputError
+from echosphere_client.errors import ServiceError
+from echosphere_service.cli.demo import demo
+from echosphere_service.cli.evaluate import evaluate
+from echosphere_service.cli.inspect import inspect
+from echosphere_service.cli.predict import predict
+from echosphere_service.cli.replay import replay
+from echosphere_service.cli.serve import serve
+from echosphere_service.cli.simulate import simulate
+from echosphere_service.cli.terminal import printable
+from echosphere_service.cli.train import train
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode="markdown",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, simulate, inspect, evaluate, train, predict, serve, replay):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"echosphere {version('echosphere')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Name radar range profiles, reject unknown targets, and learn new ones while running."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="echosphere")
+    except (InputError, ServiceError) as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        _fail(f"out of memory. {error}")
+
+
+def _fail(message: str) -> None:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    sys.exit(1)

@@ -1,0 +1,115 @@
+"""The decisions CSV that `predict` and `replay` write: one row per echo, in input order."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.files.batch import Batch
+from echosphere.files.csv_writer import CsvWriter
+from echosphere.files.output import replacing
+
+_NUMBERS = ("score", "p_value", "aspect", "snr_db")
+_MOST_CLASSES_COUNTED = 8
+
+
+class Sheet:
+    """The decisions for one batch of echoes, which may arrive in any order."""
+
+    def __init__(self, echoes: Batch, first_row: int, top: int = 0) -> None:
+        self.echoes, self.first_row, self._top = echoes, first_row, top
+        self.waiting = len(echoes)
+        self.faults: dict[int, str] = {}
+        names = ["nearest", "rejected", *_NUMBERS]
+        if echoes.tracks is not None:
+            names += ["track_nearest", "track_score", "track_state"]
+        self._copied = list(names)
+        names += [f"top_{n}{part}" for n in range(1, top + 1) for part in ("", "_score")]
+        self.columns = {name: _blank(name, len(echoes)) for name in names}
+
+    def fill(self, rows: Array, decisions: Any, picked: Array | slice = slice(None)) -> None:
+        """Give `rows` the `picked` ones of the library's or the client's decisions."""
+        for name in self._copied:
+            if (values := getattr(decisions, name)) is not None:
+                self.columns[name][rows] = values[picked]
+        for place in range(self._top):
+            self.columns[f"top_{place + 1}"][rows] = decisions.top_labels[picked, place]
+            self.columns[f"top_{place + 1}_score"][rows] = decisions.top_scores[picked, place]
+        self.waiting -= len(rows)
+
+    def fail(self, row: int, cause: str) -> None:
+        self.faults[row] = cause
+        self.waiting -= 1
+
+
+def _blank(name: str, rows: int) -> Array:
+    if name == "rejected":
+        return np.ones(rows, bool)
+    is_number = name in _NUMBERS or name.endswith("_score")
+    return np.full(rows, np.nan, np.float32) if is_number else np.full(rows, None, object)
+
+
+class DecisionFile:
+    """Writes finished sheets, and counts what they say."""
+
+    def __init__(self, stream: TextIO, with_errors: bool) -> None:
+        self._writer, self._with_errors = CsvWriter(stream), with_errors
+        self._named: Counter[object] = Counter()
+        self.rows = self._faults = self._labelled = self._right = 0
+
+    def write(self, sheet: Sheet) -> None:
+        echoes, decided = sheet.echoes, sheet.columns
+        label = np.where(decided["rejected"], np.array(None), decided["nearest"])
+        columns = {
+            "row": sheet.first_row + np.arange(len(echoes)),
+            "file": echoes.recordings,
+            "id": echoes.ids,
+            "track": echoes.tracks,
+            "true_label": echoes.labels,
+            "label": label,
+            **decided,
+        }
+        if self._with_errors:
+            columns["error"] = np.array([sheet.faults.get(row) for row in range(len(echoes))])
+        self._writer.write({name: held for name, held in columns.items() if held is not None})
+
+        self.rows += len(echoes)
+        self._faults += len(sheet.faults)
+        self._named.update(label.tolist())
+        if echoes.labels is not None:
+            pairs = Counter(zip(echoes.labels.tolist(), decided["nearest"].tolist(), strict=True))
+            for (truth, nearest), count in pairs.items():
+                self._labelled += count * (truth != "")
+                self._right += count * (str(truth) == str(nearest))
+
+    def summary(self) -> dict[str, str]:
+        rejected = self._named[None] - self._faults
+        named = [(name, n) for name, n in self._named.most_common() if name is not None]
+        more = ", ..." * (len(named) > _MOST_CLASSES_COUNTED)
+        shown = ", ".join(f"{name} {n:,}" for name, n in named[:_MOST_CLASSES_COUNTED])
+        facts = {
+            "named": shown + more or "none",
+            "rejected": f"{rejected:,} ({rejected / self.rows:.1%})",
+        }
+        if self._labelled:
+            facts["accuracy"] = f"{self._right / self._labelled:.1%} nearest to their own label"
+        if self._faults:
+            facts["unusable"] = f"{self._faults:,}; the error column says why"
+        return facts
+
+
+@contextmanager
+def decision_file(out: Path | None, with_errors: bool) -> Iterator[DecisionFile]:
+    """Write to standard output, or to a file that appears only when it is complete."""
+    with ExitStack() as files:
+        stream = sys.stdout
+        if out is not None:
+            # Without a byte-order mark, Excel garbles every label that is not ASCII.
+            draft = files.enter_context(replacing(out))
+            stream = files.enter_context(draft.open("w", encoding="utf-8-sig", newline=""))
+        yield DecisionFile(stream, with_errors)

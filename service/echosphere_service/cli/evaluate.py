@@ -1,0 +1,138 @@
+"""`echosphere evaluate`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from echosphere.errors import InputError
+from echosphere.files.options import NOTHING, ReadOptions
+from echosphere_service.cli.model_settings import (
+    Assignments,
+    FalseRejectRate,
+    FrameDegrees,
+    settings_from,
+)
+from echosphere_service.cli.reading import FILE_HELP, read_whole, reads_files
+from echosphere_service.cli.terminal import console, progress_bar, say, say_facts, table
+
+if TYPE_CHECKING:
+    from echosphere.files.batch import Batch
+
+
+@reads_files
+def evaluate(
+    train: Annotated[Path, typer.Argument(metavar="TRAIN", help=FILE_HELP)],
+    test: Annotated[
+        Path | None,
+        typer.Argument(metavar="[TEST]", help="Another recording. Without it, TRAIN is split."),
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A toolbox method, several with commas, or `all`."),
+    ] = None,
+    peers: Annotated[bool, typer.Option(help="Run scikit-learn's methods beside them.")] = True,
+    report: Annotated[
+        Path | None, typer.Option(metavar="HTML", help="Write a report with charts.")
+    ] = None,
+    hold_out: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="A class to play the unknown target, or `none`."),
+    ] = None,
+    test_share: Annotated[
+        float, typer.Option(min=0.01, max=0.99, help="The share of a split TRAIN to test on.")
+    ] = 0.3,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the split and the added noise.")] = 0,
+    frame_degrees: FrameDegrees = None,
+    false_reject_rate: FalseRejectRate = None,
+    assignments: Assignments = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Measure the recognizer on your data, beside scikit-learn and the toolbox's methods."""
+    from echosphere.evaluation import summary
+    from echosphere.evaluation.contenders import contenders
+    from echosphere.evaluation.trial import Trial
+    from echosphere.files.output import check_output, replacing
+    from echosphere.recognition.warm_up import warm_up
+
+    check_output(report, train, test)
+    settings = settings_from(
+        assignments, frame_degrees=frame_degrees, false_reject_rate=false_reject_rate
+    )
+    chosen = contenders(",".join(method).split(",") if method else [], settings, peers)
+    training, testing, facts = _sides(train, test, reading, test_share, seed)
+    trial = Trial(training, testing, _held_out(hold_out, testing), seed)
+    facts["unknown classes"] = ", ".join(trial.unknown) or "none"
+
+    with progress_bar("Evaluating") as show:
+        warm_up()
+        results = []
+        for number, contender in enumerate(chosen):
+            show(number / len(chosen), contender.name)
+            results.append(trial.run(contender, noise=report is not None))
+            if results[0].failure:
+                raise InputError(results[0].failure)
+
+    say("Evaluation")
+    say_facts(facts)
+    console().print(table(summary.METHOD_COLUMNS, map(summary.method_row, results)))
+    for failure in summary.failures(results):
+        say(failure)
+    say("With the recognizer")
+    for figure, meaning in summary.headlines(trial, results[0], settings.false_reject_rate):
+        say(f"  {figure:>6} {meaning}")
+    if report:
+        from echosphere.evaluation.report import report as page
+
+        with replacing(report) as draft:
+            draft.write_text(page(trial, results, settings.false_reject_rate, facts), "utf-8")
+        say(f"Wrote {report}")
+
+
+def _sides(
+    train: Path, test: Path | None, reading: ReadOptions, test_share: float, seed: int
+) -> tuple["Batch", "Batch", dict[str, str]]:
+    from echosphere.evaluation.splits import split
+
+    training, facts = _usable(train, reading), {}
+    if test:
+        testing = _usable(test, reading, training.profiles.shape[1])
+    else:
+        sides = split(training, test_share, seed)
+        training, testing = training[sides.train], training[sides.test]
+        facts["split"] = (
+            f"Whole {sides.kept_whole} stay on one side. A separate test file tells you more."
+        )
+    sizes = {
+        side: f"{path.resolve().name}, {len(echoes):,} echoes of {len(set(labels))} classes"
+        for side, path, echoes in (("training", train, training), ("test", test or train, testing))
+        if (labels := echoes.labels) is not None
+    }
+    return training, testing, sizes | facts
+
+
+def _usable(path: Path, reading: ReadOptions, cells: int | None = None) -> "Batch":
+    """With labels as text, so that class 1 of one file is class "1" of the other."""
+    from echosphere.recognition.recognizer import Recognizer
+
+    echoes = read_whole(path, reading, cells)
+    assert echoes.labels is not None
+    labels = echoes.labels.astype(str)
+    faults = Recognizer().find_faults(
+        echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr, labels
+    )
+    if faults:
+        raise InputError(f"{path}: row {min(faults)}: {faults[min(faults)]}")
+    return replace(echoes, labels=labels)
+
+
+def _held_out(given: list[str] | None, testing: "Batch") -> list[str] | None:
+    if not given:
+        return None
+    assert testing.labels is not None
+    # A comma separates labels, unless it is part of one.
+    labels = set(testing.labels.tolist())
+    names = [name for each in given for name in ([each] if each in labels else each.split(","))]
+    return [name for name in names if name != NOTHING or name in labels]

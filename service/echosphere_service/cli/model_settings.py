@@ -1,0 +1,33 @@
+"""A model's settings as options."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from echosphere.errors import InputError
+
+if TYPE_CHECKING:
+    from echosphere.recognition.settings import Settings
+
+FrameDegrees = Annotated[float | None, typer.Option(help="The width of an aspect frame.")]
+FalseRejectRate = Annotated[
+    float | None, typer.Option(help="The share of known echoes that may be rejected, such as 0.05.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any other setting. May be repeated."),
+]
+
+
+def settings_from(assignments: list[str] | None, **named: float | None) -> "Settings":
+    from echosphere.recognition.settings import Settings
+
+    given: dict[str, object] = {name: value for name, value in named.items() if value is not None}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        name = name.replace("-", "_")
+        if not equals or name not in Settings.model_fields:
+            names = ", ".join(Settings.model_fields)
+            raise InputError(f"--set {assignment}: write NAME=VALUE, with one of {names}")
+        given[name] = value
+    return Settings.checked(given)

@@ -1,0 +1,104 @@
+"""The options for reading a file, which every command that reads one shares."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from echosphere.errors import InputError
+from echosphere.files.options import ReadOptions
+from echosphere_service.cli.terminal import progress_bar, say, say_facts
+
+if TYPE_CHECKING:
+    from echosphere.files.batch import Batch
+    from echosphere.files.reader import EchoReader
+
+FILE_HELP = "A .mat, .npy, .npz, HDF5 or CSV file, or a folder with a subfolder per class."
+EchoFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
+
+# Each field of ReadOptions: what its value is called, and its help.
+_ANY_FILE = {
+    "variable": ("NAME", "The variable with the profiles, such as `data.fp`."),
+    "profiles_in": (None, "Whether each row or each column is a profile."),
+    "values": ("KIND", "magnitude, power, db, signed, complex, iq or frequency."),
+    "label": ("TEXT", "One class for every echo."),
+    "labels": ("NAME", "The variable or named column with the labels, or `none`."),
+    "aspects": ("NAME", "The same for aspects, in degrees."),
+    "tracks": ("NAME", "The same for track ids."),
+    "ids": ("NAME", "The same for echo ids."),
+    "snr": ("NAME", "The same for each echo's SNR in dB, which is otherwise estimated."),
+    "radians": (None, "The aspects are in radians."),
+    "label_columns": ("0,1,2", "The column of labels, or one-hot columns. From zero; -1 is last."),
+    "aspect_column": ("N", "The column of aspects."),
+    "track_column": ("N", "The column of track ids."),
+    "skip_columns": ("0,4-6", "Columns that are not range cells, or `none`."),
+}
+_TEXT_FILE = {
+    "separator": ("CHAR", "One character, or comma, semicolon, tab, bar or space."),
+    "decimal": (None, "The decimal mark."),
+    "header": (None, "Whether the first row names the columns."),
+    "skip_lines": ("N", "Lines to pass over at the top."),
+    "encoding": ("NAME", "Such as utf-16 or gb18030, if the text is not UTF-8."),
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the reading options, and pass them to the command together as `reading`."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = ReadOptions(**{f.name: given.pop(f.name) for f in fields(ReadOptions)})
+        command(**given, reading=reading)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = own + [_option(f.name, f.type, f.default) for f in fields(ReadOptions)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _option(name: str, kind: Any, default: Any) -> inspect.Parameter:
+    metavar, text = (_ANY_FILE | _TEXT_FILE)[name]
+    flag = "--" + name.replace("_", "-")
+    option = typer.Option(
+        "--header/--no-header" if name == "header" else flag,
+        metavar=metavar,
+        help=text,
+        show_default=False,
+        rich_help_panel="Reading text files" if name in _TEXT_FILE else "Reading files",
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
+
+
+def say_read(reader: "EchoReader", echoes: int, stderr: bool = True) -> None:
+    say(f"{reader.path}: {echoes:,} profile{'s' * (echoes != 1)} × {reader.cells} cells", stderr)
+    say_facts(reader.notes, stderr)
+
+
+def read_whole(
+    path: Path, reading: ReadOptions, cells: int | None = None, labelled: bool = True
+) -> "Batch":
+    """Read a file, and say how it was understood."""
+    from echosphere.files.reader import EchoReader
+
+    reader = EchoReader(path, reading, cells)
+    with progress_bar(f"Reading {path.name}") as show:
+        echoes = reader.read(lambda share: show(share, ""))
+    say_read(reader, len(echoes))
+    if labelled:
+        require_labels(path, echoes)
+    return echoes
+
+
+def require_labels(path: Path, echoes: "Batch") -> None:
+    if echoes.labels is None:
+        raise InputError(
+            f"{path}: no labels were found. Add --labels NAME, --label-columns N or, if it holds "
+            "one class, --label TEXT"
+        )

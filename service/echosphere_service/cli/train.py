@@ -1,0 +1,92 @@
+"""`echosphere train`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from echosphere.errors import InputError
+from echosphere.files.options import NOTHING, ReadOptions
+from echosphere_service.cli.model_settings import (
+    Assignments,
+    FalseRejectRate,
+    FrameDegrees,
+    settings_from,
+)
+from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
+from echosphere_service.cli.terminal import console, progress_bar, say, table
+
+if TYPE_CHECKING:
+    from echosphere.recognition.recognizer import Recognizer
+
+_MOST_CLASSES_SHOWN = 40
+
+
+@reads_files
+def train(
+    file: EchoFile,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    extend: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Go on from this model, with its settings.")
+    ] = None,
+    calibrate: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Measure the rejection threshold on another recording."),
+    ] = None,
+    negatives: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Echoes of no class, such as clutter.")
+    ] = None,
+    frame_degrees: FrameDegrees = None,
+    false_reject_rate: FalseRejectRate = None,
+    assignments: Assignments = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Learn a model from labelled echoes."""
+    from echosphere.files.output import check_output
+    from echosphere.files.reader import faults_in
+    from echosphere.recognition.recognizer import Recognizer
+
+    check_output(out, file, calibrate, negatives)
+    settings = settings_from(
+        assignments, frame_degrees=frame_degrees, false_reject_rate=false_reject_rate
+    )
+    if extend and settings.model_fields_set:
+        raise InputError("with --extend a model keeps its settings, so none can be given")
+    model = Recognizer(**settings.model_dump())
+    if extend:
+        with faults_in(extend):
+            model = Recognizer.load(extend)
+
+    echoes = read_whole(file, reading, model.cells)
+    with progress_bar("Learning"), faults_in(file):
+        model.partial_fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
+    if negatives:
+        unlabelled = replace(reading, labels=NOTHING, aspects=NOTHING, tracks=NOTHING)
+        echoes = read_whole(negatives, unlabelled, model.cells, labelled=False)
+        with progress_bar("Learning negatives"), faults_in(negatives):
+            model.learn_negatives(echoes.profiles)
+    if calibrate:
+        echoes = read_whole(calibrate, reading, model.cells)
+        with progress_bar("Calibrating"), faults_in(calibrate):
+            model.calibrate(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
+    model.save(out)
+    _say_learned(model, out)
+
+
+def _say_learned(model: "Recognizer", out: Path) -> None:
+    facts = model.describe()
+    rows = [
+        (each["label"], _gaps(each), f"{each['samples']:,}", each["frames"])
+        for each in facts["classes"][:_MOST_CLASSES_SHOWN]
+    ]
+    console().print(table(("class", "aspect gaps", "samples kept", "frames"), rows, words=2))
+    count = len(facts["classes"])
+    say(f"Wrote {out}: {count} class{'es' * (count != 1)}, calibration {facts['calibration']}")
+
+
+def _gaps(described: dict[str, Any]) -> str:
+    if not any(described["aspect_coverage"]):
+        return "no aspects"
+    return ", ".join(f"{start:g}–{end:g}°" for start, end in described["aspect_gaps"]) or "none"
