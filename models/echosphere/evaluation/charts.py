@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import roc_curve
 
 from echosphere.arrays import Array, Float64s
@@ -30,7 +29,7 @@ def roc_chart(trial: Trial, results: list[Result]) -> str:
         label = f"{result.name} ({result.auroc:.3f})"
         axes.plot(known[points], unknown[points], label=label, **style)
     axes.plot([0, 1], [0, 1], ":", color=_GREY)
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(_percent)
     axes.set_xlim(-0.01, 1)
     return _svg(axes)
 
@@ -45,7 +44,7 @@ def rejection_chart(trial: Trial, recognizer: Result, rate_asked: float) -> str:
             axes.plot(asked, got, color=color, linewidth=2.2, label=f"{label} classes")
     axes.plot(asked, asked, ":", color=_GREY, label="as asked")
     axes.axvline(rate_asked, color=_GREY, linewidth=0.8)
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(_percent)
     axes.set_xlim(0, asked[-1])
     return _svg(axes)
 
@@ -84,11 +83,15 @@ def _styled(results: list[Result], drawn: list[Result]) -> Iterator[tuple[Result
         yield result, other if place else {"color": _BLUE, "linewidth": 2.2, "zorder": 3}
 
 
+def _percent(share: float, _: object) -> str:
+    return f"{round(100 * share, 2):g}%"
+
+
 def _axes(across: str, up: str) -> Axes:
     axes = Figure(figsize=(4.7, 3.7), layout="constrained").add_subplot(xlabel=across, ylabel=up)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e6e9ee")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_percent)
     return axes
 
 

@@ -45,9 +45,9 @@ def _methods(results: list[Result]) -> str:
     head = "".join(_tag("th", column) for column in METHOD_COLUMNS)
     rows = ""
     for result in results:
-        title, *figures = method_row(result)
+        name, *figures = method_row(result)
         cells = "".join(_tag("td", figure) for figure in figures)
-        rows += f"<tr><th>{escape(title)} {_tag('code', result.name)}</th>{cells}</tr>"
+        rows += f"<tr><th>{escape(result.title)} {_tag('code', name)}</th>{cells}</tr>"
     return _section(
         "Methods",
         "All get the same echoes, and none is told a test echo's aspect. Accuracy counts the "

@@ -10,9 +10,9 @@ METHOD_COLUMNS = ("method", "accuracy", "unknown AUROC", "training", "per echo")
 
 def method_row(result: Result) -> list[str]:
     if result.closed is None:
-        return [result.title, *["–"] * (len(METHOD_COLUMNS) - 1)]
+        return [result.name, *["–"] * (len(METHOD_COLUMNS) - 1)]
     return [
-        result.title,
+        result.name,
         f"{result.accuracy:.1%}",
         "–" if np.isnan(result.auroc) else f"{result.auroc:.3f}",
         f"{result.training_seconds:,.2f} s",
@@ -21,7 +21,7 @@ def method_row(result: Result) -> list[str]:
 
 
 def failures(results: list[Result]) -> list[str]:
-    return [f"{result.title} stopped: {result.failure}" for result in results if result.failure]
+    return [f"{result.name} stopped: {result.failure}" for result in results if result.failure]
 
 
 def rejections(trial: Trial, recognizer: Result) -> tuple[Array, Bools, Bools]:

@@ -1,0 +1,90 @@
+import re
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from sklearn.metrics import confusion_matrix, roc_auc_score
+
+from echosphere import Recognizer
+from echosphere.files.reader import read_echoes
+from echosphere.files.writer import write_echoes
+from tests.support.commands import run
+
+NAMES = np.array(["<b>x</b>", "=1+1", "歼-10", '"><script>alert(1)</script>'])
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.rows, self.text = [], [], [], ""
+        self._in_cell = False
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+        if tag == "tr":
+            self.rows.append([])
+        elif tag in ("td", "th"):
+            self.rows[-1].append("")
+            self._in_cell = True
+
+    def handle_endtag(self, tag):
+        self._in_cell &= tag not in ("td", "th")
+
+    def handle_data(self, data):
+        self.text += data
+        if self._in_cell:
+            self.rows[-1][-1] += data
+
+
+@pytest.fixture(scope="module")
+def evaluated(trained, tmp_path_factory):
+    folder, sides = tmp_path_factory.mktemp("evaluated"), []
+    for source, name in (("train.npz", "train.npz"), ("flight.mat", "test.npz")):
+        echoes = read_echoes(trained / source)[:400]
+        sides.append(replace(echoes, labels=NAMES[[int(label[-2:]) for label in echoes.labels]]))
+        write_echoes(folder / name, sides[-1])
+    files = (folder / "train.npz", folder / "test.npz")
+    shown = run("evaluate", *files, "--method", "kca", "--report", folder / "report.html").out
+    return *sides, shown, Page((folder / "report.html").read_text("utf-8"))
+
+
+def test_the_figures_are_those_of_the_library(evaluated):
+    train, test, shown, page = evaluated
+    decided = Recognizer().fit(train.profiles, train.labels, train.aspects).recognize(test.profiles)
+    known = test.labels != NAMES[3]
+    accuracy = np.mean(decided.nearest[known] == test.labels[known])
+    figures = [f"{accuracy:.1%}", f"{roc_auc_score(known, decided.score):.3f}"]
+    assert page.rows[1][1:3] == figures
+    assert re.search(r"recognizer\s+{}\s+{}".format(*figures), shown)
+    assert f"{decided.rejected[~known].mean():.1%} of unknown echoes" in page.text
+
+    counts = confusion_matrix(test.labels[known], decided.nearest[known].astype(str))
+    assert [row[0] for row in page.rows[-3:]] == NAMES[:3].tolist()
+    assert [
+        [int(n.replace("·", "0")) for n in row[1:4]] for row in page.rows[-3:]
+    ] == counts.tolist()
+
+
+def test_the_report_stands_alone_and_labels_stay_text(evaluated):
+    page = evaluated[-1]
+    assert page.tags.count("svg") == 4
+    assert all(link.startswith("#") for link in page.links)
+    assert "script" not in page.tags and all(name in page.text for name in NAMES)
+    methods = [row[0].split()[-1] for row in page.rows[1:-4]]
+    assert {"recognizer", "kca", "frame-ocsvm", "svc", "1-nn"} <= set(methods)
+
+
+def test_one_file_is_split_by_tracks_with_a_class_held_out(trained):
+    shown = run("evaluate", trained / "flight.mat", "--no-peers").out
+    assert "Whole tracks stay on one side" in shown
+    assert re.search(r"unknown classes\s+aircraft-03\n", shown)
+
+
+def test_one_class_without_aspects_still_gets_a_report(trained, tmp_path):
+    options = ("--label", "any", "--aspects", "none", "--report", tmp_path / "report.html")
+    run("evaluate", trained / "flight.mat", *options)
+    text = Page((tmp_path / "report.html").read_text("utf-8")).text
+    assert "No class was unknown" in text and "No aspects were read" in text
