@@ -231,7 +231,7 @@ class Calls:
     def dead_letters(
         self, name: str, *, after: str | None = None, limit: int | None = None
     ) -> Call[list[Document]]:
-        """A page of what was set aside, oldest first. Go on `after` the last one's `cursor`."""
+        """What was set aside, oldest first. Each letter's `cursor` can be given as `after`."""
         query = {"after": after, "limit": limit}
         return Call("GET", model_path(name, "/dead-letters"), _member("dead_letters"), query)
 

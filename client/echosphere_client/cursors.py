@@ -1,7 +1,9 @@
 """Positions in a journal: a model's decisions, dead letters or recent echoes."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import orjson
 
 from echosphere_client.errors import BadInput, CursorExpired
 
@@ -38,6 +40,9 @@ class Record(NamedTuple):
     @property
     def previous(self) -> Cursor:
         return Cursor(self.cursor.incarnation, self.cursor.offset - len(self.data))
+
+    def document(self) -> dict[str, Any]:
+        return {"cursor": str(self.cursor), **orjson.loads(self.data)}
 
     def check_follows(self, cursor: Cursor | None) -> None:
         if cursor is not None and self.previous != cursor:

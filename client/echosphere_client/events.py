@@ -41,9 +41,10 @@ class EventReader:
             self.backoff.reset()
             if fields.get(b"event") == b"idle":
                 self._ended = True
-            elif b"data" in fields:
+            elif b"id" in fields:
                 self._query["after"] = cursor = fields[b"id"].decode()
-                yield Decisions(fields[b"data"], cursor)
+                if b"data" in fields:
+                    yield Decisions(fields[b"data"], cursor)
 
     def check_ended(self) -> None:
         if not self._ended:

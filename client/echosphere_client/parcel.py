@@ -17,6 +17,11 @@ _ENTRY_ROWS = 1024
 _ENTRY_BYTES = 4 << 20
 
 
+def entry_rows(echoes: Echoes) -> int:
+    """How many of these echoes go into one entry."""
+    return max(1, min(_ENTRY_ROWS, _ENTRY_BYTES // max(1, echoes.profiles[0].nbytes)))
+
+
 class Claim(NamedTuple):
     """A send is dropped if its key has been seen with this sequence number or a later one."""
 
@@ -77,7 +82,7 @@ class Dispatch:
         self._ids = echoes.ids or [None] * len(echoes)
         self._rows: list[Sequence[int]] = []
         entries = []
-        step = max(1, min(_ENTRY_ROWS, _ENTRY_BYTES // echoes.profiles[0].nbytes))
+        step = entry_rows(echoes)
         for partition, rows in _by_partition(echoes, partitions, claim).items():
             for start in range(0, len(rows), step):
                 part = rows[start : start + step]

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import orjson
 from numpy.typing import ArrayLike
 
 from echosphere_client.backoff import persist
@@ -98,7 +97,7 @@ class RedisStream:
         records: list[Record] = []
         while more := self._read(name, "dead", records[-1].cursor if records else None, 0):
             records += more
-        return [{"cursor": str(cursor), **orjson.loads(data)} for cursor, data in records]
+        return [record.document() for record in records]
 
     def _end(self, name: str) -> Cursor:
         end = partial(self._link.journal_end, checked_name(name), "decisions")

@@ -3,7 +3,8 @@
 -- KEYS: the model, the idempotency key, the lessons, then each partition.
 -- ARGV: incarnation, sequence ('' without a key), digest, seconds to keep the key,
 --       then for each entry: partition, number of strings, its fields and values.
-local model = redis.call('HMGET', KEYS[1], 'incarnation', 'max_backlog', 'max_backlog_bytes')
+local model = redis.call('HMGET', KEYS[1],
+  'incarnation', 'max_backlog', 'max_backlog_bytes', 'version')
 if model[1] ~= ARGV[1] then return {'gone'} end
 
 local sequence = tonumber(ARGV[2])
@@ -31,7 +32,9 @@ if bytes >= tonumber(model[3]) then return {model[3] .. ' bytes'} end
 local places, at = {}, 5
 while at <= #ARGV do
   local last = at + 1 + ARGV[at + 1]
-  local id = redis.call('XADD', KEYS[4 + ARGV[at]], '*', unpack(ARGV, at + 2, last))
+  -- So that no worker decides with a model older than an update that the sender has seen.
+  local id = redis.call('XADD', KEYS[4 + ARGV[at]], '*',
+    'min_version', model[4], unpack(ARGV, at + 2, last))
   places[#places + 1] = ARGV[at] .. '-' .. id
   at = last + 1
 end

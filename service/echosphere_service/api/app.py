@@ -1,0 +1,58 @@
+"""The ASGI application of one process."""
+
+import os
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+from weakref import WeakSet
+
+from fastapi import FastAPI, Request, Response
+from starlette.types import ASGIApp
+
+from echosphere_service.api import health, models, predict, schemas, stream
+from echosphere_service.api.errors import HANDLED, error_response
+from echosphere_service.api.feed import Feeds
+from echosphere_service.api.gate import Gate
+from echosphere_service.service import Service
+
+_LEARNING_THREADS = 16
+
+
+@asynccontextmanager
+async def _thread_pools(app: FastAPI) -> AsyncIterator[None]:
+    with (
+        ThreadPoolExecutor(4 + (os.cpu_count() or 1), "scoring") as app.state.scoring,
+        ThreadPoolExecutor(_LEARNING_THREADS, "learning") as app.state.learning,
+    ):
+        yield
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """With the key that `Gate` checks, so that the page at /docs can send it."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}, {}]
+        return document
+
+
+def create_app(service: Service) -> ASGIApp:
+    async def refuse(_: Request, error: Exception) -> Response:
+        return error_response(error, service.metrics)
+
+    app = _Api(
+        title="echosphere",
+        summary="Recognition of radar range profiles that learns while it runs.",
+        version=version("echosphere"),
+        redoc_url=None,
+        lifespan=_thread_pools,
+        exception_handlers=dict.fromkeys(HANDLED, refuse),
+        responses={"default": {"model": schemas.Error, "description": "An error, with its cause"}},
+    )
+    app.state.service, app.state.feeds, app.state.quick = service, Feeds(), WeakSet()
+    for routes in (models, predict, stream, health):
+        app.include_router(routes.router)
+    quick = predict.QuickPredict(app, service, app.state.quick)
+    return Gate(quick, service.config, service.metrics)

@@ -1,0 +1,52 @@
+"""Every error as one JSON shape."""
+
+from typing import Any
+
+import orjson
+from fastapi import Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from echosphere.errors import InputError, LimitError
+from echosphere_client.errors import BadInput, LimitExceeded, ServiceError, Unauthorized
+from echosphere_service.metrics import Metrics
+
+HANDLED = (ServiceError, InputError, RequestValidationError, HTTPException)
+
+
+def json_response(document: Any, status: int = 200) -> Response:
+    body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, media_type="application/json")
+
+
+def error_response(raised: Exception, metrics: Metrics) -> Response:
+    error = _translated(raised)
+    body, status, headers = error.body(), error.status, {}
+    if isinstance(raised, HTTPException):  # no such path, or no such method on it
+        body["error"], status, headers = (
+            "bad_request",
+            raised.status_code,
+            {**(raised.headers or {})},
+        )
+    if error.passes:
+        headers["Retry-After"] = "1"
+    if isinstance(error, Unauthorized):
+        headers["WWW-Authenticate"] = "Bearer"
+    metrics.refusals.labels(body["error"]).inc()
+    response = json_response(body, status)
+    response.headers.update(headers)
+    return response
+
+
+def _translated(error: Exception) -> ServiceError:
+    if isinstance(error, ServiceError):
+        return error
+    if isinstance(error, InputError):
+        return (LimitExceeded if isinstance(error, LimitError) else BadInput)(
+            error.cause, error.row
+        )
+    if isinstance(error, RequestValidationError):
+        # Never the input itself: it may be large, or a NaN that JSON cannot hold.
+        fault = error.errors()[0]
+        return BadInput(f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}")
+    return BadInput(str(getattr(error, "detail", error)))

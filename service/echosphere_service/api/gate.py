@@ -1,0 +1,144 @@
+"""What every request passes first: Host, Origin, API key, and the size of its body.
+
+Plain ASGI, since a request for one echo costs less than a pass through Starlette's middleware.
+"""
+
+import hmac
+from functools import lru_cache
+
+from pydantic import SecretStr
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from echosphere.errors import InputError
+from echosphere_client.errors import (
+    Forbidden,
+    LimitExceeded,
+    ServiceError,
+    Unauthorized,
+    Unavailable,
+)
+from echosphere_client.limits import MAX_BODY_BYTES, MAX_JSON_BYTES
+from echosphere_service.api.errors import error_response
+from echosphere_service.config import Config
+from echosphere_service.metrics import Metrics
+
+BINARY = b"application/octet-stream"
+MAX_SMALL_BODY_BYTES = 1 << 20
+MAX_HELD_BYTES = 2 * MAX_BODY_BYTES
+
+# These hold nothing of any model. The console's page asks for the key itself.
+_OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json", "/favicon.ico"})
+_OPEN_FOLDER = "/console/"
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+_TAKES_PROFILES = ("/predict", "/learn", "/calibrate", "/echoes")
+
+
+class Gate:
+    """Leaves the whole body in `scope["body"]`, and whether it is raw in `scope["binary"]`."""
+
+    def __init__(self, app: ASGIApp, config: Config, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+        self._write_key, self._read_key = _secret(config.api_key), _secret(config.read_key)
+        # Beyond loopback the names of this machine are unknown, and the key keeps pages out.
+        names = (*_LOOPBACK_NAMES, config.host, *config.allowed_hosts)
+        checked = config.local or config.allowed_hosts
+        self._hosts = {name.lower().encode() for name in names} if checked else None
+        self._held_bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers, held = dict(scope["headers"]), 0
+        try:
+            self._check_source(headers)
+            if self._write_key is not None:
+                self._check_key(scope, headers, self._write_key)
+            scope["binary"] = headers.get(b"content-type", b"").lower().startswith(BINARY)
+            _check_size(scope, int(headers.get(b"content-length", 0)))
+            chunks, more = [], True
+            while more:
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    return None
+                chunks.append(chunk := message.get("body", b""))
+                more = message.get("more_body", False)
+                held += len(chunk)
+                self._held_bytes += len(chunk)
+                if held > MAX_SMALL_BODY_BYTES:
+                    _check_size(scope, held)
+                    if self._held_bytes > MAX_HELD_BYTES:
+                        raise Unavailable(f"calls in progress hold {MAX_HELD_BYTES:,} bytes")
+            scope["body"] = b"".join(chunks)
+            del chunks
+            await self._app(scope, _replaying(scope["body"], receive), send)
+        except (ServiceError, InputError) as error:
+            await error_response(error, self._metrics)(scope, receive, send)
+        finally:
+            self._held_bytes -= held
+            scope.pop("body", None)  # an idle connection keeps its last scope
+
+    def _check_source(self, headers: dict[bytes, bytes]) -> None:
+        """A page elsewhere betrays itself by its Origin or, if it rebinds its name, its Host."""
+        host = headers.get(b"host", b"").lower()
+        if self._hosts is not None and _without_port(host) not in self._hosts:
+            raise Forbidden("this Host is not allowed; add it with --allowed-host")
+        origin = headers.get(b"origin")
+        if origin is not None and origin.lower().partition(b"://")[2] != host:
+            raise Forbidden("requests from a page of another origin are not allowed")
+
+    def _check_key(self, scope: Scope, headers: dict[bytes, bytes], write_key: bytes) -> None:
+        path, reads = scope["path"], scope["method"] in ("GET", "HEAD")
+        if reads and (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER)):
+            return
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"bearer":
+            if hmac.compare_digest(key, write_key):
+                return
+            if self._read_key is not None and hmac.compare_digest(key, self._read_key):
+                if reads or predicted_model(scope) is not None:
+                    return
+                raise Forbidden("this API key may only read")
+        raise Unauthorized("send a valid API key, as 'Authorization: Bearer KEY'")
+
+
+def predicted_model(scope: Scope) -> str | None:
+    """The name in `POST /v1/models/{name}/predict`, or None for any other request."""
+    match scope["method"], scope["path"].split("/"):
+        case "POST", ["", "v1", "models", name, "predict"]:
+            return str(name)
+    return None
+
+
+def _secret(key: SecretStr | None) -> bytes | None:
+    return None if key is None else key.get_secret_value().encode()
+
+
+@lru_cache(maxsize=16)
+def _without_port(host: bytes) -> bytes:
+    name, _, port = host.rpartition(b":")
+    return name if port.isdigit() else host
+
+
+def _check_size(scope: Scope, size: int) -> None:
+    if size <= MAX_SMALL_BODY_BYTES:
+        return
+    tail = scope["path"] if scope["method"] == "POST" else ""
+    if tail.endswith("/import"):
+        what, limit = "a model file", MAX_BODY_BYTES
+    elif not tail.endswith(_TAKES_PROFILES):
+        what, limit = "the body of this call", MAX_SMALL_BODY_BYTES
+    elif scope["binary"]:
+        what, limit = "a binary body", MAX_BODY_BYTES
+    else:
+        what, limit = "a JSON body", MAX_JSON_BYTES
+    if size > limit:
+        raise LimitExceeded(f"{what} is limited to {limit:,} bytes")
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    pending: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return pending.pop() if pending else await receive()
+
+    return replay

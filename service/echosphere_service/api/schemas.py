@@ -1,0 +1,121 @@
+"""The shapes and examples that the OpenAPI document shows.
+
+Routes read their own bodies, which is several times quicker than letting FastAPI do it.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from echosphere import Settings
+from echosphere.limits import MAX_TOP_CLASSES
+from echosphere_client.echoes import DTYPES
+from echosphere_client.limits import MAX_ROWS
+from echosphere_service.ingest.document import EchoDocument, Name
+
+RAW = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+_NOSE_HEAVY = [0.1, 0.2, 3.0, 1.0, 0.6, 0.3, 0.1, 0.1]
+_TWIN_PEAK = [0.1, 2.0, 0.2, 0.1, 0.2, 2.1, 0.2, 0.1]
+UNLABELLED = {"profiles": [_NOSE_HEAVY], "ids": ["pulse-1"], "tracks": ["track-7"]}
+LABELLED = {"profiles": [_NOSE_HEAVY, _TWIN_PEAK], "labels": ["jet", "prop"], "aspects": [10, 95]}
+
+
+class Error(BaseModel):
+    error: str = Field(description="A code, such as bad_input or backlog_full.")
+    detail: str = Field(description="The row, if there is one, and the cause.")
+    cause: str
+    row: int | None = Field(description="Counted from zero.")
+
+
+class Decision(BaseModel):
+    id: str | int | None
+    track: str | int | None
+    label: str | int | None = Field(description="Null if rejected.")
+    nearest: str | int | None = Field(description="Null if the model is empty.")
+    rejected: bool
+    score: float | None = Field(description="Higher fits better.")
+    p_value: float | None
+    aspect: float | None
+    snr_db: float | None
+    track_nearest: str | int | None = None
+    track_score: float | None = None
+    track_state: Literal["undecided", "recognized", "unknown"] | None = None
+    top_labels: list[str | int | None] = []
+    top_scores: list[float | None] = []
+
+
+class Decided(BaseModel):
+    version: int
+    calibration: Literal["none", "estimated", "measured"]
+    decisions: list[Decision] = Field(default=[], description="With layout=rows.")
+    columns: dict[str, list[Any]] = Field(default={}, description="With layout=columns.")
+
+
+class Updated(BaseModel):
+    """The new version, and a summary of what changed."""
+
+    model_config = ConfigDict(extra="allow")
+    version: int
+
+
+class Listed(BaseModel):
+    name: str
+    version: int
+    partitions: int
+    backlog: int = Field(description="Stream entries that wait for a decision or to be learned.")
+
+
+class Listing(BaseModel):
+    models: list[Listed]
+
+
+class Described(Listed):
+    model_config = ConfigDict(extra="allow")
+    settings: Settings
+    classes: list[dict[str, Any]] = Field(description="Samples, frames and aspect gaps of each.")
+
+
+class Accepted(BaseModel):
+    ids: list[str | int] = Field(description="Each echo's id, in the order sent.")
+
+
+class Unlearning(BaseModel):
+    """Either the update whose samples are to go, or the class."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+    version: int | None = Field(default=None, ge=1, le=2**53)
+    label: Name | None = None
+
+
+class Replaying(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+    cursors: list[str] | None = Field(default=None, description="Null replays every dead letter.")
+
+
+def json_body(kind: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
+    content = {"schema": kind.model_json_schema(), "example": example}
+    return {"requestBody": {"content": {"application/json": content}}}
+
+
+def _for_raw_body(name: str, description: str, **schema: Any) -> dict[str, Any]:
+    return {"name": name, "in": "query", "description": f"Binary: {description}", "schema": schema}
+
+
+def echo_body(example: dict[str, Any]) -> dict[str, Any]:
+    operation = json_body(EchoDocument, example)
+    operation["requestBody"]["content"] |= RAW
+    operation["requestBody"]["required"] = True
+    operation["parameters"] = [
+        _for_raw_body("dtype", "the little-endian type.", enum=[name.decode() for name in DTYPES]),
+        _for_raw_body("rows", "how many profiles.", type="integer", minimum=1, maximum=MAX_ROWS),
+        _for_raw_body("json_bytes", "length of the JSON before the values.", type="integer"),
+        _for_raw_body("id", "the id of a single echo.", type="string"),
+        _for_raw_body("track", "one track for every row.", type="string"),
+        _for_raw_body("label", "one label for every row.", type="string"),
+        _for_raw_body("aspect", "one aspect for every row.", type="number"),
+        _for_raw_body("snr_db", "one SNR for every row.", type="number"),
+        _for_raw_body("negative", "learn as none of the classes.", type="boolean"),
+        _for_raw_body("top", "best classes to list.", type="integer", maximum=MAX_TOP_CLASSES),
+    ]
+    return operation

@@ -1,0 +1,1 @@
+"""From a stream entry to a committed decision."""

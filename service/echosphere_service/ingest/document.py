@@ -1,0 +1,60 @@
+"""Echoes as JSON: a REST body, or the `json` field of a stream entry."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from echosphere.limits import MAX_TOP_CLASSES
+from echosphere_client.errors import BadInput, LimitExceeded
+from echosphere_client.limits import MAX_JSON_BYTES, MAX_JSON_VALUES, MAX_ROWS
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+Name = str | Annotated[int, Field(ge=-(2**53), le=2**53)]
+_Matrix = Annotated[list[Annotated[list[float], Field(fail_fast=True)]], Field(fail_fast=True)]
+_Names = Annotated[list[Name | None], Field(fail_fast=True)]
+_Numbers = Annotated[list[float | None], Field(fail_fast=True)]
+# Room for a real and an imaginary list in each row, and for brackets and colons within names.
+_MAX_CONTAINERS = 8 * MAX_ROWS
+
+
+class EchoDocument(BaseModel):
+    """Profiles, and columns with one value for each. In a column, null means not given."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    profiles: _Matrix | None = Field(default=None, description="Magnitudes, or real parts.")
+    imaginary: _Matrix | None = Field(default=None, description="Imaginary parts, if complex.")
+    ids: _Names | None = Field(default=None, description="Returned with the decisions.")
+    tracks: _Names | None = None
+    labels: _Names | None = None
+    aspects: _Numbers | None = Field(default=None, description="Degrees.")
+    snr_db: _Numbers | None = Field(default=None, description="Estimated where not given.")
+    negative: bool = Field(default=False, description="Learn these as none of the classes.")
+    top: int = Field(
+        default=0, ge=0, le=MAX_TOP_CLASSES, description="How many of the best classes to list."
+    )
+
+
+def parse(kind: type[Parsed], text: bytes) -> Parsed:
+    """Raises an error that names the member and the row at fault."""
+    if len(text) > _MAX_CONTAINERS:
+        _check_size(text)
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        fault = error.errors(include_input=False, include_url=False)[0]
+        member, row, *_ = (*fault["loc"], None, None)
+        cause = fault["msg"] if member is None else f"{str(member)[:50]}: {fault['msg']}"
+        raise BadInput(cause, row if isinstance(row, int) else None) from None
+
+
+def _check_size(text: bytes) -> None:
+    """Counting marks is far quicker than parsing, and bounds the memory that parsing takes."""
+    advice = "send a binary body, or fewer profiles at a time"
+    if len(text) > MAX_JSON_BYTES:
+        raise LimitExceeded(f"JSON is limited to {MAX_JSON_BYTES:,} bytes; {advice}")
+    if text.count(b",") > MAX_JSON_VALUES:
+        raise LimitExceeded(f"JSON is limited to {MAX_JSON_VALUES:,} values; {advice}")
+    if text.count(b"[") + text.count(b"{") + text.count(b":") > _MAX_CONTAINERS:
+        raise LimitExceeded(f"one call is limited to {MAX_ROWS:,} profiles")

@@ -1,0 +1,1 @@
+"""Where models, their update logs and their streams are kept: SQLite or Redis."""

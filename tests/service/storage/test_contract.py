@@ -1,0 +1,245 @@
+"""What every back end must do, run on each of them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from echosphere_client.errors import BacklogFull, Conflict, CursorExpired, ModelNotFound
+from echosphere_client.keys import LESSONS
+from echosphere_client.parcel import Claim, Parcel
+from echosphere_service.storage.interface import (
+    BEFORE_ALL,
+    DEAD_LETTERS,
+    DECISIONS,
+    RECENT,
+    SCORERS,
+    Capacity,
+    Commit,
+    Span,
+)
+from echosphere_service.storage.redis import RedisStorage
+from echosphere_service.storage.sqlite import SQLiteStorage
+from tests.support.servers import redis_cluster, wait_until
+
+CAPACITY = Capacity(backlog=20, backlog_bytes=1_000_000, decision_bytes=100)
+
+
+@pytest.fixture(scope="module")
+def cluster_nodes(tmp_path_factory):
+    with redis_cluster(tmp_path_factory.mktemp("cluster")) as nodes:
+        yield nodes
+
+
+@pytest.fixture(params=["sqlite", "redis", "cluster"])
+def storage(request, tmp_path):
+    if request.param == "sqlite":
+        made = SQLiteStorage(tmp_path, CAPACITY)
+    elif request.param == "redis":
+        made = RedisStorage(request.getfixturevalue("module_redis").url, CAPACITY)
+    else:
+        made = RedisStorage(request.getfixturevalue("cluster_nodes")[0].url, CAPACITY)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def model(storage, name):
+    yield storage.create(name, b"{}", 2)[0]
+    storage.delete(name)
+
+
+def send(storage, model, *payloads, partition=0, claim=None):
+    return storage.enqueue(model, Parcel([(partition, {b"x": x}) for x in payloads], claim))
+
+
+def waiting(storage, model, partition=0):
+    return storage.read(model, {partition: BEFORE_ALL}, 100).get(partition, [])
+
+
+def consuming(storage, model, count, **outcome):
+    after = storage.resume(model, 0)[0]
+    return Commit(Span(0, after, waiting(storage, model)[count - 1][0]), **outcome)
+
+
+def journal(storage, model, which):
+    return [record.data for record in storage.journal(model, which, None, 100)]
+
+
+def test_a_model_is_made_once_and_listed(storage, model):
+    assert storage.create(model.name, b"other", 3) == (model, False)
+    assert (model.settings, model.partitions, model.version) == (b"{}", 2, 0)
+    assert model.name in storage.names()
+    assert storage.check() == []
+
+
+def test_entries_come_back_in_order_with_any_bytes(storage, model):
+    payloads = [b"", b"\0\xff\r\n", b"third"]
+    places = send(storage, model, *payloads)
+    send(storage, model, b"elsewhere", partition=1)
+    entries = waiting(storage, model)
+    assert [fields[b"x"] for _, fields in entries] == payloads
+    assert [f"0-{entry_id.decode()}" for entry_id, _ in entries] == places
+    assert storage.read(model, {0: entries[0][0]}, 1) == {0: entries[1:2]}
+    assert storage.backlog(model) == 4
+
+
+def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
+    send(storage, model, b"a", b"b", b"c")
+    commit = consuming(
+        storage,
+        model,
+        2,
+        decisions=[b"one", b"two"],
+        dead_letters=[b"bad"],
+        lessons=[{b"p": b"1", b"q": b"2"}, {b"p": b"3"}],
+        tracks={"歼 1": b"state", "other": b"\0"},
+        updates=[b"first", b"second"],
+    )
+    assert storage.commit(model, commit)
+    assert storage.resume(model, 0) == (commit.consumed.through, commit.tracks)
+    assert storage.resume(model, 1) == (BEFORE_ALL, {})
+    assert [fields[b"x"] for _, fields in waiting(storage, model)] == [b"c"]
+    assert [fields for _, fields in waiting(storage, model, LESSONS)] == commit.lessons
+    assert journal(storage, model, DECISIONS) == [b"one", b"two"]
+    assert journal(storage, model, DEAD_LETTERS) == [b"bad"]
+    assert storage.updates(model, 0, 10) == [(1, b"first"), (2, b"second")]
+    assert storage.backlog(model) == 3
+
+
+def test_many_tracks_are_written_and_dropped(storage, model):
+    send(storage, model, b"a", b"b")
+    tracks = {f"track {at}": b"%d" % at for at in range(9000)}
+    assert storage.commit(model, consuming(storage, model, 1, tracks=tracks))
+    again = consuming(storage, model, 1, idle_tracks=list(tracks)[1:], tracks={"track 5": b"new"})
+    assert storage.commit(model, again)
+    assert storage.resume(model, 0)[1] == {"track 0": b"0", "track 5": b"new"}
+
+
+def test_of_racing_commits_exactly_one_is_written(storage, model):
+    send(storage, model, b"a")
+    commit = consuming(storage, model, 1, decisions=[b"once"])
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(lambda _: storage.commit(model, commit), range(8))) == 1
+    assert journal(storage, model, DECISIONS) == [b"once"]
+
+
+def test_a_stale_version_refuses_the_whole_commit(storage, model):
+    send(storage, model, b"a")
+    assert storage.commit(model, Commit(updates=[b"first"], origin="file"))
+    stale = consuming(storage, model, 1, decisions=[b"no"], updates=[b"no"], receipt=("k", b"no"))
+    assert not storage.commit(model, stale)
+    assert (journal(storage, model, DECISIONS), storage.receipt(model, "k")) == ([], None)
+    found = storage.find(model.name)
+    assert (found.version, found.origin, storage.backlog(model)) == (1, "file", 1)
+
+
+def test_a_receipt_is_written_with_its_update(storage, model):
+    assert storage.commit(model, Commit(updates=[b"u"], receipt=("{a} key", b"answer")))
+    assert storage.receipt(model, "{a} key") == b"answer"
+
+
+def test_a_reservation_holds_until_its_commit_or_its_time(storage, model):
+    assert storage.reserve(model, "slow", 600)
+    assert not storage.reserve(model, "quick", 600)
+    assert not storage.commit(model, Commit(updates=[b"u"], writer="quick"))
+    assert storage.commit(model, Commit(updates=[b"u"], writer="slow"))
+    assert storage.reserve(model, "dead", 0.05)
+    wait_until(lambda: storage.commit(model, Commit(updates=[b"u"], version=1, writer="quick")))
+
+
+def test_the_log_is_trimmed_to_the_snapshot_before(storage, model):
+    storage.commit(model, Commit(updates=[b"1", b"2", b"3", b"4", b"5"]))
+    assert storage.snapshot(model) is None
+    for version in (2, 4, 3):
+        storage.save_snapshot(model, version, b"at %d" % version)
+    assert (storage.snapshot(model), storage.find(model.name).snapshot_version) == (b"at 4", 4)
+    assert [version for version, _ in storage.updates(model, 0, 10)] == [3, 4, 5]
+
+
+def test_a_claim_drops_a_retry_and_refuses_other_echoes(storage, model):
+    first = send(storage, model, b"a", b"b", claim=Claim("key"))
+    assert send(storage, model, b"a", b"b", claim=Claim("key")) == first
+    with pytest.raises(Conflict):
+        send(storage, model, b"c", claim=Claim("key"))
+    send(storage, model, b"c", claim=Claim("key", 1))
+    with pytest.raises(Conflict):
+        send(storage, model, b"a", b"b", claim=Claim("key"))
+    assert storage.backlog(model) == 3
+
+
+def test_a_full_backlog_pushes_back_until_it_drains(storage, model):
+    accepted = send(storage, model, *[b"x"] * CAPACITY.backlog, claim=Claim("key"))
+    with pytest.raises(BacklogFull, match="20 entries"):
+        send(storage, model, b"more", partition=1)
+    assert send(storage, model, *[b"x"] * CAPACITY.backlog, claim=Claim("key")) == accepted
+    storage.commit(model, consuming(storage, model, CAPACITY.backlog))
+    send(storage, model, bytes(CAPACITY.backlog_bytes))
+    with pytest.raises(BacklogFull, match="1000000 bytes"):
+        send(storage, model, b"more")
+
+
+def test_a_journal_keeps_its_newest_bytes_and_shows_a_gap(storage, model):
+    start = storage.journal_end(model, RECENT)
+    storage.append(model, RECENT, [bytes([at]) * 40 for at in range(10)], keep=100)
+    records = storage.journal(model, RECENT, start, 100)
+    assert [record.data[0] for record in records] == [7, 8, 9]
+    assert records[-1].cursor == storage.journal_end(model, RECENT)
+    records[1].check_follows(records[0].cursor)
+    with pytest.raises(CursorExpired):
+        records[0].check_follows(start)
+    storage.discard(model, RECENT, records[1].cursor)
+    assert storage.journal(model, RECENT, records[0].cursor, 100) == records[2:]
+
+
+def test_a_waiting_read_is_woken_by_a_write(storage, model):
+    with ThreadPoolExecutor(3) as pool:
+        echoes = pool.submit(storage.read, model, {0: BEFORE_ALL, 1: BEFORE_ALL}, 9, 8)
+        updates = pool.submit(storage.updates, model, 0, 9, 8)
+        decisions = pool.submit(storage.journal, model, DECISIONS, None, 9, 8)
+        assert storage.read(model, {LESSONS: BEFORE_ALL}, 9, 0.05) == {}
+        send(storage, model, b"a", partition=1)
+        storage.commit(model, Commit(updates=[b"u"], decisions=[b"d"]))
+        assert list(echoes.result()) == [1]
+        assert (updates.result(), decisions.result()[0].data) == ([(1, b"u")], b"d")
+
+
+def test_a_crew_loses_those_who_leave_or_fall_silent(storage, model):
+    storage.heartbeat(model, SCORERS, "b", 600)
+    assert storage.heartbeat(model, SCORERS, "a", 600) == ["a", "b"]
+    assert storage.heartbeat(model, SCORERS, "b", 0) == ["a"]
+    storage.heartbeat(model, SCORERS, "silent", 0.05)
+    wait_until(lambda: storage.heartbeat(model, SCORERS, "a", 600) == ["a"])
+
+
+def test_marks_count_other_workers_on_the_same_entry(storage, model):
+    assert [storage.mark(model, 0, b"5-0", worker) for worker in "aabca"] == [0, 0, 1, 2, 2]
+    assert storage.mark(model, 0, b"5-01", "d") == 0
+    storage.unmark(model, 0)
+    assert storage.mark(model, 0, b"5-01", "e") == 0
+
+
+def test_a_model_made_again_inherits_nothing(storage, model):
+    send(storage, model, b"a", b"b", claim=Claim("key"))
+    outcome = {"decisions": [b"d"], "dead_letters": [b"x"], "tracks": {"t": b"s"}}
+    learned = {"updates": [b"u"], "receipt": ("key", b"r"), "lessons": [{b"x": b"l"}]}
+    storage.commit(model, consuming(storage, model, 1, **outcome, **learned))
+    storage.save_snapshot(model, 1, b"snapshot")
+    storage.append(model, RECENT, [b"r"], 100)
+    old_cursor = storage.journal_end(model, DECISIONS)
+    assert storage.delete(model.name)
+    assert not storage.delete(model.name)
+    assert storage.find(model.name) is None and model.name not in storage.names()
+
+    again, made = storage.create(model.name, b"{}", 2)
+    assert made and again.version == 0 and again.incarnation > model.incarnation
+    assert (storage.backlog(again), storage.resume(again, 0)) == (0, (BEFORE_ALL, {}))
+    assert (storage.snapshot(again), storage.receipt(again, "key")) == (None, None)
+    assert not storage.updates(again, 0, 9)
+    assert not any(journal(storage, again, which) for which in (DECISIONS, DEAD_LETTERS, RECENT))
+    assert len(send(storage, again, b"c", claim=Claim("key"))) == 1
+    with pytest.raises(CursorExpired):
+        old_cursor.check_within(storage.journal_end(again, DECISIONS))
+    with pytest.raises(ModelNotFound):
+        storage.commit(model, Commit(updates=[b"late"]))
+    with pytest.raises(ModelNotFound):
+        send(storage, model, b"late")
