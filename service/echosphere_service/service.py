@@ -83,6 +83,8 @@ class Service:
         self.identity = secrets.token_hex(8)
         self.metrics = Metrics()
         self.observers: list[Observer] = []
+        # Others' threads that use storage. They start with the service and end at `stopping`.
+        self.companions: list[threading.Thread] = []
         self.stopping = threading.Event()
         self._running: dict[str, _Running] = {}
         self._retired: list[_Running] = []
@@ -99,13 +101,15 @@ class Service:
             raise
         except Unavailable as error:
             log.error("%s", error)
-        self._watcher.start()
+        for thread in (self._watcher, *self.companions):
+            thread.start()
 
     def stop(self) -> None:
         """Finish the batches in hand, and hand the partitions over."""
         self.stopping.set()
-        if self._watcher.is_alive():
-            self._watcher.join()
+        for thread in (self._watcher, *self.companions):
+            if thread.is_alive():
+                thread.join()
         with self._lock:
             for name in list(self._running):
                 self._retire(name)
