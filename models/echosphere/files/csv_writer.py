@@ -1,13 +1,13 @@
 """CSV files that both programs and spreadsheets read rightly."""
 
 from collections.abc import Mapping
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike
 
-from echosphere.files.spreadsheet import csv_field
+from echosphere.files.spreadsheet import are_safe, csv_field
 
 
 class CsvWriter:
@@ -40,6 +40,8 @@ def _fields(column: ArrayLike) -> list[str]:
     if values.dtype.kind == "c":
         parts = zip(_fields(values.real), _fields(values.imag), strict=True)
         return [f"{real}+{imaginary}i".replace("+-", "-") for real, imaginary in parts]
-    texts = values.tolist()
+    texts: list[Any] = values.tolist()
+    if values.dtype.kind == "U" and are_safe(texts):
+        return texts
     escaped = {text: "" if text is None else csv_field(str(text)) for text in set(texts)}
     return [escaped[text] for text in texts]

@@ -112,6 +112,8 @@ def _numbers(role: Role, values: Array) -> Array:
 
 def _identifiers(role: Role, values: Array) -> Array:
     if values.dtype.kind == "U":
+        if _are_plain(values.tolist()):
+            return values
         return _each_distinct(_track if role == "tracks" else _identifier, values, str)
     if values.dtype.kind in "biu":
         return values.astype(np.int64 if values.dtype.kind == "b" else values.dtype.type)
@@ -122,6 +124,13 @@ def _identifiers(role: Role, values: Array) -> Array:
         raise InputError(f"{role} must be text or whole numbers, not {values[row]}", row)
     whole = numbers.real.astype(np.int64)
     return np.where(missing, "", whole.astype(str)) if missing.any() else whole
+
+
+def _are_plain(texts: list[str]) -> bool:
+    """Whether none needs a second look, which is far quicker to tell for all of them at once."""
+    joined = "\n".join(texts)
+    plain = joined.isascii() and "'" not in joined and "e+" not in joined
+    return plain and _MISSING.isdisjoint(joined.lower().split("\n"))
 
 
 def _identifier(text: str) -> str:

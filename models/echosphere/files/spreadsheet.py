@@ -14,6 +14,13 @@ def csv_field(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
+def are_safe(texts: list[str]) -> bool:
+    """A quick sign that `csv_field` would change none of them."""
+    return "".join([text[:1] for text in texts]).isalnum() and not _NEEDS_QUOTES.search(
+        "".join(texts)
+    )
+
+
 def unguard(text: str) -> str:
     """Undo the apostrophe that `csv_field` adds."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text

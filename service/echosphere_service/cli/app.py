@@ -8,6 +8,7 @@ import typer
 
 from echosphere.errors import InputError
 from echosphere_client.errors import ServiceError
+from echosphere_service.cli import models
 from echosphere_service.cli.demo import demo
 from echosphere_service.cli.evaluate import evaluate
 from echosphere_service.cli.inspect import inspect
@@ -27,6 +28,7 @@ app = typer.Typer(
 )
 for command in (demo, simulate, inspect, evaluate, train, predict, serve, replay):
     app.command()(command)
+app.add_typer(models.app, name="models")
 
 
 def _show_version(wanted: bool) -> None:

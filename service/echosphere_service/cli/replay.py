@@ -1,14 +1,14 @@
 """`echosphere replay`"""
 
-import os
-import time
 from collections.abc import Iterator
+from time import monotonic, sleep
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from echosphere.errors import InputError
 from echosphere.files.options import ReadOptions
+from echosphere_service.cli.models import Url, connect
 from echosphere_service.cli.predict import (
     KEEP_GOING_HINT,
     DecisionsOut,
@@ -35,10 +35,7 @@ _PACED_SENDS_PER_SECOND = 20
 def replay(
     file: EchoFile,
     model: Annotated[str, typer.Option(metavar="NAME", help="The model's name in the service.")],
-    url: Annotated[
-        str | None,
-        typer.Option(help="The service, by default on port 8000. Its key is ECHOSPHERE_API_KEY."),
-    ] = None,
+    url: Url = None,
     redis: Annotated[
         str | None, typer.Option(metavar="URL", help="Write straight to the service's Redis.")
     ] = None,
@@ -85,9 +82,7 @@ def _connect(url: str | None, redis: str | None) -> "Client | RedisStream":
         from echosphere_client.redis_stream import RedisStream
 
         return RedisStream(redis)
-    from echosphere_client.http import DEFAULT_URL, Client
-
-    return Client(url or DEFAULT_URL, api_key=os.environ.get("ECHOSPHERE_API_KEY"))
+    return connect(url)
 
 
 def _round_trips(
@@ -96,12 +91,12 @@ def _round_trips(
     from echosphere_service.cli.decision_file import Sheet
 
     size = min(_ECHOES_PER_SEND, (rate or float("inf")) / _PACED_SENDS_PER_SECOND)
-    sent, start = 0, time.monotonic()
+    sent, start = 0, monotonic()
     for echoes in _in_parts(reader, max(1, int(size))):
         if learn:
             require_labels(reader.path, echoes)
         if rate:
-            time.sleep(max(0, start + sent / rate - time.monotonic()))
+            sleep(max(0, start + sent / rate - monotonic()))
         exchange.send(Sheet(echoes, sent, top), learn=learn, top=top)
         sent += len(echoes)
         yield from exchange.finished(leave=_SENDS_IN_FLIGHT)

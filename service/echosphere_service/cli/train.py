@@ -18,9 +18,9 @@ from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
 from echosphere_service.cli.terminal import console, progress_bar, say, table
 
 if TYPE_CHECKING:
-    from echosphere.recognition.recognizer import Recognizer
+    from rich.table import Table
 
-_MOST_CLASSES_SHOWN = 40
+_MOST_GAPS_SHOWN = 3
 
 
 @reads_files
@@ -72,21 +72,21 @@ def train(
         with progress_bar("Calibrating"), faults_in(calibrate):
             model.calibrate(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
     model.save(out)
-    _say_learned(model, out)
-
-
-def _say_learned(model: "Recognizer", out: Path) -> None:
     facts = model.describe()
-    rows = [
-        (each["label"], _gaps(each), f"{each['samples']:,}", each["frames"])
-        for each in facts["classes"][:_MOST_CLASSES_SHOWN]
-    ]
-    console().print(table(("class", "aspect gaps", "samples kept", "frames"), rows, words=2))
+    console().print(class_table(facts["classes"]))
     count = len(facts["classes"])
     say(f"Wrote {out}: {count} class{'es' * (count != 1)}, calibration {facts['calibration']}")
+
+
+def class_table(classes: list[dict[str, Any]]) -> "Table":
+    """The classes of a model's description."""
+    rows = [(c["label"], _gaps(c), f"{c['samples']:,}", c["frames"]) for c in classes]
+    return table(("class", "aspect gaps", "samples kept", "frames"), rows, words=2)
 
 
 def _gaps(described: dict[str, Any]) -> str:
     if not any(described["aspect_coverage"]):
         return "no aspects"
-    return ", ".join(f"{start:g}–{end:g}°" for start, end in described["aspect_gaps"]) or "none"
+    gaps = [f"{start:g}–{end:g}°" for start, end in described["aspect_gaps"]]
+    more = len(gaps) - _MOST_GAPS_SHOWN
+    return ", ".join(gaps[:_MOST_GAPS_SHOWN]) + f" and {more} more" * (more > 0) or "none"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from echosphere.errors import InputError
 from echosphere.files.csv_writer import CsvWriter
 from echosphere.files.reader import read_echoes
-from echosphere.files.spreadsheet import csv_field, unguard
+from echosphere.files.spreadsheet import are_safe, csv_field, unguard
 
 PROFILES = np.random.default_rng(0).uniform(0.1, 900, (12, 16)).round(4)
 LABELS = ["=1+1", "<b>x</b>", "歼-10", "007", "F 16, two-seat", "Mig-i"] * 2
@@ -189,6 +189,7 @@ def test_a_fault_far_down_a_long_file_names_its_own_row(read):
 def test_text_is_never_a_formula_and_reads_back(text):
     [[field]] = csv.reader(io.StringIO(csv_field(text)))
     assert unguard(field) == text
+    assert field == csv_field(text) == text or not are_safe(["a", text])
     assert not field.lstrip().startswith(tuple("=+-@")) or field[1:].isdigit()
 
 

@@ -40,10 +40,10 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def evaluated(trained, tmp_path_factory):
+def evaluated(samples, tmp_path_factory):
     folder, sides = tmp_path_factory.mktemp("evaluated"), []
     for source, name in (("train.npz", "train.npz"), ("flight.mat", "test.npz")):
-        echoes = read_echoes(trained / source)[:400]
+        echoes = read_echoes(samples / source)[:400]
         sides.append(replace(echoes, labels=NAMES[[int(label[-2:]) for label in echoes.labels]]))
         write_echoes(folder / name, sides[-1])
     files = (folder / "train.npz", folder / "test.npz")
@@ -77,14 +77,14 @@ def test_the_report_stands_alone_and_labels_stay_text(evaluated):
     assert {"recognizer", "kca", "frame-ocsvm", "svc", "1-nn"} <= set(methods)
 
 
-def test_one_file_is_split_by_tracks_with_a_class_held_out(trained):
-    shown = run("evaluate", trained / "flight.mat", "--no-peers").out
+def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
+    shown = run("evaluate", samples / "flight.mat", "--no-peers").out
     assert "Whole tracks stay on one side" in shown
     assert re.search(r"unknown classes\s+aircraft-03\n", shown)
 
 
-def test_one_class_without_aspects_still_gets_a_report(trained, tmp_path):
+def test_one_class_without_aspects_still_gets_a_report(samples, tmp_path):
     options = ("--label", "any", "--aspects", "none", "--report", tmp_path / "report.html")
-    run("evaluate", trained / "flight.mat", *options)
+    run("evaluate", samples / "flight.mat", *options)
     text = Page((tmp_path / "report.html").read_text("utf-8")).text
     assert "No class was unknown" in text and "No aspects were read" in text

@@ -28,14 +28,14 @@ def test_help_imports_nothing_heavy():
 
 
 def test_predict_writes_the_librarys_decisions_in_order_across_batches(
-    trained, tmp_path, monkeypatch
+    samples, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("echosphere.files.table._MAX_ROWS_PER_BLOCK", 64)
     monkeypatch.setattr("echosphere_service.cli.track_spool._MOST_IN_MEMORY", 10)
     out = tmp_path / "decisions.csv"
-    run("predict", trained / "model", trained / "flight.mat", "--out", out, "--top", 2)
-    rows, echoes = read_decisions(out), read_echoes(trained / "flight.mat")
-    model = Recognizer.load(trained / "model")
+    run("predict", samples / "model", samples / "flight.mat", "--out", out, "--top", 2)
+    rows, echoes = read_decisions(out), read_echoes(samples / "flight.mat")
+    model = Recognizer.load(samples / "model")
     expected = model.recognize(echoes.profiles, echoes.aspects, echoes.tracks, top=2)
     assert 0 < expected.rejected.sum() < len(rows)
     assert column(rows, "row") == list(map(str, range(400)))
@@ -46,18 +46,18 @@ def test_predict_writes_the_librarys_decisions_in_order_across_batches(
         np.testing.assert_allclose(np.float32(column(rows, name)), getattr(expected, name), 1e-5)
 
 
-def test_without_out_only_the_csv_is_printed(trained):
-    printed = run("predict", trained / "model", trained / "flight.mat").out.splitlines()
+def test_without_out_only_the_csv_is_printed(samples):
+    printed = run("predict", samples / "model", samples / "flight.mat").out.splitlines()
     assert len(printed) == 401 and printed[0].startswith("row,")
 
 
-def test_an_unusable_echo_is_named_and_the_old_output_kept(trained, tmp_path, monkeypatch):
+def test_an_unusable_echo_is_named_and_the_old_output_kept(samples, tmp_path, monkeypatch):
     monkeypatch.setattr("echosphere.files.table._MAX_ROWS_PER_BLOCK", 64)
-    profiles, out = read_echoes(trained / "flight.mat").profiles, tmp_path / "decisions.csv"
+    profiles, out = read_echoes(samples / "flight.mat").profiles, tmp_path / "decisions.csv"
     profiles[200], profiles[300, 5] = 0, np.nan
     np.save(tmp_path / "bad.npy", profiles)
     out.write_text("earlier")
-    command = ("predict", trained / "model", tmp_path / "bad.npy", "--out", out)
+    command = ("predict", samples / "model", tmp_path / "bad.npy", "--out", out)
     assert "bad.npy: row 200: " in refusal(*command)
     assert out.read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2
 
@@ -67,8 +67,8 @@ def test_an_unusable_echo_is_named_and_the_old_output_kept(trained, tmp_path, mo
     assert [n for n, row in enumerate(rows) if not row["nearest"]] == [200, 300]
 
 
-def test_labels_stay_text_in_the_csv_and_the_terminal(trained, tmp_path):
-    echoes = read_echoes(trained / "train.npz")[:150]
+def test_labels_stay_text_in_the_csv_and_the_terminal(samples, tmp_path):
+    echoes = read_echoes(samples / "train.npz")[:150]
     labels = np.resize([*AWKWARD[:2], "歼-10 [red]"], 150)
     write_echoes(tmp_path / "a.csv", Batch(echoes.profiles, labels, echoes.aspects))
     shown = run("train", tmp_path / "a.csv", "--out", tmp_path / "model").out
@@ -78,11 +78,11 @@ def test_labels_stay_text_in_the_csv_and_the_terminal(trained, tmp_path):
     assert nearest[:3] == ["'=1+1", "<b>x</b>", "歼-10 [red]"]
 
 
-def test_train_extends_calibrates_and_takes_settings(trained, tmp_path):
-    model, flight = tmp_path / "model", trained / "flight.mat"
+def test_train_extends_calibrates_and_takes_settings(samples, tmp_path):
+    model, flight = tmp_path / "model", samples / "flight.mat"
     settings = ("--false-reject-rate", 0.1, "--set", "frame-capacity=4")
-    run("train", trained / "train.npz", "--out", model, *settings)
-    run("train", flight, "--extend", model, "--out", model, "--calibrate", trained / "train.npz")
+    run("train", samples / "train.npz", "--out", model, *settings)
+    run("train", flight, "--extend", model, "--out", model, "--calibrate", samples / "train.npz")
     described = Recognizer.load(model).describe()
     assert len(described["classes"]) == 4 and described["calibration"] == "measured"
     assert described["settings"]["frame_capacity"] == 4
@@ -121,10 +121,10 @@ def test_inspect_counts_and_plots(tmp_path):
         ("replay train.npz --model m --url nowhere", "must look like"),
     ],
 )
-def test_bad_input_gets_one_line(trained, tmp_path, monkeypatch, command, message):
+def test_bad_input_gets_one_line(samples, tmp_path, monkeypatch, command, message):
     monkeypatch.chdir(tmp_path)
     for name in ("model", "train.npz"):
-        (tmp_path / name).write_bytes((trained / name).read_bytes())
+        (tmp_path / name).write_bytes((samples / name).read_bytes())
     np.save("bare.npy", np.ones((5, 32)))
     assert message in refusal(*command.split())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bare.npy", "model", "train.npz"]
