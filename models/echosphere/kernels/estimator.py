@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -50,6 +50,10 @@ class Estimator(BaseEstimator):
             if not ((optional and value is None) or (isinstance(value, Integral) and value >= 1)):
                 raise InputError(f"{name} must be a positive integer, not {value!r}")
 
+    def _require_folds(self) -> None:
+        if not (isinstance(self.cv, Integral) and self.cv >= 2):
+            raise InputError(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
+
     def _require_choice(self, name: str, *choices: object) -> None:
         if (value := getattr(self, name)) not in choices:
             raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
@@ -64,18 +68,21 @@ class KernelEstimator(Estimator):
     degree: int = 3
     coef0: float = 0.0
 
+    # Of the default Gaussian gamma, for methods that do better with a wider kernel.
+    _gamma_share: ClassVar[float] = 1.0
+
     def _make_kernel(
         self, X: Array, codes: Array | None = None, *, definite: bool = True
     ) -> Kernel:
         gamma: Any = self.gamma
         if gamma is None and self.kernel == "rbf":
-            gamma = default_gamma(X, codes)
+            gamma = self._gamma_share * default_gamma(X, codes)
         elif gamma is None or gamma == "scale":
             gamma = scale_gamma(X)
         kernel = Kernel(self.kernel, gamma, self.degree, self.coef0)
         if definite:
             kernel.require_definite()
-        return kernel
+        return kernel.about(X.mean(axis=0))
 
 
 def _bounded(X: Float64s) -> Float64s:

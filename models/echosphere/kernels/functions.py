@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -50,6 +50,7 @@ class Kernel:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
+    origin: Array | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.name not in NAMES:
@@ -67,13 +68,23 @@ class Kernel:
             which = "the sigmoid kernel" if self.name == "sigmoid" else "poly with coef0 below 0"
             raise InputError(f"{which} is not positive definite, which this method needs")
 
+    def about(self, origin: Array) -> "Kernel":
+        """A linear kernel taken about `origin`; any other kernel as it is.
+
+        That moves no distance, and keeps the digits of rows that lie close together far from zero.
+        """
+        return replace(self, origin=origin.copy()) if self.name == "linear" else self
+
+    def shifted(self, X: Array) -> Array:
+        return X if self.origin is None else X - self.origin
+
     @property
     def formula(self) -> Formula:
         kind = {"rbf": GAUSSIAN, "poly": POLYNOMIAL, "linear": LINEAR}[self.name]
         return kind, float(self.gamma), float(self.degree), float(self.coef0)
 
     @property
-    def svc_settings(self) -> dict[str, object]:
+    def settings(self) -> dict[str, object]:
         return {
             "kernel": self.name,
             "gamma": self.gamma,
@@ -88,11 +99,13 @@ class Kernel:
                 block *= -self.gamma
                 yield rows, np.exp(block, out=block)
         else:
+            right = self.shifted(Y).T
             for rows in row_blocks(len(X), len(Y)):
-                yield rows, self._of_products(X[rows] @ Y.T)
+                yield rows, self._of_products(self.shifted(X[rows]) @ right)
 
     def matrix(self, X: Array, Y: Array | None = None) -> Float64s:
-        Y = X if Y is None else Y
+        if Y is None:
+            return self._symmetric_matrix(X)
         matrix = np.empty((len(X), len(Y)))
         for rows, block in self.blocks(X, Y):
             matrix[rows] = block
@@ -103,7 +116,9 @@ class Kernel:
         return np.concatenate([block @ weights for _, block in self.blocks(X, Y)])
 
     def diagonal(self, X: Array) -> Float64s:
-        return np.ones(len(X)) if self.name == "rbf" else self._of_products(squared_norms(X))
+        if self.name == "rbf":
+            return np.ones(len(X))
+        return self._of_products(squared_norms(self.shifted(X)))
 
     def distance_blocks(self, X: Array, Y: Array) -> Iterator[tuple[slice, Float64s]]:
         """‖φ(x) − φ(y)‖² = k(x, x) − 2k(x, y) + k(y, y), some rows at a time."""
@@ -118,6 +133,16 @@ class Kernel:
     def of_distances(self, squared: Array) -> Float64s:
         """Squared distances in feature space from those between the rows, for rbf and linear."""
         return -2.0 * np.expm1(-self.gamma * squared) if self.name == "rbf" else squared
+
+    def _symmetric_matrix(self, X: Array) -> Float64s:
+        """Only the lower triangle is computed, in bands."""
+        matrix, band = np.empty((len(X), len(X))), max(256, len(X) // 16)
+        for start in range(0, len(X), band):
+            stop = start + band
+            for rows, block in self.blocks(X[start:stop], X[:stop]):
+                matrix[start:stop][rows, :stop] = block
+                matrix[:start, start:stop][:, rows] = block[:, :start].T
+        return matrix
 
     def _of_products(self, products: Float64s) -> Float64s:
         if self.name == "linear":

@@ -18,8 +18,7 @@ _CANCELLED = 1e-4
 def pair_value(points: Float64s, i: int, j: int, formula: Formula) -> float:
     """k(points[i], points[j]); with PRECOMPUTED, `points` is the kernel matrix.
 
-    The linear kernel is taken about points[0]. That moves no distance, and keeps the digits of
-    rows that lie close together far from the origin.
+    The linear kernel is taken about points[0]; see `Kernel.about`.
     """
     kind, gamma, degree, coef0 = formula
     if kind == PRECOMPUTED:

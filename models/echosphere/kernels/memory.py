@@ -25,11 +25,14 @@ def available_bytes() -> int:
     return max(0, min(room))
 
 
+def fits_in_memory(values: float) -> bool:
+    """Whether `values` float64 numbers fit, with a fifth of the room to spare."""
+    return 8 * values <= _SMALL or 8 * values <= 0.8 * available_bytes()
+
+
 def require_memory(values: float, purpose: str, advice: str = "use fewer samples") -> None:
-    """Raise LimitError unless `values` float64 numbers fit, with a fifth of the room to spare."""
-    needed = 8 * values
-    if needed > _SMALL and needed > 0.8 * (available := available_bytes()):
+    if not fits_in_memory(values):
         raise LimitError(
-            f"{purpose} needs {needed / 1e9:,.2f} GB of memory, too much of the "
-            f"{available / 1e9:,.2f} GB available; {advice}"
+            f"{purpose} needs {8 * values / 1e9:,.2f} GB of memory, too much of the "
+            f"{available_bytes() / 1e9:,.2f} GB available; {advice}"
         )

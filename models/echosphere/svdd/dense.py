@@ -42,7 +42,7 @@ def dense_ball(kernel: Kernel, X: Float64s, C: float) -> Ball:
     squared_radius = move_to(gram, alpha, every, every, C)
     rows = np.flatnonzero(alpha)
     norm, tolerance = float(alpha @ gram @ alpha), BOUNDARY_TOLERANCE * scale
-    return Ball(kernel, 0.0, rows, X[rows], alpha[rows], squared_radius, norm, tolerance)
+    return Ball(kernel, rows, X[rows], alpha[rows], squared_radius, norm, tolerance)
 
 
 @compiled

@@ -17,7 +17,6 @@ class Ball:
     """All that scoring needs of a sphere."""
 
     kernel: Kernel
-    origin: Float64s | float
     arrivals: Int64s
     vectors: Float64s
     alpha: Float64s
@@ -29,11 +28,11 @@ class Ball:
     def of(cls, sphere: Sphere) -> "Ball":
         rows = sphere.support()
         support = sphere.arrivals[rows], sphere.arrays.points[rows], sphere.alpha[rows]
-        return cls(sphere.kernel, sphere.origin, *support, *sphere.measures(), sphere.tolerance)
+        kernel = sphere.kernel.about(sphere.arrays.points[0])
+        return cls(kernel, *support, *sphere.measures(), sphere.tolerance)
 
     def squared_distances(self, X: Float64s) -> Float64s:
-        X = X - self.origin
-        pull = self.kernel.dot(X, self.vectors - self.origin, self.alpha)
+        pull = self.kernel.dot(X, self.vectors, self.alpha)
         return np.maximum(self.kernel.diagonal(X) - 2.0 * pull + self.centre_norm, 0.0)
 
 

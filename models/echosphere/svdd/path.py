@@ -76,7 +76,7 @@ def _make_feasible(arrays: Arrays, formula: Formula, count: int, cap: float, ful
 
 @compiled
 def _anchor(values: Float64s, count: int, mover: int, sign: float) -> int:
-    """With no boundary set only R can move. The first sample it meets that can trade with `mover`."""
+    """With no boundary set only R can move. The first sample it meets that can trade weight."""
     anchor, best = mover, -math.inf
     for i in range(count):
         can_trade = values[ALPHA, i] > 0.0 if sign > 0.0 else values[ALPHA, i] < values[LIMIT, i]
@@ -89,7 +89,7 @@ def _anchor(values: Float64s, count: int, mover: int, sign: float) -> int:
 def _find_rates(
     arrays: Arrays, count: int, column: Float64s, beta: Float64s, rates: Float64s, spare: Float64s
 ) -> float:
-    """Per unit of the mover's α: the boundary set's α (`beta`), every g (`rates`), and the level."""
+    """Rates, per unit of the moving α, of the boundary α (`beta`), each g and the level."""
     slots, cross, members, carried = arrays.slots, arrays.cross, arrays.members, arrays.carried
     size = int(arrays.scalars[SIZE])
     shortfall, norm = 1.0, 0.0

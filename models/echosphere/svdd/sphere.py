@@ -50,11 +50,6 @@ class Sphere:
         return self.arrays.values[ALPHA, : self.count]
 
     @property
-    def origin(self) -> Float64s | float:
-        """What the kernel is taken about; see `pair_value`."""
-        return self.arrays.points[0].copy() if self.kernel.name == "linear" else 0.0
-
-    @property
     def tolerance(self) -> float:
         return float(BOUNDARY_TOLERANCE * self.arrays.scalars[SCALE])
 

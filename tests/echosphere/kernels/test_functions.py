@@ -32,3 +32,9 @@ def test_close_rows_keep_their_distances_beside_far_ones():
     X = rng.integers(0, 3, size=(40, 8)) + rng.choice([0.0, 1e8], size=(40, 1))
     distances = np.vstack([block for _, block in distance_blocks(X, X)])
     np.testing.assert_allclose(distances, cdist(X, X, "sqeuclidean"), rtol=1e-12)
+
+
+def test_the_symmetric_matrix_is_whole():
+    X = np.random.default_rng(2).normal(size=(600, 3))
+    expected = pairwise_kernels(X, metric="rbf", gamma=0.5)
+    np.testing.assert_allclose(Kernel("rbf", 0.5).matrix(X), expected)

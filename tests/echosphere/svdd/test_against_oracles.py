@@ -5,6 +5,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import OneClassSVM
 
 from echosphere import SVDD, IncrementalSVDD
+from echosphere.svdd.classifier import SVDDClassifier
 from echosphere.svdd.dense import is_dense
 from echosphere.svdd.path import move_to
 
@@ -119,10 +120,17 @@ def test_optimality_holds_on_a_grid_full_of_ties(kernel, jitter):
         assert (margins[alpha > 1e-10] < 1e-8).all()
 
 
-@pytest.mark.parametrize("C", [0.002, 1.0])
+@pytest.mark.parametrize("C", [0.003, 1.0])
 def test_a_dense_batch_sphere_matches_the_path(C):
     X, probes = np.split(np.random.default_rng(4).normal(size=(700, 10)), [650])
     batch, path = SVDD(gamma=0.4, C=C).fit(X), IncrementalSVDD(gamma=0.4, C=C).fit(X)
     assert is_dense(batch.ball_.kernel, X, C)
     np.testing.assert_allclose(batch.decision_function(probes), path.decision_function(probes))
     np.testing.assert_array_equal(batch.predict(X), path.predict(X))
+
+
+def test_the_classifier_takes_the_least_relative_distance():
+    # Balls [−1, 1] and [4, 12]. At 2, d/R is 2 against 1.5, though the first is nearer.
+    model = SVDDClassifier(kernel="linear").fit([[-1], [1], [4], [12]], list("aabb"))
+    assert model.predict([[1.5], [2.0]]).tolist() == ["a", "b"]
+    assert model.score_samples([[2.0]]) == pytest.approx(-(1.5**2))
