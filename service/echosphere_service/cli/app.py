@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from echosphere.errors import InputError
-from echosphere_client.errors import ServiceError
+from echosphere_client.errors import ServiceError, Unauthorized
 from echosphere_service.cli import models
 from echosphere_service.cli.demo import demo
 from echosphere_service.cli.evaluate import evaluate
@@ -53,6 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="echosphere")
+    except Unauthorized:
+        _fail("the service needs a valid API key: put it in ECHOSPHERE_API_KEY")
     except (InputError, ServiceError) as error:
         _fail(str(error))
     except OSError as error:
