@@ -64,13 +64,17 @@ def plan_columns(
         series = _series(names, free, options)
         roles |= _usual_roles(options, names, _without(free, series), roles)
         free = _without(free, *roles.values())
-        chosen = series or [column for column in _without(free, text) if names[column]]
+        chosen = series or [
+            c for c in _without(free, text) if names[c] and not usual_role(names[c])
+        ]
     else:
         loose = [column for column in text if column in free]
         roles |= _text_as_labels(loose, options, roles)
         chosen = _without(free, text)
-        if options.skip_columns is None and len(chosen) != cells:
-            _refuse_counters(sample, chosen)
+    # A header such as 0,1,2 or V1,V2,V3 says no more about its columns than none does.
+    described = names is not None and "labels" in roles
+    if options.skip_columns is None and len(chosen) != cells and not described:
+        _refuse_counters(sample, chosen)
     return Columns(chosen, roles, names, _without(range(width), chosen, *roles.values()))
 
 

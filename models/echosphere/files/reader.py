@@ -24,6 +24,8 @@ from echosphere.files.variables import Variable
 _HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
 _ARRAYS = (".mat", ".npy", ".npz", *_HDF5)
 _SUFFIXES = (*_ARRAYS, ".csv", ".tsv", ".txt", ".dat")
+# Folders that divide a data set, and must not be taken for its classes.
+_SIDES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -67,6 +69,11 @@ class EchoReader:
 
     def _folder(self) -> Iterator[Batch]:
         paths = _recordings(self.path)
+        sides = sorted({path.relative_to(self.path).parts[0] for path in paths})
+        if _SIDES.issuperset(map(str.casefold, sides)):
+            raise InputError(
+                f"{self.path}: give one of its folders, such as {self.path / sides[-1]}"
+            )
         for number, path in enumerate(paths):
             place = path.relative_to(self.path)
             for batch in self._file(path, (number, len(paths))):

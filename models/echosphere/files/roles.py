@@ -75,7 +75,7 @@ def is_whole(values: Array) -> bool:
 def convert(role: Role, values: Array, classes: Sequence[str] | None = None) -> Array:
     """A role's values, (echoes, columns), as one per echo. `classes` names one-hot columns."""
     if role == "labels" and values.shape[1] > 1:
-        positions = _one_hot_positions(_numbers(role, values))
+        positions = _one_hot_positions(_numbers("one-hot labels", values))
         return positions if classes is None else np.array(classes)[positions]
     if role in ("aspects", "snr"):
         return _numbers(role, values[:, 0])
@@ -93,7 +93,7 @@ def _one_hot_positions(values: Array) -> Array:
     return positions
 
 
-def _numbers(role: Role, values: Array) -> Array:
+def _numbers(meaning: str, values: Array) -> Array:
     if values.dtype.kind != "U":
         return np.asarray(values.real, dtype=np.float64)
     with suppress(ValueError):
@@ -105,9 +105,9 @@ def _numbers(role: Role, values: Array) -> Array:
             return np.nan if text.casefold() in _MISSING else float(plain)
         except ValueError:
             row = int(np.argwhere(values == text)[0, 0])
-            raise InputError(f"{role} must be numbers, not {text!r}", row) from None
+            raise InputError(f"{meaning} must be numbers, not {text!r}", row) from None
 
-    return _each_distinct(number, values, np.float64)
+    return _each_distinct(number, values.ravel(), np.float64).reshape(values.shape)
 
 
 def _identifiers(role: Role, values: Array) -> Array:

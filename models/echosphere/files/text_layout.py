@@ -90,6 +90,12 @@ def find_notation(lines: list[str], options: ReadOptions) -> Notation:
     notation = max(
         (Notation(s, m, len(marks) == 1) for s in separators or "," for m in marks), key=merit
     )
+    last = lines[-MIN_CELLS:]
+    if options.separator is None and all(re.fullmatch(r"-?\d+,\d+", line) for line in last):
+        raise InputError(
+            f"{last[-1]} may be one number or two: add --separator semicolon if the comma is a "
+            "decimal mark, or else --separator comma"
+        )
     if options.decimal is None:
         # The starts of lines can be all zeros, so whole lines settle the decimal mark.
         tried = lines[-3:]

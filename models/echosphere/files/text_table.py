@@ -40,9 +40,10 @@ def text_table(path: Path, files: ExitStack, options: ReadOptions, cells: int | 
     if not head:
         raise InputError("the file is empty")
     notation = find_notation([text for _, text in head], options)
-    notes = {"profiles": f"the {options.profiles_in or 'rows'} of the table ({notation})"}
-    unit = "line"
-    if options.profiles_in == "columns":
+    is_one_column = len(head) > 1 and all(len(notation.split(t)) == 1 for _, t in head[-3:])
+    way = options.profiles_in or ("columns" if is_one_column else "rows")
+    notes, unit = {"profiles": f"the {way} of the table ({notation})"}, "line"
+    if way == "columns":
         lines, notation = _transposed(chain(head, lines), notation)
         head, unit = _head(lines), "column"
     if (separators := head[-1][1].count(notation.separator)) > MAX_COLUMNS * 16:
@@ -127,7 +128,8 @@ def _transposed(lines: Iterator[Line], notation: Notation) -> tuple[Iterator[Lin
     rows = _split(list(lines), notation)
     start = first_data_row(rows[:_SAMPLE_LINES], notation)
     width = len(rows[start][1])
-    table = [row for _, row in rows[:start] if len(row) == width] + [r for _, r in rows[start:]]
+    # Above a single column, a title cannot be told from a label.
+    table = [row for _, row in rows[:start] if len(row) == width > 1] + [r for _, r in rows[start:]]
     texts = ("\t".join(map(_quoted, column)) for column in zip_longest(*table, fillvalue=""))
     turned = (line for line in enumerate(texts) if _NOT_BLANK.search(line[1]))
     return turned, replace(notation, separator="\t")

@@ -114,14 +114,21 @@ def _sides(
 
 
 def _usable(path: Path, reading: ReadOptions, cells: int | None = None) -> "Batch":
-    """With labels as text, so that class 1 of one file is class "1" of the other."""
+    """With labels as text, so that class 1 of one file is class "1" of the other.
+
+    Only the test file is given `cells`.
+    """
+    import numpy as np
+
     from echosphere.recognition.recognizer import Recognizer
 
     echoes = read_whole(path, reading, cells)
     assert echoes.labels is not None
     labels = echoes.labels.astype(str)
+    # A test file may well call its strangers "unknown", which no class can be trained as.
+    trained = labels if cells is None else np.where(labels == "", "", "any")
     faults = Recognizer().find_faults(
-        echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr, labels
+        echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr, trained
     )
     if faults:
         raise InputError(f"{path}: row {min(faults)}: {faults[min(faults)]}")

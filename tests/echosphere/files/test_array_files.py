@@ -207,6 +207,14 @@ def test_a_folder_per_class(tmp_path):
     assert set(read_echoes(tmp_path, labels="none").labels) == {"jet", "歼-10"}
 
 
+def test_the_sides_of_a_data_set_are_not_its_classes(tmp_path):
+    for side in ("train", "test"):
+        (tmp_path / side / "jet").mkdir(parents=True)
+        np.save(tmp_path / side / "jet/a.npy", PROFILES)
+    with pytest.raises(InputError, match="give one of its folders"):
+        read_echoes(tmp_path)
+
+
 def test_files_from_the_field(data_dir):
     folder = data_dir / "files"
     simulated = read_echoes(folder / "Simulated_HRR_profiles.csv").profiles

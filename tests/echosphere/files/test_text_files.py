@@ -126,6 +126,26 @@ def test_one_hot_columns_are_named_by_the_header(read):
     assert echoes.labels.tolist() == ["prop", "jet"] * 6
 
 
+def test_one_value_to_a_line_is_one_profile(read):
+    text = "Amplitude\n" + written(PROFILES[:1].T.tolist())
+    assert list(read(text).arrays()) == ["profiles"]
+    np.testing.assert_allclose(read(text).profiles, PROFILES[:1], rtol=1e-6)
+    with pytest.raises(InputError, match="one number or two"):
+        read(text.replace(".", ","))
+    echoes = read(text.replace(".", ","), separator="semicolon")
+    np.testing.assert_allclose(echoes.profiles, PROFILES[:1], rtol=1e-6)
+
+
+def test_text_is_not_one_hot(read):
+    with pytest.raises(InputError, match="row 0: one-hot labels must be numbers, not '=1"):
+        read(written(TABLE), label_columns="0,1")
+
+
+def test_ignored_aspects_do_not_become_a_cell(read):
+    text = written([["label", "aspect", *"ABCDEFGHIJKLMNOP"], *ROWS])
+    assert read(text, aspects="none").profiles.shape == PROFILES.shape
+
+
 def test_a_blank_aspect_is_unknown_and_radians_are_converted(read):
     rows = [["a", "", *ROWS[0][2:]], ["b", np.pi, *ROWS[1][2:]]]
     echoes = read(written([["label", "aspect_rad", *CELLS], *rows]))
@@ -156,6 +176,7 @@ def changed(row, column, value):
         (written([np.arange(16) * 0.25, *PROFILES]), "--header if it is a range axis"),
         (written([[f"{v * 3:,.0f}" for v in row] for row in PROFILES], delimiter=";"), "thousands"),
         (written([["a", "b", *row] for row in PROFILES.tolist()]), "columns 0,1 hold text"),
+        (written([range(17), *np.c_[np.arange(12) % 3, PROFILES].tolist()]), "--label-columns 0"),
         (written(PROFILES[:, :3].tolist()), "--profiles-in"),
     ],
     ids=lambda value: value if len(value) < 60 else "table",

@@ -77,6 +77,14 @@ def test_the_report_stands_alone_and_labels_stay_text(evaluated):
     assert {"recognizer", "kca", "frame-ocsvm", "svc", "1-nn"} <= set(methods)
 
 
+def test_a_test_file_may_call_its_strangers_unknown(samples, tmp_path):
+    echoes = read_echoes(samples / "flight.mat")
+    labels = np.where(echoes.labels == "aircraft-03", "unknown", echoes.labels)
+    write_echoes(tmp_path / "test.npz", replace(echoes, labels=labels))
+    shown = run("evaluate", samples / "train.npz", tmp_path / "test.npz", "--no-peers").out
+    assert re.search(r"unknown classes\s+unknown\n", shown)
+
+
 def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
     shown = run("evaluate", samples / "flight.mat", "--no-peers").out
     assert "Whole tracks stay on one side" in shown
