@@ -7,6 +7,7 @@ from importlib.resources import files
 from itertools import chain
 from typing import Any
 
+from hiredis import pack_command
 from redis import Redis, RedisCluster, exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -87,10 +88,20 @@ class RedisLink:
         try:
             client = self._client or self._connect()
             if client is self._single:
-                return client.execute_command(*command)
+                return self._call_single(command)
             return self._call_cluster(client, key, command)
         except (exceptions.RedisError, exceptions.RedisClusterException) as error:
             raise _translated(error) from error
+
+    def _call_single(self, command: tuple[Any, ...]) -> Any:
+        # `execute_command` encodes each argument in Python, which costs as much as an echo.
+        pool = self._single.connection_pool
+        connection = pool.get_connection()
+        try:
+            connection.send_packed_command([pack_command(command)], check_health=False)
+            return self._single.parse_response(connection, command[0])
+        finally:
+            pool.release(connection)
 
     @staticmethod
     def _call_cluster(cluster: Any, key: str, command: Sequence[Any]) -> Any:
