@@ -45,11 +45,11 @@ class KernelCMeansClassifier(ClassifierMixin, KernelEstimator):
 
     def predict(self, X: Any) -> Array:
         nearest = self._class_distances(X).argmin(axis=1)
-        return self.classes_[nearest]
+        return np.asarray(self.classes_[nearest])
 
     def score_samples(self, X: Any) -> Float64s:
         """Minus the squared distance to the nearest centre."""
-        return -self._class_distances(X).min(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(-self._class_distances(X).min(axis=1))
 
     def _class_distances(self, X: Any) -> Float64s:
         X = self._samples(X)

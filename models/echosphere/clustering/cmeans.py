@@ -17,7 +17,7 @@ from echosphere.clustering.partition import (
     memberships_at,
     refine,
 )
-from echosphere.clustering.validity import alignment, safe_fuzziness, silhouette
+from echosphere.clustering.validity import alignment, silhouette
 from echosphere.errors import InputError
 from echosphere.kernels.estimator import KernelEstimator
 from echosphere.kernels.functions import Kernel
@@ -52,7 +52,7 @@ class _CMeans(ClusterMixin, KernelEstimator):
         if len(rows) < count:
             gram = X if kernel is None else kernel.matrix(X)
             start = distances_to(partition, gram[rows].T, gram.diagonal())
-            partition = refine(gram, start, self.fuzziness_, self.max_iter)
+            partition = refine(gram, start, partition.fuzziness, self.max_iter)
         self.kernel_, self.partition_ = kernel, partition
         self.samples_ = None if kernel is None else X.copy()
         self.labels_, self.n_iter_ = partition.labels, partition.iterations
@@ -61,7 +61,7 @@ class _CMeans(ClusterMixin, KernelEstimator):
 
     def predict(self, X: Any) -> Int64s:
         """The nearest centre. A precomputed X holds kernel values against the fitted samples."""
-        return self._distances(X, exact=False).argmin(axis=1)
+        return np.asarray(self._distances(X, exact=False).argmin(axis=1))
 
     def squared_distances(self, X: Any) -> Float64s:
         """(samples, clusters) squared distances to the centres in feature space."""
@@ -81,7 +81,7 @@ class _CMeans(ClusterMixin, KernelEstimator):
         if self.kernel_ is None or self.samples_ is None:
             if exact:
                 raise InputError("distances need k(x, x), which a precomputed kernel does not give")
-            return partition.centre_norms - 2.0 * X @ partition.weights
+            return np.asarray(partition.centre_norms - 2.0 * X @ partition.weights)
         own = self.kernel_.diagonal(X)
         blocks = self.kernel_.blocks(X, self.samples_)
         return np.vstack([distances_to(partition, block, own[rows]) for rows, block in blocks])
@@ -90,17 +90,16 @@ class _CMeans(ClusterMixin, KernelEstimator):
         self, X: Array, rows: Array, sizes: Sequence[int], random: np.random.RandomState
     ) -> tuple[Kernel | None, Partition]:
         """Choose the width by alignment, or the number of clusters by silhouette."""
-        found = []
+        found, fuzziness = [], self._fuzziness()
         for kernel in self._kernels(X, len(sizes)):
             gram = X[np.ix_(rows, rows)] if kernel is None else kernel.matrix(X[rows])
-            fuzziness = self._fuzziness(gram)
             for size in sizes:
                 partition = best_partition(
                     gram, size, fuzziness, self.n_init, self.max_iter, random
                 )
                 score = self._validity(gram, partition.labels)
-                found.append((score, kernel, partition, fuzziness))
-        self.validity_, kernel, partition, self.fuzziness_ = max(found, key=lambda entry: entry[0])
+                found.append((score, kernel, partition))
+        self.validity_, kernel, partition = max(found, key=lambda entry: entry[0])
         return kernel, partition
 
     def _kernels(self, X: Array, sizes: int) -> Sequence[Kernel | None]:
@@ -118,7 +117,7 @@ class _CMeans(ClusterMixin, KernelEstimator):
             raise InputError(f"n_samples={samples} is fewer than n_clusters={self.n_clusters}")
         return [self.n_clusters]
 
-    def _fuzziness(self, gram: Array) -> float:
+    def _fuzziness(self) -> float | None:
         return HARD
 
     def _validity(self, gram: Array, labels: Array) -> float:
@@ -147,13 +146,17 @@ class _FuzzyCMeans(_CMeans):
     def memberships_(self) -> Float64s:
         return self.partition_.memberships
 
+    @property
+    def fuzziness_(self) -> float:
+        return self.partition_.fuzziness
+
     def memberships(self, X: Any) -> Float64s:
         """(samples, clusters); each row sums to 1."""
         return memberships_at(self.squared_distances(X), self.fuzziness_)
 
-    def _fuzziness(self, gram: Array) -> float:
+    def _fuzziness(self) -> float | None:
         if self.fuzziness is None:
-            return safe_fuzziness(gram)
+            return None
         self._require_positive("fuzziness")
         if self.fuzziness <= 1:
             raise InputError(f"fuzziness must be above 1, not {self.fuzziness!r}")

@@ -46,7 +46,7 @@ class Balls:
     def radii(self, kernel: Kernel) -> Float64s:
         to_enemy = _distances(kernel, self.enemies)
         if self.rule == "half":
-            return to_enemy / np.sqrt(2.0)  # type: ignore[no-any-return]
+            return np.asarray(to_enemy / np.sqrt(2.0))
         return (to_enemy + _distances(kernel, self.friends)) / 2
 
     def gaps(self, kernel: Kernel, spans: Array) -> Float64s:
@@ -60,7 +60,7 @@ class Balls:
     def decide(self, kernel: Kernel, spans: Array) -> Int64s:
         """The class of the nearest surface for midway balls, and of the nearest centre for half."""
         nearness = spans if self.rule == "half" else self.gaps(kernel, spans)
-        return self.codes[nearness.argmin(axis=1)]  # type: ignore[no-any-return]
+        return np.asarray(self.codes[nearness.argmin(axis=1)])
 
 
 def cover(kernel: Kernel, X: Array, codes: Array, rule: str) -> Balls:
@@ -90,7 +90,7 @@ def _cover_class(kernel: Kernel, X: Array, own: Array, rule: str) -> tuple[Array
 
 
 def _greedy_cover(holds: Array, clearances: Array) -> list[int]:
-    """Take the ball that holds the most samples not yet covered, the roomiest of equals, and repeat.
+    """Take the ball that holds the most uncovered samples, the roomiest of equals, and repeat.
 
     Gains only fall, so one is counted again only when it comes to the top of the heap.
     """

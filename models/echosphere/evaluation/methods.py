@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -47,11 +48,11 @@ def _kpca() -> _KernelPCA:
 
 
 def _own_score(model: Any, X: Array) -> Array:
-    return model.score_samples(X)  # type: ignore[no-any-return]
+    return np.asarray(model.score_samples(X))
 
 
 def _nearness(model: Any, X: Array) -> Array:
-    return -model.kneighbors(X)[0][:, 0]  # type: ignore[no-any-return]
+    return np.asarray(-model.kneighbors(X)[0][:, 0])
 
 
 def _features(name: str, extractor: Callable[[], Any]) -> Method:

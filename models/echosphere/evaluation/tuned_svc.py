@@ -38,4 +38,4 @@ class TunedSVC(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
-        return self.svc_.predict(X)  # type: ignore[no-any-return]
+        return np.asarray(self.svc_.predict(X))

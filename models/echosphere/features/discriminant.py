@@ -30,7 +30,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
 
     def transform(self, X: Any) -> Float64s:
         """(samples, components) features, most discriminant first. The training mean maps to 0."""
-        return self._project(self._samples(X)) - self.offset_
+        return np.asarray(self._project(self._samples(X)) - self.offset_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -58,7 +58,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
 
     def _ridge(self, within: Array, between: Array) -> float:
         """Given rows whose products make the two scatters. Classes may have no spread at all."""
-        spread = max(np.vdot(within, within), 1e-9 * np.vdot(between, between), 1e-300)
+        spread = np.max([np.vdot(within, within), 1e-9 * np.vdot(between, between), 1e-300])
         return float(self.regularization * spread / within.shape[1])
 
 

@@ -14,7 +14,7 @@ _NEGLIGIBLE = 1e-10  # of the largest eigenvalue
 
 
 def _scatter_rows(centred: Float64s, codes: Array) -> tuple[Float64s, Float64s]:
-    """W and B with within-class scatter WᵀW and between-class scatter BᵀB. W overwrites `centred`."""
+    """W, which overwrites `centred`, and B: the scatter is WᵀW within classes and BᵀB between."""
     means = averaging(codes).T @ centred
     if not means.any():
         raise InputError("the class means coincide; try KLMDA, or another kernel")
@@ -27,7 +27,7 @@ def _fisher_directions(between: Array, solved: Array) -> Float64s:
     """Eigenvectors of S⁻¹BᵀB with wᵀSw = 1, strongest first, given `solved` = S⁻¹Bᵀ."""
     ratios, mixes = np.linalg.eigh(between @ solved)
     kept = np.flatnonzero(ratios > _NEGLIGIBLE * ratios[-1])[::-1][: len(between) - 1]
-    return solved @ (mixes[:, kept] / np.sqrt(ratios[kept]))  # type: ignore[no-any-return]
+    return np.asarray(solved @ (mixes[:, kept] / np.sqrt(ratios[kept])))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -63,7 +63,7 @@ class KDDA(KernelDiscriminant):
         within = within @ axes
         spreads, turn = np.linalg.eigh(within.T @ within)
         scales = np.sqrt(np.maximum(spreads, 0.0) + self._ridge(within, between @ axes))
-        return (axes @ turn / scales)[:, : self.n_components]  # type: ignore[no-any-return]
+        return np.asarray((axes @ turn / scales)[:, : self.n_components])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -44,7 +44,7 @@ class LMDA(Discriminant):
         strongest = (max(rank - (self.n_components or _DEFAULT_COMPONENTS), 0), rank - 1)
         ratios, directions = eigh(between.T @ between, scatter, subset_by_index=strongest)
         self.ratios_ = ratios[::-1]
-        return directions[:, ::-1]  # type: ignore[no-any-return]
+        return np.asarray(directions[:, ::-1])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -41,17 +41,19 @@ class Estimator(BaseEstimator):
 
     def _require_positive(self, *names: str) -> None:
         for name in names:
-            if not (isinstance(value := getattr(self, name), Real) and 0 < value < math.inf):
+            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < math.inf):
                 raise InputError(f"{name} must be a positive number, not {value!r}")
 
     def _require_count(self, *names: str, optional: bool = False) -> None:
         for name in names:
             value = getattr(self, name)
-            if not ((optional and value is None) or (isinstance(value, Integral) and value >= 1)):
+            if not (
+                (optional and value is None) or (isinstance(value, Integral) and int(value) >= 1)
+            ):
                 raise InputError(f"{name} must be a positive integer, not {value!r}")
 
     def _require_folds(self) -> None:
-        if not (isinstance(self.cv, Integral) and self.cv >= 2):
+        if not (isinstance(self.cv, Integral) and int(self.cv) >= 2):
             raise InputError(f"cv must be a number of folds, 2 or more, not {self.cv!r}")
 
     def _require_choice(self, name: str, *choices: object) -> None:
@@ -68,7 +70,7 @@ class KernelEstimator(Estimator):
     degree: int = 3
     coef0: float = 0.0
 
-    # Of the default Gaussian gamma, for methods that do better with a wider kernel.
+    # Of the default Gaussian gamma, for methods that do better with another width.
     _gamma_share: ClassVar[float] = 1.0
 
     def _make_kernel(

@@ -22,18 +22,28 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
 
 
 def squared_norms(X: Array) -> Float64s:
-    return np.einsum("ij,ij->i", X, X)  # type: ignore[no-any-return]
+    return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
-def distance_blocks(X: Array, Y: Array) -> Iterator[tuple[slice, Float64s]]:
-    """Squared Euclidean distances from blocks of X's rows to all of Y, exact for close rows too."""
+def distance_blocks(X: Array, Y: Array, rough: bool = False) -> Iterator[tuple[slice, Float64s]]:
+    """Squared Euclidean distances from blocks of X's rows to all of Y, right for close rows too.
+
+    They are good to about 11 digits, or with `rough` to 5, in little over half the time.
+    """
     origin = Y.mean(axis=0, dtype=np.float64)
     right = np.subtract(Y, origin, order="C")
     right_norms = squared_norms(right)
     for rows in row_blocks(len(X), len(Y)):
         left = np.subtract(X[rows], origin, order="C")
-        block = left @ right.T
-        products_to_distances(block, left, right, squared_norms(left), right_norms)
+        left_norms = squared_norms(left)
+        if rough and 1e-20 < max(left_norms.max(), right_norms.max()) < 1e20:
+            block, trusted = (
+                (left.astype(np.float32) @ right.astype(np.float32).T).astype(np.float64),
+                1e-2,
+            )
+        else:
+            block, trusted = left @ right.T, 1e-4
+        products_to_distances(block, left, right, left_norms, right_norms, trusted)
         yield rows, block
 
 
@@ -51,6 +61,7 @@ class Kernel:
     degree: int = 3
     coef0: float = 0.0
     origin: Array | None = field(default=None, compare=False, repr=False)
+    rough: bool = field(default=False, repr=False)  # see `distance_blocks`
 
     def __post_init__(self) -> None:
         if self.name not in NAMES:
@@ -95,7 +106,7 @@ class Kernel:
     def blocks(self, X: Array, Y: Array) -> Iterator[tuple[slice, Float64s]]:
         """The kernel matrix, some rows at a time."""
         if self.name == "rbf":
-            for rows, block in distance_blocks(X, Y):
+            for rows, block in distance_blocks(X, Y, self.rough):
                 block *= -self.gamma
                 yield rows, np.exp(block, out=block)
         else:

@@ -10,9 +10,6 @@ Formula = tuple[float, float, float, float]
 
 GAUSSIAN, POLYNOMIAL, LINEAR, PRECOMPUTED = 0.0, 1.0, 2.0, 3.0
 
-# Below this share of the squared norms, the expanded square has lost four digits or more.
-_CANCELLED = 1e-4
-
 
 @compiled
 def pair_value(points: Float64s, i: int, j: int, formula: Formula) -> float:
@@ -38,14 +35,22 @@ def pair_value(points: Float64s, i: int, j: int, formula: Formula) -> float:
 
 @compiled
 def products_to_distances(
-    products: Float64s, left: Float64s, right: Float64s, left_norms: Float64s, right_norms: Float64s
+    products: Float64s,
+    left: Float64s,
+    right: Float64s,
+    left_norms: Float64s,
+    right_norms: Float64s,
+    trusted: float,
 ) -> None:
-    """Turn x·y into ‖x − y‖² in place, summing directly wherever ‖x‖² − 2x·y + ‖y‖² cancels."""
+    """Turn x·y into ‖x − y‖² in place.
+
+    Below the share `trusted` of the norms, ‖x‖² − 2x·y + ‖y‖² cancels, and is summed directly.
+    """
     for i in range(products.shape[0]):
         for j in range(products.shape[1]):
             norms = left_norms[i] + right_norms[j]
             distance = norms - 2.0 * products[i, j]
-            if not distance > _CANCELLED * norms:
+            if not distance > trusted * norms:
                 distance = 0.0
                 for cell in range(left.shape[1]):
                     gap = left[i, cell] - right[j, cell]

@@ -9,7 +9,7 @@ from echosphere.kernels.functions import Kernel
 def averaging(codes: Array) -> Float64s:
     """(samples, classes) weights, whose column k makes the mean of class k."""
     indicators = codes[:, None] == np.arange(codes.max() + 1)
-    return indicators / indicators.sum(axis=0)  # type: ignore[no-any-return]
+    return np.asarray(indicators / indicators.sum(axis=0))
 
 
 def class_geometry(kernel: Kernel, X: Array, codes: Array) -> tuple[Float64s, Float64s]:

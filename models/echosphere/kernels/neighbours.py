@@ -15,7 +15,7 @@ def nearest(kernel: Kernel, X: Array, Y: Array, count: int) -> Int64s:
 
 
 def mutual_nearest(kernel: Kernel, X: Array, Y: Array, count: int) -> tuple[Int64s, Int64s]:
-    """`nearest` from X to Y and from Y to X, for the price of one. Ties within float32 go either way."""
+    """`nearest` from X to Y and from Y to X, for the price of one, to float32 precision."""
     shapes = (len(X), min(count, len(Y))), (len(Y), min(count, len(X)))
     forward, backward = (np.zeros(shape, np.int64) for shape in shapes)
     forward_keys, backward_keys = (np.full(shape, np.inf, np.float32) for shape in shapes)

@@ -22,7 +22,7 @@ class Span:
 
     @classmethod
     def of(cls, kernel: Kernel, X: Array, tolerance: float = 1e-10) -> "Span":
-        """An image within `tolerance` of the span, as a share of the largest k(x, x), adds nothing."""
+        """`tolerance` is the least squared distance from the span, over the largest k(x, x)."""
         gram = kernel.matrix(X)
         least = tolerance * gram.diagonal().max()
         factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=least, overwrite_a=True)
@@ -38,4 +38,4 @@ class Span:
 
     def expansion(self, directions: Array) -> Float64s:
         """Weights w such that k(x, vectors) @ w = coordinates(x) @ directions."""
-        return solve_triangular(self.factor, directions)  # type: ignore[no-any-return]
+        return np.asarray(solve_triangular(self.factor, directions))

@@ -42,4 +42,4 @@ class ProfileTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _magnitudes(self, X: Any, *, reset: bool) -> Array:
         if np.asarray(X).dtype.kind == "c":
             X = np.abs(X)
-        return validate_data(self, X, reset=reset)  # type: ignore[no-any-return]
+        return np.asarray(validate_data(self, X, reset=reset))

@@ -1,7 +1,7 @@
 """The textbook way to name a sample with spheres: one for each class."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -17,6 +17,9 @@ class SVDDClassifier(ClassifierMixin, KernelEstimator):
 
     nu: float = 0.1
 
+    # Under a wide kernel the broadest class has the least d/R nearly everywhere.
+    _gamma_share: ClassVar[float] = 2.0
+
     def fit(self, X: Any, y: Any) -> Self:
         X, codes = self._classified(X, y)
         settings = self._make_kernel(X, codes).settings
@@ -28,11 +31,11 @@ class SVDDClassifier(ClassifierMixin, KernelEstimator):
 
     def predict(self, X: Any) -> Array:
         nearest = self._relative_distances(X).argmin(axis=1)
-        return self.classes_[nearest]
+        return np.asarray(self.classes_[nearest])
 
     def score_samples(self, X: Any) -> Float64s:
         """−(d/R)² for the sphere that fits best: below −1 outside every sphere."""
-        return -self._relative_distances(X).min(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(-self._relative_distances(X).min(axis=1))
 
     def _relative_distances(self, X: Any) -> Float64s:
         X = self._samples(X)

@@ -120,9 +120,10 @@ class Sphere:
         """Recompute the margins, and drop the factor if its samples have strayed off the sphere."""
         arrays, scalars = self.arrays, self.arrays.scalars
         scalars[STEPS] = 0.0
+        if abs((total := self.alpha.sum()) - 1.0) > SLACK:
+            self.alpha[:] /= total
         measure(arrays, self._formula, 0, self.count)
         residuals = arrays.values[MARGIN, arrays.members[: int(scalars[SIZE])]] + scalars[LEVEL]
-        self.alpha[:] /= self.alpha.sum() if abs(self.alpha.sum() - 1.0) > SLACK else 1.0
         if np.abs(residuals).max(initial=0.0) > _DRIFTED * scalars[SCALE]:
             self._restart()
 

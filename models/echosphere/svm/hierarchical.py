@@ -46,4 +46,4 @@ class HierarchicalSVM(ClassifierMixin, KernelEstimator):
         for node, machine in reversed(forks):
             if (here := nodes == node).any():
                 nodes[here] = machine.predict(X[here])
-        return self.classes_[nodes]
+        return np.asarray(self.classes_[nodes])

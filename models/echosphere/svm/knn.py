@@ -86,6 +86,10 @@ class KNNISVM(KNNSVM):
         self._start(X.copy(), y.copy())
         return self
 
+    def _start(self, X: Array, y: Array) -> None:
+        self._fit_all(X, y)
+        self.samples_, self.labels_, self.fitted_at_ = X, y, len(X)
+
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """`classes` need not be given. If it is, other labels are refused."""
         fitted = hasattr(self, "machine_")
@@ -108,10 +112,6 @@ class KNNISVM(KNNSVM):
         self.classes_, self.machine_ = known, Machine.joined(kernel, X, known, self.pairs_)
         self.samples_, self.labels_ = X, y
         return self
-
-    def _start(self, X: Array, y: Array) -> None:
-        self._fit_all(X, y)
-        self.samples_, self.labels_, self.fitted_at_ = X, y, len(X)
 
     def _update_pair(
         self, kernel: Kernel, X: Array, y: Array, pair: tuple[Any, Any], old: int

@@ -1,6 +1,6 @@
 """One soft-margin SVM: scikit-learn solves it, and the kernel module supplies the values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -41,7 +41,9 @@ class Machine:
     @classmethod
     def fit(cls, kernel: Kernel, X: Array, labels: Array, C: float, **options: Any) -> "Machine":
         if len(X) <= _WHOLE_MATRIX_SAMPLES and fits_in_memory(len(X) ** 2):
-            svc = SVC(kernel="precomputed", C=C, **options).fit(kernel.matrix(X), labels)
+            # libsvm rounds kernel values to float32 in any case.
+            gram = replace(kernel, rough=True).matrix(X)
+            svc = SVC(kernel="precomputed", C=C, **options).fit(gram, labels)
         else:
             svc = SVC(C=C, **kernel.settings, **options).fit(kernel.shifted(X), labels)
         return cls(kernel, svc.classes_, svc.support_, X[svc.support_], *pair_weights(svc))
@@ -50,9 +52,11 @@ class Machine:
     def joined(
         cls, kernel: Kernel, X: Array, classes: Array, pairs: dict[Any, "Machine"]
     ) -> "Machine":
-        """One machine from those for each pair of classes, in order, whose `support` are rows of X."""
+        """From one machine for each pair of classes, in order, whose `support` are rows of X."""
         machines = list(pairs.values())
-        rows = np.unique(np.concatenate([machine.support for machine in machines] or [[0]]))
+        # A lone class has no machine, but the kernel still needs a vector.
+        supports = [machine.support for machine in machines] or [np.zeros(1, np.int64)]
+        rows = np.unique(np.concatenate(supports))
         weights, offsets = np.zeros((len(rows), len(machines))), np.zeros(len(machines))
         for column, machine in enumerate(machines):
             weights[np.searchsorted(rows, machine.support), column] = machine.weights[:, 0]
@@ -64,7 +68,7 @@ class Machine:
         """(pairs, classes): +1 at a pair's first class and −1 at its second."""
         identity = np.eye(len(self.classes))
         first, second = np.triu_indices(len(self.classes), 1)
-        return identity[first] - identity[second]  # type: ignore[no-any-return]
+        return identity[first] - identity[second]
 
     def margins(self, X: Array) -> Float64s:
         return self.kernel.dot(X, self.vectors, self.weights) + self.offsets
@@ -76,14 +80,16 @@ class Machine:
             return -margins[:, 0]
         votes = (np.where(margins > 0, 1.0, -1.0) @ signs + len(self.classes) - 1) / 2
         sums = margins @ signs
-        return votes + sums / (3 * (np.abs(sums) + 1))  # type: ignore[no-any-return]
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 
     def predict(self, X: Array) -> Array:
         scores = self.scores(X)
-        return self.classes[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
+        return np.asarray(
+            self.classes[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
+        )
 
     def violates(self, X: Array, labels: Array) -> Bools:
-        """For two classes: the samples within the margin, which break the KKT conditions at α = 0."""
+        """For two classes: samples within the margin, which break the KKT conditions at α = 0."""
         return np.where(labels == self.classes[1], 1.0, -1.0) * self.scores(X) < 1.0
 
 
@@ -94,12 +100,12 @@ class MachineClassifier(ClassifierMixin, KernelEstimator):
     def decision_function(self, X: Any) -> Float64s:
         """As SVC's: one score for two classes, else one per class."""
         X = self._samples(X)
-        return self.machine_.scores(X)  # type: ignore[no-any-return]
+        return np.asarray(self.machine_.scores(X))
 
     def predict(self, X: Any) -> Array:
         X = self._samples(X)
-        return self.machine_.predict(X)  # type: ignore[no-any-return]
+        return np.asarray(self.machine_.predict(X))
 
     @property
     def support_vectors_(self) -> Float64s:
-        return self.machine_.vectors  # type: ignore[no-any-return]
+        return np.asarray(self.machine_.vectors)

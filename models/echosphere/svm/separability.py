@@ -14,7 +14,7 @@ from echosphere.kernels.functions import Kernel
 from echosphere.kernels.memory import require_memory
 from echosphere.kernels.span import Span
 
-# Hulls closer than this share of the images' length touch, as far as float64 kernel values can tell.
+# Hulls closer than this share of the images' length touch, as far as float64 kernels can tell.
 _TOUCHING = 1e-6
 _RANK_TOLERANCE = 1e-14
 _SUM_WEIGHT = 1e3  # how firmly least squares holds each class's weights to a sum of 1

@@ -27,11 +27,14 @@ def test_kernels_match_scikit_learn(name):
         np.testing.assert_allclose(distances, expected)
 
 
-def test_close_rows_keep_their_distances_beside_far_ones():
+@pytest.mark.parametrize(("rough", "error"), [(False, 1e-11), (True, 1e-5)])
+@pytest.mark.parametrize("exponent", [-130, 0, 130])
+def test_close_rows_keep_their_distances_beside_far_ones(rough, error, exponent):
     rng = np.random.default_rng(1)
     X = rng.integers(0, 3, size=(40, 8)) + rng.choice([0.0, 1e8], size=(40, 1))
-    distances = np.vstack([block for _, block in distance_blocks(X, X)])
-    np.testing.assert_allclose(distances, cdist(X, X, "sqeuclidean"), rtol=1e-12)
+    X *= 2.0**exponent
+    distances = np.vstack([block for _, block in distance_blocks(X, X, rough)])
+    np.testing.assert_allclose(distances, cdist(X, X, "sqeuclidean"), rtol=error)
 
 
 def test_the_symmetric_matrix_is_whole():
