@@ -9,7 +9,7 @@ import numpy as np
 from echosphere.errors import InputError
 from echosphere.files.columns import Columns, plan_columns
 from echosphere.files.options import NOTHING, ReadOptions
-from echosphere.files.roles import ROLES, Role, choose, is_whole, usual_role
+from echosphere.files.roles import ROLES, NameNotFound, Role, choose, is_whole, usual_role
 from echosphere.files.table import MAX_COLUMNS, Block, Table, check_length, rows_per_block
 from echosphere.files.variables import Variable, listing
 from echosphere.limits import MAX_CLASSES, MIN_CELLS
@@ -24,7 +24,7 @@ def array_table(
     profiles = _profiles(variables, options.variable)
     others = [variable for variable in variables if variable is not profiles]
     named: dict[Role, Variable] = {
-        role: _named(others, name, f"--{role}")
+        role: _named(variables, name, role)
         for role in ROLES
         if (name := getattr(options, role)) not in (None, NOTHING)
     }
@@ -89,17 +89,18 @@ def _named(variables: list[Variable], name: str, option: str) -> Variable:
     found = [v for v in variables if v.name == wanted] or [
         v for v in variables if f".{v.name}".casefold().endswith(f".{wanted}".casefold())
     ]
-    if len(found) != 1:
-        trouble = "several variables have that name" if found else "there is no such variable"
-        raise InputError(f"{option} {name}: {trouble}. The file holds {listing(variables)}")
+    if not found:
+        raise NameNotFound(option, name, f"The file holds {listing(variables)}")
+    if len(found) > 1:
+        raise InputError(f"--{option} {name} could be any of {listing(found)}")
     if found[0].fetch is None:
-        raise InputError(f"{option} {name}: it holds {found[0].kind}")
+        raise InputError(f"--{option} {name}: it holds {found[0].kind}")
     return found[0]
 
 
 def _profiles(variables: list[Variable], name: str | None) -> Variable:
     if name is not None:
-        found = [_named(variables, name, "--variable")]
+        found = [_named(variables, name, "variable")]
     else:
         found = [v for v in variables if v.is_numeric and max(v.shape, default=0) >= MIN_CELLS]
         found = [v for v in found if not _usual_role(v)] or found

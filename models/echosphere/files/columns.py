@@ -10,7 +10,7 @@ import numpy as np
 from echosphere.arrays import Array
 from echosphere.errors import InputError
 from echosphere.files.options import NOTHING, ReadOptions
-from echosphere.files.roles import ROLES, Role, choose, is_whole, usual_role
+from echosphere.files.roles import ROLES, NameNotFound, Role, choose, is_whole, usual_role
 from echosphere.limits import MIN_CELLS
 
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
@@ -125,7 +125,7 @@ def _requested_roles(options: ReadOptions, names: Sequence[str]) -> dict[Role, l
             continue
         if name.casefold() not in folded:
             shown = [*names[:6], "...", *names[-4:]] if len(names) > 10 else names
-            raise InputError(f"--{role} {name}: no such column. The header has {', '.join(shown)}")
+            raise NameNotFound(role, name, f"The header has {', '.join(shown)}")
         roles[role] = [folded.index(name.casefold())]
     return roles
 
@@ -173,7 +173,7 @@ def _text_as_labels(
 ) -> dict[Role, list[int]]:
     for role in ROLES:
         if (name := getattr(options, role)) not in (None, NOTHING):
-            raise InputError(f"--{role} {name}: there is no header, so give columns by number")
+            raise NameNotFound(role, name, "There is no header, so give columns by number")
     if not text or not _is_open("labels", options, roles):
         return {}
     if len(text) > 1:

@@ -41,6 +41,14 @@ _QUALIFIERS = {
 }
 
 
+class NameNotFound(InputError):
+    """The file has no variable or column of the name that an option gives."""
+
+    def __init__(self, option: str, name: str, holds: str) -> None:
+        super().__init__(f"--{option} {name}: nothing in it has that name. {holds}")
+        self.option = option
+
+
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 

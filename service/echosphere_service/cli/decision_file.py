@@ -1,5 +1,6 @@
 """The decisions CSV that `predict` and `replay` write: one row per echo, in input order."""
 
+import io
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -112,4 +113,6 @@ def decision_file(out: Path | None, with_errors: bool) -> Iterator[DecisionFile]
             # Without a byte-order mark, Excel garbles every label that is not ASCII.
             draft = files.enter_context(replacing(out))
             stream = files.enter_context(draft.open("w", encoding="utf-8-sig", newline=""))
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")
         yield DecisionFile(stream, with_errors)

@@ -1,5 +1,6 @@
 """`echosphere evaluate`"""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +15,7 @@ from echosphere_service.cli.model_settings import (
     FrameDegrees,
     settings_from,
 )
-from echosphere_service.cli.reading import FILE_HELP, read_whole, reads_files
+from echosphere_service.cli.reading import EXTRAS, FILE_HELP, read_whole, reads_files
 from echosphere_service.cli.terminal import console, progress_bar, say, say_facts, table
 
 if TYPE_CHECKING:
@@ -43,6 +44,12 @@ def evaluate(
     test_share: Annotated[
         float, typer.Option(min=0.01, max=0.99, help="The share of a split TRAIN to test on.")
     ] = 0.3,
+    test_variable: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Takes the place of --variable for TEST.")
+    ] = None,
+    test_labels: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Takes the place of --labels for TEST.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the split and the added noise.")] = 0,
     frame_degrees: FrameDegrees = None,
     false_reject_rate: FalseRejectRate = None,
@@ -62,7 +69,11 @@ def evaluate(
         assignments, frame_degrees=frame_degrees, false_reject_rate=false_reject_rate
     )
     chosen = contenders(",".join(method).split(",") if method else [], settings, peers)
-    training, testing, facts = _sides(train, test, reading, test_share, seed)
+    test_reading = replace(
+        reading, variable=test_variable or reading.variable, labels=test_labels or reading.labels
+    )
+    test = test or (train if test_variable else None)
+    training, testing, facts = _sides(train, test, reading, test_reading, test_share, seed)
     trial = Trial(training, testing, _held_out(hold_out, testing), seed)
     facts["unknown classes"] = ", ".join(trial.unknown) or "none"
 
@@ -92,13 +103,20 @@ def evaluate(
 
 
 def _sides(
-    train: Path, test: Path | None, reading: ReadOptions, test_share: float, seed: int
+    train: Path,
+    test: Path | None,
+    reading: ReadOptions,
+    test_reading: ReadOptions,
+    test_share: float,
+    seed: int,
 ) -> tuple["Batch", "Batch", dict[str, str]]:
     from echosphere.evaluation.splits import split
 
-    training, facts = _usable(train, reading), {}
+    training, facts = _usable(train, reading, EXTRAS if test else ()), {}
     if test:
-        testing = _usable(test, reading, training.profiles.shape[1])
+        # A name that neither file has is a mistake.
+        found = [extra for extra in EXTRAS if extra in training.arrays()]
+        testing = _usable(test, test_reading, found, training.profiles.shape[1])
     else:
         sides = split(training, test_share, seed)
         training, testing = training[sides.train], training[sides.test]
@@ -113,7 +131,9 @@ def _sides(
     return training, testing, sizes | facts
 
 
-def _usable(path: Path, reading: ReadOptions, cells: int | None = None) -> "Batch":
+def _usable(
+    path: Path, reading: ReadOptions, may_lack: Collection[str], cells: int | None = None
+) -> "Batch":
     """With labels as text, so that class 1 of one file is class "1" of the other.
 
     Only the test file is given `cells`.
@@ -122,7 +142,7 @@ def _usable(path: Path, reading: ReadOptions, cells: int | None = None) -> "Batc
 
     from echosphere.recognition.recognizer import Recognizer
 
-    echoes = read_whole(path, reading, cells)
+    echoes = read_whole(path, reading, cells, may_lack=may_lack)
     assert echoes.labels is not None
     labels = echoes.labels.astype(str)
     # A test file may well call its strangers "unknown", which no class can be trained as.

@@ -1,8 +1,8 @@
 """The options for reading a file, which every command that reads one shares."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Collection
+from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 FILE_HELP = "A .mat, .npy, .npz, HDF5 or CSV file, or a folder with a subfolder per class."
 EchoFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
+
+# What one recording often has, and another lacks.
+EXTRAS = ("aspects", "tracks", "ids", "snr")
 
 # Each field of ReadOptions: what its value is called, and its help.
 _ANY_FILE = {
@@ -82,14 +85,28 @@ def say_read(reader: "EchoReader", echoes: int, stderr: bool = True) -> None:
 
 
 def read_whole(
-    path: Path, reading: ReadOptions, cells: int | None = None, labelled: bool = True
+    path: Path,
+    reading: ReadOptions,
+    cells: int | None = None,
+    labelled: bool = True,
+    may_lack: Collection[str] = (),
 ) -> "Batch":
-    """Read a file, and say how it was understood."""
+    """Read a file, and say how it was understood.
+
+    `may_lack` lists options that name something which only another of the command's files needs.
+    """
     from echosphere.files.reader import EchoReader
+    from echosphere.files.roles import NameNotFound
 
     reader = EchoReader(path, reading, cells)
-    with progress_bar(f"Reading {path.name}") as show:
-        echoes = reader.read(lambda share: show(share, ""))
+    try:
+        with progress_bar(f"Reading {path.name}") as show:
+            echoes = reader.read(lambda share: show(share, ""))
+    except NameNotFound as error:
+        if error.option not in may_lack:
+            raise
+        without: dict[str, Any] = {error.option: None}
+        return read_whole(path, replace(reading, **without), cells, labelled, may_lack)
     say_read(reader, len(echoes))
     if labelled:
         require_labels(path, echoes)

@@ -14,7 +14,7 @@ from echosphere_service.cli.model_settings import (
     FrameDegrees,
     settings_from,
 )
-from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
+from echosphere_service.cli.reading import EXTRAS, EchoFile, read_whole, reads_files
 from echosphere_service.cli.terminal import console, progress_bar, say, table
 
 if TYPE_CHECKING:
@@ -63,12 +63,12 @@ def train(
     with progress_bar("Learning"), faults_in(file):
         model.partial_fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
     if negatives:
-        unlabelled = replace(reading, labels=NOTHING, aspects=NOTHING, tracks=NOTHING)
-        echoes = read_whole(negatives, unlabelled, model.cells, labelled=False)
+        unlabelled = replace(reading, labels=NOTHING)
+        echoes = read_whole(negatives, unlabelled, model.cells, labelled=False, may_lack=EXTRAS)
         with progress_bar("Learning negatives"), faults_in(negatives):
             model.learn_negatives(echoes.profiles)
     if calibrate:
-        echoes = read_whole(calibrate, reading, model.cells)
+        echoes = read_whole(calibrate, reading, model.cells, may_lack=EXTRAS)
         with progress_bar("Calibrating"), faults_in(calibrate):
             model.calibrate(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
     model.save(out)

@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 from echosphere import Recognizer
 from echosphere.files.reader import read_echoes
 from echosphere.files.writer import write_echoes
-from tests.support.commands import run
+from tests.support.commands import refusal, run
 
 NAMES = np.array(["<b>x</b>", "=1+1", "歼-10", '"><script>alert(1)</script>'])
 
@@ -83,6 +83,20 @@ def test_a_test_file_may_call_its_strangers_unknown(samples, tmp_path):
     write_echoes(tmp_path / "test.npz", replace(echoes, labels=labels))
     shown = run("evaluate", samples / "train.npz", tmp_path / "test.npz", "--no-peers").out
     assert re.search(r"unknown classes\s+unknown\n", shown)
+
+
+def test_the_sides_may_differ_in_names_and_in_what_they_hold(samples, tmp_path):
+    train, test = read_echoes(samples / "train.npz")[:300], read_echoes(samples / "flight.mat")
+    both, other = tmp_path / "both.npz", tmp_path / "other.npz"
+    np.savez(
+        both, a=train.profiles, phi=train.aspects, y=train.labels, b=test.profiles, z=test.labels
+    )
+    np.savez(other, a=test.profiles, y=test.labels, flight=test.tracks)
+    command = ("evaluate", both, "--no-peers", "--variable", "a")
+    shown = run(*command, "--test-variable", "b", "--test-labels", "z").out
+    assert "300 echoes of 3 classes" in shown and "400 echoes of 4 classes" in shown
+    assert "of 30 tracks" in run(*command, other, "--aspects", "phi", "--tracks", "flight").out
+    assert "nothing in it has that name" in refusal(*command, other, "--aspects", "pi")
 
 
 def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
