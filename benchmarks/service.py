@@ -110,7 +110,9 @@ def _latency(
             http.sendall(load.http_request(path, bank.profiles[row].tobytes()))
 
     through_relay = partial(load.scheduled_latencies, store.url, ("in", "out"))
-    through_service = partial(load.scheduled_latencies, store.url, (KEYS.queue(0), KEYS["decisions"]))
+    through_service = partial(
+        load.scheduled_latencies, store.url, (KEYS.queue(0), KEYS["decisions"])
+    )
     with _peer(folder, core, "relay", store.url, "in", "out"):
         through_relay(profiles[:10], RATE, lambda _: None)
         for _ in range(ROUNDS):

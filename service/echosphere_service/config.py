@@ -34,6 +34,7 @@ class Config(BaseSettings):
     max_backlog_bytes: int = Field(default=Capacity.backlog_bytes, ge=1)
     decision_bytes: int = Field(default=Capacity.decision_bytes, ge=1)
     dead_letter_bytes: int = Field(default=Capacity.dead_letter_bytes, ge=1)
+    recent_bytes: int = Field(default=32 << 20, ge=1 << 16)
     takeover_seconds: float = Field(default=5.0, ge=0.2)
     snapshot_every: int = Field(default=500, ge=1)
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -168,6 +168,15 @@ class Replica:
         self, plan: Plan, repeatable: Repeatable | None = None, origin: str = ""
     ) -> dict[str, Any]:
         """Append one update, and return its summary and version once storage holds it."""
+        return self.transact(lambda draft: draft.add(plan), repeatable, origin)
+
+    def transact(
+        self,
+        step: Callable[[Draft], dict[str, Any]],
+        repeatable: Repeatable | None = None,
+        origin: str = "",
+    ) -> dict[str, Any]:
+        """Commit what `step` adds to a draft, and return its answer. It may run more than once."""
 
         def attempt(draft: Draft) -> dict[str, Any] | None:
             if repeatable and (receipt := self.storage.receipt(self.stored, repeatable.key)):
@@ -175,7 +184,9 @@ class Replica:
                 if digest != repeatable.digest:
                     raise Conflict("this idempotency key was already used for another update")
                 return dict(first_answer)
-            answer = draft.add(plan)
+            answer = step(draft)
+            if not draft.commit.updates and not draft.commit.notes:
+                return answer
             draft.commit.origin = origin
             if repeatable:
                 draft.commit.receipt = (repeatable.key, orjson.dumps([repeatable.digest, answer]))

@@ -14,7 +14,10 @@ FORMAT = 1
 DECISIONS = "decisions"
 DEAD_LETTERS = "dead"
 RECENT = "recent"
-JOURNALS = (DECISIONS, DEAD_LETTERS, RECENT)
+ACTIVITY = "activity"
+NOTES = "notes"
+JOURNALS = (DECISIONS, DEAD_LETTERS, RECENT, ACTIVITY, NOTES)
+NOTE_BYTES = 4 << 20
 
 CREWS = SCORERS, LEARNERS = ("scorers", "learners")
 
@@ -74,7 +77,7 @@ class Commit:
     """Everything that follows from one batch or one update. It is written whole or not at all.
 
     It is fenced: refused if `consumed` does not start at its partition's cursor or, when there
-    are updates, if the log is not at `version` or another writer has reserved it.
+    are updates or notes, if the log is not at `version` or another writer has reserved it.
     """
 
     consumed: Span | None = None
@@ -84,6 +87,7 @@ class Commit:
     tracks: dict[str, bytes] = field(default_factory=dict)
     idle_tracks: list[str] = field(default_factory=list)
     updates: list[bytes] = field(default_factory=list)
+    notes: list[bytes] = field(default_factory=list)  # about the updates, for whoever made them
     version: int = 0
     writer: str = ""
     origin: str = ""

@@ -17,6 +17,8 @@ from echosphere_service.storage.interface import (
     DECISIONS,
     FORMAT,
     JOURNALS,
+    NOTE_BYTES,
+    NOTES,
     Capacity,
     Commit,
     Entry,
@@ -40,7 +42,7 @@ def _script(name: str, when_full: bool) -> Script:
 @cache
 def _commit_keys(name: str, partition: int) -> tuple[str, ...]:
     keys = Keys(name)
-    parts = (f"tracks:{partition}", DECISIONS, DEAD_LETTERS, "lessons", "log", "writer")
+    parts = (f"tracks:{partition}", DECISIONS, DEAD_LETTERS, "lessons", "log", NOTES, "writer")
     return (keys["model"], keys.queue(partition), *(keys[part] for part in parts))
 
 
@@ -144,9 +146,10 @@ class RedisStorage:
             model.incarnation,
             *((*span, _successor(span.through)) if span else ("", "", "", "")),
             *(commit.version, commit.writer, commit.origin, receipt, KEY_SECONDS),
-            *(self._capacity.decision_bytes, self._capacity.dead_letter_bytes),
+            *(self._capacity.decision_bytes, self._capacity.dead_letter_bytes, NOTE_BYTES),
         ]
-        for items in (commit.updates, commit.decisions, commit.dead_letters, commit.idle_tracks):
+        lists = (commit.updates, commit.notes, commit.decisions, commit.dead_letters)
+        for items in (*lists, commit.idle_tracks):
             arguments += [len(items), *items]
         arguments += flattened(commit.tracks)
         for fields in commit.lessons:

@@ -16,6 +16,8 @@ from echosphere_service.storage.database import Database
 from echosphere_service.storage.interface import (
     DEAD_LETTERS,
     DECISIONS,
+    NOTE_BYTES,
+    NOTES,
     Capacity,
     Commit,
     Entry,
@@ -86,7 +88,7 @@ class SQLiteStorage:
         with self._open(model, write=True) as version:
             if span and queues.cursor(database, key, span.partition) != span.after:
                 return False
-            if commit.updates:
+            if commit.updates or commit.notes:
                 if version != commit.version or not self._may_write(model, commit.writer):
                     return False
                 self._log(model, commit)
@@ -110,8 +112,9 @@ class SQLiteStorage:
         key = model.incarnation
         for version, data in enumerate(commit.updates, commit.version + 1):
             self._run("INSERT INTO records VALUES (?, ?, ?, ?)", key, _LOG, version, data)
-        statement = "UPDATE models SET version = ?, origin = ? WHERE incarnation = ?"
-        self._run(statement, version, commit.origin, key)
+            statement = "UPDATE models SET version = ?, origin = ? WHERE incarnation = ?"
+            self._run(statement, version, commit.origin, key)
+        self._append(key, NOTES, commit.notes, NOTE_BYTES)
         if commit.receipt:
             self._remember(model, f"learned:{commit.receipt[0]}", commit.receipt[1])
         self._writers.pop(key, None)

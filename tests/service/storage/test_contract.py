@@ -11,6 +11,7 @@ from echosphere_service.storage.interface import (
     BEFORE_ALL,
     DEAD_LETTERS,
     DECISIONS,
+    NOTES,
     RECENT,
     SCORERS,
     Capacity,
@@ -136,6 +137,15 @@ def test_a_stale_version_refuses_the_whole_commit(storage, model):
 def test_a_receipt_is_written_with_its_update(storage, model):
     assert storage.commit(model, Commit(updates=[b"u"], receipt=("{a} key", b"answer")))
     assert storage.receipt(model, "{a} key") == b"answer"
+
+
+def test_notes_are_fenced_like_updates_and_leave_the_version(storage, model):
+    assert storage.commit(model, Commit(updates=[b"u"], notes=[b"with"], origin="file"))
+    assert not storage.commit(model, Commit(notes=[b"stale"]))
+    assert storage.commit(model, Commit(notes=[b"alone"], version=1, receipt=("key", b"answer")))
+    assert journal(storage, model, NOTES) == [b"with", b"alone"]
+    found = storage.find(model.name)
+    assert (found.version, found.origin, storage.receipt(model, "key")) == (1, "file", b"answer")
 
 
 def test_a_reservation_holds_until_its_commit_or_its_time(storage, model):

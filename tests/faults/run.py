@@ -1,0 +1,161 @@
+"""Echoes and updates against workers and Redis that are killed and stalled meanwhile.
+
+python -m tests.faults.run [--backend redis|cluster|sqlite] [--non-atomic]
+"""
+
+import argparse
+import random
+import signal
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from echosphere.files.model_file import decode
+from echosphere.profiles.simulator import Simulator
+from echosphere_client import Client
+from tests.faults.checker import Promises, violations
+from tests.faults.traffic import PATIENCE, Traffic
+from tests.support.servers import RedisServer, Served, redis_cluster, wait_until
+
+TAKEOVER_SECONDS = 1.0
+# These three names hash to the three nodes of the cluster.
+MODELS = ("east", "north", "south")
+
+# Decisions are published, and only a moment later does the cursor move.
+NON_ATOMIC = """
+import time
+from echosphere_service.service import Service
+start = Service.start
+def start_broken(service):
+    storage, commit = service.storage, service.storage.commit
+    def in_two_steps(model, outcome):
+        if outcome.decisions:
+            storage.append(model, "decisions", outcome.decisions, 1 << 40)
+            outcome.decisions = []
+            time.sleep(0.05)
+        return commit(model, outcome)
+    storage.commit = in_two_steps
+    start(service)
+Service.start = start_broken
+"""
+
+
+@dataclass(frozen=True)
+class Size:
+    echoes: int = 200_000
+    updates: int = 2_000
+    worker_kills: int = 20
+    redis_kills: int = 3
+    seconds_per_fault: float = 2.0
+
+
+class Deployment:
+    def __init__(self, stack, folder, backend, prelude):
+        self.nodes = []
+        if backend == "redis":
+            self.nodes = [stack.enter_context(RedisServer(folder / "redis"))]
+        elif backend == "cluster":
+            self.nodes = stack.enter_context(redis_cluster(folder))
+        self.redis_url = self.nodes[0].url if self.nodes else None
+        config = {"takeover_seconds": TAKEOVER_SECONDS, "snapshot_every": 50}
+        config |= {"redis": self.redis_url, "decision_bytes": 1 << 30, "prelude": prelude}
+        self.workers = [
+            stack.enter_context(Served(folder, **config)) for _ in range(3 if self.nodes else 1)
+        ]
+        self.models = MODELS if backend == "cluster" else MODELS[:1]
+        self._chance = random.Random(0)
+        self._kills = 0
+
+    def faults(self, size):
+        faults = [self.kill_worker] * size.worker_kills + [self.stall_worker]
+        faults += [self.kill_redis] * (size.redis_kills if self.nodes else 0)
+        return self._chance.sample(faults, len(faults))
+
+    def kill_worker(self):
+        worker = self._chance.choice(self.workers)
+        worker.kill()
+        worker.start()
+
+    def stall_worker(self):
+        process = self._chance.choice(self.workers).process
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(2.5 * TAKEOVER_SECONDS)
+        process.send_signal(signal.SIGCONT)
+
+    def kill_redis(self):
+        node, self._kills = self.nodes[self._kills % len(self.nodes)], self._kills + 1
+        node.kill()
+        node.start()
+
+
+def _disturb(deployment, traffic, size):
+    """Each fault strikes in the middle of a slot, while the slot's share of traffic flows."""
+    faults, steps = deployment.faults(size), 20
+    for slot, fault in enumerate(faults):
+        for step in range(steps):
+            if step == steps // 2:
+                traffic.share = (slot + 0.75) / len(faults)
+                time.sleep(random.uniform(0.005, 0.03))
+                fault()
+            traffic.share = max(traffic.share, (slot + (step + 1) / steps) / len(faults))
+            time.sleep(size.seconds_per_fault / steps)
+    traffic.share = 1
+
+
+def _audit(client, model, promises):
+    wait_until(lambda: client.describe(model)["backlog"] == 0, every=0.1)
+    decided = [echo for batch in client.decisions(model, idle_seconds=0) for echo in batch.ids]
+    samples = decode(client.export_model(model)).samples
+    learned = list(zip(samples.tracks.tolist(), samples.versions.tolist(), strict=True))
+    letters = [f"dead letter: {letter['reason']}" for letter in client.dead_letters(model)]
+    return violations(promises, decided, learned) + letters
+
+
+def fault_run(folder, backend, size, non_atomic=False):
+    """Returns what was promised for each model, and every promise that was broken."""
+    with ExitStack() as stack:
+        deployment = Deployment(stack, folder, backend, NON_ATOMIC if non_atomic else "")
+        urls = [worker.url for worker in deployment.workers]
+        client = stack.enter_context(Client(urls[0], patience=PATIENCE))
+        for model in deployment.models:
+            # Nothing is skipped or evicted, so that each update leaves its sample behind.
+            client.create(model, duplicate_radius=0, frame_capacity=512)
+        promises = {model: Promises() for model in deployment.models}
+        profiles = np.abs(Simulator(classes=5, cells=64).echoes(5000).profiles)
+        traffic = Traffic(promises, profiles, urls, deployment.redis_url)
+        with ThreadPoolExecutor(8) as pool:
+            jobs = [pool.submit(traffic.send_with_keys, at, size.echoes // 4) for at in range(3)]
+            jobs += [pool.submit(traffic.send_without_keys, size.echoes // 4)]
+            jobs += [pool.submit(traffic.teach, at, size.updates // 4) for at in range(4)]
+            try:
+                _disturb(deployment, traffic, size)
+                for job in jobs:
+                    job.result()
+            finally:
+                traffic.abandoned = True
+        broken = [each for model in promises for each in _audit(client, model, promises[model])]
+        return promises, broken
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--backend", choices=["redis", "cluster", "sqlite"], default="redis")
+    parser.add_argument("--non-atomic", action="store_true", help="break the commit on purpose")
+    arguments, start = parser.parse_args(), time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        promises, broken = fault_run(Path(folder), arguments.backend, Size(), arguments.non_atomic)
+    for model, made in promises.items():
+        counts = f"{len(made.accepted):,} echoes accepted, {len(made.doubtful):,} in doubt"
+        print(f"{model}: {counts}, {len(made.updates):,} updates acknowledged")
+    print(f"{len(broken):,} violations in {time.monotonic() - start:.0f} s", *broken[:10], sep="\n")
+    sys.exit(bool(broken))
+
+
+if __name__ == "__main__":
+    main()
