@@ -1,4 +1,4 @@
-"""Writes docs/toolbox.md: every method on the measured vehicles, and the covering paper's claims."""
+"""Writes docs/toolbox.md: every method on the vehicles, and the covering paper's claims."""
 
 import platform
 import time
@@ -38,7 +38,7 @@ For your own files, run `echosphere evaluate TRAIN TEST --method all`.
 
 ## The covering paper's spectra
 
-1,728 public Sloan Digital Sky Survey spectra with its pipeline's labels, at unit norm and reduced to
+1,728 public Sloan Digital Sky Survey spectra with its pipeline's labels, at unit norm and cut to
 20 principal components. Figures are means of ten half splits. The paper had 7,433 spectra, and
 these galaxies are mostly bright and near, so its figures are a guide and not a like-for-like test.
 `python examples/sdss.py FOLDER` runs the study and plots error against width.
