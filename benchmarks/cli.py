@@ -27,10 +27,11 @@ import sys, numpy, echosphere
 model = echosphere.Recognizer.load(sys.argv[1])
 model.recognize(numpy.load(sys.argv[2]))
 """
-PEAK_MEMORY = """
+USAGE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_maxrss * 1024 / 1e6, used.ru_utime + used.ru_stime)
 """
 
 
@@ -105,17 +106,19 @@ def commands(folder: Path) -> Iterator[Figure]:
         detail=f"{small:.2f} s against {bare:.2f} s",
     )
 
-    start = time.perf_counter()
-    peak = _peak_megabytes([*predict, folder / "million.npy"])
-    rate = MILLION / (time.perf_counter() - start)
-    [library] = seconds_each(lambda: bank.model.recognize(profiles))
+    peak, seconds = _usage([*predict, folder / "million.npy"])
+    bank.model.recognize(profiles)
+    start = time.process_time()
+    for _ in range(200):
+        bank.model.recognize(profiles)
+    rate, library = MILLION / seconds, (time.process_time() - start) / 200
     yield Figure(
         "`predict` on a million profiles, file to CSV, rate against the library",
         100 * rate * library / len(profiles),
         unit="%",
-        detail=f"{rate:,.0f} echoes/s with start-up",
+        detail=f"{rate:,.0f} echoes per CPU second, with start-up",
     )
-    least = _peak_megabytes([*predict, folder / "small.npy"])
+    least, _ = _usage([*predict, folder / "small.npy"])
     yield Figure(
         "`predict` on a million profiles, peak memory against 1,000",
         peak / least,
@@ -141,10 +144,10 @@ def _wall_seconds(*programs: list) -> list[float]:
     return seconds_each(*runs, rounds=3, least=0)
 
 
-def _peak_megabytes(program: list) -> float:
-    """Measured from a small parent, since a child starts with its parent's peak."""
-    kilobytes = subprocess.check_output([*_python(PEAK_MEMORY), *map(os.fspath, program)])
-    return int(kilobytes) * 1024 / 1e6
+def _usage(program: list) -> list[float]:
+    """Peak megabytes and CPU seconds, from a small parent: a child starts at its parent's peak."""
+    printed = subprocess.check_output([*_python(USAGE), *map(os.fspath, program)])
+    return list(map(float, printed.split()))
 
 
 if __name__ == "__main__":
