@@ -40,7 +40,7 @@ def _pin(pid: int, core: int) -> None:
 
 
 @contextmanager
-def _on_core(core: int) -> Iterator[None]:
+def on_core(core: int) -> Iterator[None]:
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {core})
     try:
@@ -126,7 +126,7 @@ def _latency(
             f"Stream latency, {name}, against a bare Redis round trip",
             mine / theirs,
             at_most=target,
-            detail=f"{mine:.2f} and {theirs:.2f} ms, at {RATE:,} echoes/s and {UPDATE_RATE} updates/s",
+            detail=f"{mine:.2f} and {theirs:.2f} ms, at {RATE:,} echoes and {UPDATE_RATE} updates/s",
         )
 
 
@@ -170,7 +170,7 @@ def _start_up(folder: Path, model_file: Path) -> Figure:
 
 def measure() -> list[Figure]:
     bank, first, last = reference(), 0, (os.cpu_count() or 1) - 1
-    with tempfile.TemporaryDirectory() as name, _on_core(first):
+    with tempfile.TemporaryDirectory() as name, on_core(first):
         folder = Path(name)
         bank.model.save(model_file := folder / "reference.model")
         start_up = _start_up(folder, model_file)
@@ -181,7 +181,7 @@ def measure() -> list[Figure]:
             throughput = list(_throughput(server, store, bank))
             store.call("CONFIG", "SET", "appendonly", "no")
             _pin(store.process.pid, last)
-            with _on_core(last):
+            with on_core(last):
                 rest = _rest(server, bank, folder, first)
                 latency = list(_latency(server, store, bank, folder, first))
     return [*throughput, *latency, rest, start_up]

@@ -14,13 +14,30 @@ from echosphere_client.decisions import Decisions
 from echosphere_client.errors import BadInput, ServiceError, Unavailable, from_body
 from echosphere_client.events import EventReader
 from echosphere_client.parcel import Claims
+from echosphere_client.teaching import TeachingCalls
 
 Result = TypeVar("Result")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_CHUNK_BYTES = 1 << 20
 
 
-class _Connection(Calls):
+class _Chunks(httpx.SyncByteStream, httpx.AsyncByteStream):
+    """httpx copies what is left of a chunk after each write, so one large chunk takes seconds."""
+
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+
+    def __iter__(self) -> Iterator[bytes]:
+        for start in range(0, len(self._body), _CHUNK_BYTES):
+            yield self._body[start : start + _CHUNK_BYTES]
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self:
+            yield chunk
+
+
+class _Connection(Calls, TeachingCalls):
     _http: Any
     _transport: type[httpx.Client] | type[httpx.AsyncClient]
 
@@ -46,6 +63,8 @@ class _Connection(Calls):
         request: httpx.Request = self._http.build_request(
             call.method, call.path, params=query, headers=call.headers, content=call.body
         )
+        if call.body is not None and len(call.body) > _CHUNK_BYTES:
+            request.stream = _Chunks(call.body)
         return request
 
     @contextmanager

@@ -62,7 +62,10 @@ class Replica:
         self.closed = threading.Event()
         self._snapshot_every = snapshot_every
         self._writer = secrets.token_hex(8)
-        self._lock = threading.RLock()
+        # Plans take turns under one lock, and the version moves under another, so that a long
+        # plan here does not keep out what other processes write meanwhile.
+        self._planning = threading.Lock()
+        self._lock = threading.Lock()
         self._wrote = False
         self._load()
         self.catch_up()
@@ -196,7 +199,7 @@ class Replica:
 
     def write(self, attempt: Callable[[Draft], Outcome | None]) -> Outcome:
         """Run `attempt` on the latest version until it returns other than None: a lost race."""
-        with self._lock:
+        with self._planning:
             deadline = time.monotonic() + _TURN_SECONDS
             while True:
                 draft, started = Draft(self.catch_up()), time.monotonic()
@@ -212,9 +215,11 @@ class Replica:
     def publish(self, draft: Draft) -> bool:
         """Within `write`: commit a draft and, unless the fence refuses it, serve from it."""
         draft.commit.writer = self._writer
-        if not self.storage.commit(self.stored, draft.commit):
-            return False
-        self._wrote = True
-        self._adopt(draft.recognizer, draft.commit.updates)
+        with self._lock:
+            if not self.storage.commit(self.stored, draft.commit):
+                return False
+            if draft.commit.updates:
+                self._wrote = True
+                self._adopt(draft.recognizer, draft.commit.updates)
         self.metrics.updates.inc(len(draft.commit.updates))
         return True

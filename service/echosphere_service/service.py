@@ -187,7 +187,7 @@ class Service:
     def _open(self, stored: StoredModel) -> Replica:
         with self._lock:
             replica = self.loaded(stored.name)
-            if replica is None or replica.stored.incarnation != stored.incarnation:
+            if replica is None or replica.stored.incarnation < stored.incarnation:
                 self._retire(stored.name)
                 replica = Replica(self.storage, stored, self.metrics, self.config.snapshot_every)
                 self._running[stored.name] = _Running(replica, self)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 from typing import Any
 from weakref import WeakSet
@@ -15,16 +15,18 @@ from echosphere_service.api import health, models, predict, schemas, stream
 from echosphere_service.api.errors import HANDLED, error_response
 from echosphere_service.api.feed import Feeds
 from echosphere_service.api.gate import Gate
+from echosphere_service.console import mounting as console
 from echosphere_service.service import Service
 
 _LEARNING_THREADS = 16
 
 
 @asynccontextmanager
-async def _thread_pools(app: FastAPI) -> AsyncIterator[None]:
+async def _threads(app: FastAPI) -> AsyncIterator[None]:
     with (
         ThreadPoolExecutor(4 + (os.cpu_count() or 1), "scoring") as app.state.scoring,
         ThreadPoolExecutor(_LEARNING_THREADS, "learning") as app.state.learning,
+        closing(app.state.feeds),
     ):
         yield
 
@@ -47,12 +49,13 @@ def create_app(service: Service) -> ASGIApp:
         summary="Recognition of radar range profiles that learns while it runs.",
         version=version("echosphere"),
         redoc_url=None,
-        lifespan=_thread_pools,
+        lifespan=_threads,
         exception_handlers=dict.fromkeys(HANDLED, refuse),
         responses={"default": {"model": schemas.Error, "description": "An error, with its cause"}},
     )
     app.state.service, app.state.feeds, app.state.quick = service, Feeds(), WeakSet()
     for routes in (models, predict, stream, health):
         app.include_router(routes.router)
+    console.attach(app, service)
     quick = predict.QuickPredict(app, service, app.state.quick)
     return Gate(quick, service.config, service.metrics)

@@ -11,7 +11,7 @@ from echosphere.errors import InputError, LimitError
 from echosphere_client.errors import BadInput, LimitExceeded, ServiceError, Unauthorized
 from echosphere_service.metrics import Metrics
 
-HANDLED = (ServiceError, InputError, RequestValidationError, HTTPException)
+HANDLED = (ServiceError, InputError, MemoryError, RequestValidationError, HTTPException)
 
 
 def json_response(document: Any, status: int = 200) -> Response:
@@ -45,6 +45,8 @@ def _translated(error: Exception) -> ServiceError:
         return (LimitExceeded if isinstance(error, LimitError) else BadInput)(
             error.cause, error.row
         )
+    if isinstance(error, MemoryError):
+        return LimitExceeded("the server has too little memory for this call; send less at a time")
     if isinstance(error, RequestValidationError):
         # Never the input itself: it may be large, or a NaN that JSON cannot hold.
         fault = error.errors()[0]

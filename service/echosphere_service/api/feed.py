@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from weakref import WeakSet
 
 from fastapi.concurrency import run_in_threadpool
 
@@ -37,7 +38,8 @@ class Feed:
         self.error: ServiceError | None = None
         self.ended = threading.Event()
         loop = asyncio.get_running_loop()
-        threading.Thread(target=self._read, args=(loop, end), name="feed", daemon=True).start()
+        self.thread = threading.Thread(target=self._read, args=(loop, end), daemon=True)
+        self.thread.start()
 
     def _read(self, loop: asyncio.AbstractEventLoop, after: Cursor) -> None:
         storage, model = self._replica.storage, self._replica.stored
@@ -81,12 +83,20 @@ class Feed:
 class Feeds:
     def __init__(self) -> None:
         self._feeds: dict[Replica, Feed] = {}
+        self._made: WeakSet[Feed] = WeakSet()
+
+    def close(self) -> None:
+        """Before storage closes."""
+        for feed in list(self._made):
+            feed.ended.set()
+            feed.thread.join()
 
     @contextmanager
     def listening(self, replica: Replica, end: Cursor) -> Iterator[Feed]:
         feed = self._feeds.get(replica)
         if feed is None or feed.error is not None:
             feed = self._feeds[replica] = Feed(replica, end)
+            self._made.add(feed)
         feed.listeners += 1
         try:
             yield feed

@@ -5,6 +5,7 @@ Plain ASGI, since a request for one echo costs less than a pass through Starlett
 
 import hmac
 from functools import lru_cache
+from io import BytesIO
 
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -55,23 +56,25 @@ class Gate:
                 self._check_key(scope, headers, self._write_key)
             scope["binary"] = headers.get(b"content-type", b"").lower().startswith(BINARY)
             _check_size(scope, int(headers.get(b"content-length", 0)))
-            chunks, more = [], True
-            while more:
-                message = await receive()
-                if message["type"] == "http.disconnect":
-                    return None
-                chunks.append(chunk := message.get("body", b""))
-                more = message.get("more_body", False)
-                held += len(chunk)
-                self._held_bytes += len(chunk)
-                if held > MAX_SMALL_BODY_BYTES:
-                    _check_size(scope, held)
-                    if self._held_bytes > MAX_HELD_BYTES:
-                        raise Unavailable(f"calls in progress hold {MAX_HELD_BYTES:,} bytes")
-            scope["body"] = b"".join(chunks)
-            del chunks
+            with BytesIO() as body:  # grows in place, where joining chunks would double them
+                more = True
+                while more:
+                    message = await receive()
+                    if message["type"] == "http.disconnect":
+                        return None
+                    size, more = (
+                        body.write(message.get("body", b"")),
+                        message.get("more_body", False),
+                    )
+                    held += size
+                    self._held_bytes += size
+                    if held > MAX_SMALL_BODY_BYTES:
+                        _check_size(scope, held)
+                        if self._held_bytes > MAX_HELD_BYTES:
+                            raise Unavailable(f"calls in progress hold {MAX_HELD_BYTES:,} bytes")
+                scope["body"] = body.getvalue()
             await self._app(scope, _replaying(scope["body"], receive), send)
-        except (ServiceError, InputError) as error:
+        except (ServiceError, InputError, MemoryError) as error:
             await error_response(error, self._metrics)(scope, receive, send)
         finally:
             self._held_bytes -= held

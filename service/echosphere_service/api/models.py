@@ -31,6 +31,7 @@ from echosphere_service.service import Service
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 _LABELLED = schemas.echo_body(schemas.LABELLED)
+_RECORDING = schemas.echo_body(schemas.RECORDING)
 
 
 def _description(replica: Replica) -> dict[str, Any]:
@@ -102,7 +103,7 @@ def describe_model(replica: NamedModel) -> Response:
     return json_response(_description(replica))
 
 
-@router.post("/{name}/calibrate", response_model=schemas.Updated, openapi_extra=_LABELLED)
+@router.post("/{name}/calibrate", response_model=schemas.Updated, openapi_extra=_RECORDING)
 async def calibrate(
     name: ModelName, request: Request, service: TheService, idempotency_key: IdempotencyKey = None
 ) -> Response:

@@ -19,6 +19,10 @@ _NOSE_HEAVY = [0.1, 0.2, 3.0, 1.0, 0.6, 0.3, 0.1, 0.1]
 _TWIN_PEAK = [0.1, 2.0, 0.2, 0.1, 0.2, 2.1, 0.2, 0.1]
 UNLABELLED = {"profiles": [_NOSE_HEAVY], "ids": ["pulse-1"], "tracks": ["track-7"]}
 LABELLED = {"profiles": [_NOSE_HEAVY, _TWIN_PEAK], "labels": ["jet", "prop"], "aspects": [10, 95]}
+RECORDING = {
+    "profiles": [[*_NOSE_HEAVY[:-1], look / 100] for look in range(1, 21)],
+    "labels": ["jet"] * 20,
+}
 
 
 class Error(BaseModel):

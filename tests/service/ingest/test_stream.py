@@ -1,0 +1,194 @@
+"""Bad echoes on the stream are set aside with their reason, and the rest are served."""
+
+import json
+import threading
+
+import numpy as np
+import pytest
+
+from echosphere import Recognizer
+from echosphere_client import Client, RedisStream
+from echosphere_client.echoes import gather
+from echosphere_client.errors import BacklogFull, ModelNotFound
+from echosphere_client.keys import Keys
+from echosphere_client.parcel import Parcel
+from echosphere_service.config import Config
+from echosphere_service.server import running
+from tests.support.decisions import assert_same, collect
+from tests.support.fixtures import only_on
+from tests.support.servers import wait_until
+
+PROFILE = np.arange(64.0)
+
+
+def put(server, name, *entries):
+    """Straight onto partition 0, past the checks that HTTP makes."""
+    replica = server.service.replica(name)
+    replica.storage.enqueue(replica.stored, Parcel([(0, fields) for fields in entries]))
+    wait_until(lambda: not replica.backlog())
+
+
+def decided(client, name):
+    return [echo for batch in client.decisions(name, idle_seconds=0) for echo in batch.ids]
+
+
+def reasons(client, name):
+    return {tuple(letter["ids"]): letter["reason"] for letter in client.dead_letters(name)}
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Makes a method of the library wait until the test ends or sets `release`."""
+    entered, release = threading.Event(), threading.Event()
+
+    def hold(method):
+        original = getattr(Recognizer, method)
+
+        def waiting(*arguments, **keywords):
+            entered.set()
+            release.wait(120)
+            return original(*arguments, **keywords)
+
+        monkeypatch.setattr(Recognizer, method, waiting)
+        return entered, release
+
+    yield hold
+    release.set()
+
+
+def test_neighbours_of_bad_echoes_are_served(server, client, model, trained, radar):
+    profiles = np.abs(radar.echoes(6, seed=3).profiles).astype(float)
+    profiles[1, 5], profiles[2], profiles[3, 0] = np.nan, 0, 1e39
+    aspects = [np.nan] * 4 + [np.inf, np.nan]
+    ragged = {"profiles": [PROFILE.tolist(), [1, 2], PROFILE.tolist()], "ids": [*"ghi"]}
+    put(
+        server,
+        model,
+        gather(profiles, ids=[*"abcdef"], aspects=aspects, tracks="t").fields(),
+        {b"json": json.dumps(ragged).encode()},
+        {b"id": b"j", b"profiles": b"odd"},
+        gather(PROFILE, ids="k", labels="unknown").fields(),
+        gather(PROFILE, ids="l").fields(),
+    )
+    assert decided(client, model) == [*"afgil"]
+    assert_same(collect(client, model, [*"af"]), trained.recognize(profiles[::5], tracks=["t"] * 2))
+    found = reasons(client, model)
+    causes = {"b": "NaN", "c": "all zero", "d": "overflows", "e": "aspect", "h": "2 cells"}
+    for echo, cause in (causes | {"j": "3 bytes", "k": "'unknown'"}).items():
+        assert cause in found.pop((echo,))
+    assert not found
+
+
+def test_dead_letters_are_served_once_when_replayed(server, client, model, radar):
+    longer = np.arange(128.0)
+    put(server, model, gather([longer] * 2, ids=[*"ab"]).fields(), {b"id": b"c", b"junk": b"\xff"})
+    first, second = sorted(client.dead_letters(model), key=lambda letter: letter["ids"])
+    client.import_model(model, Recognizer().fit([longer], ["x"]).to_bytes())
+    assert client.replay_dead_letters(model, [first["cursor"]]) == 1
+    assert [row["nearest"] for row in collect(client, model, [*"ab"])] == ["x", "x"]
+    assert client.dead_letters(model) == [second]
+    assert client.replay_dead_letters(model) == 1
+    [again] = wait_until(lambda: client.dead_letters(model))
+    assert again["cursor"] != second["cursor"] and again["reason"] == second["reason"]
+    assert decided(client, model) == [*"ab"]
+
+
+def test_a_lesson_that_no_longer_fits_is_set_aside(server, client, name):
+    client.create(name)
+    put(server, name, *(gather(np.arange(n), ids=n, labels="x").fields() for n in (16, 32)))
+    assert client.describe(name)["cells"] == 16
+    assert "32 cells" in reasons(client, name)[("32",)]
+
+
+def test_an_entry_that_raises_is_set_aside_alone(server, client, model, monkeypatch):
+    recognize = Recognizer.recognize
+
+    def failing(recognizer, profiles, *arguments, **keywords):
+        if (profiles[:, 0] == 13).any():
+            raise ZeroDivisionError("planted")
+        return recognize(recognizer, profiles, *arguments, **keywords)
+
+    monkeypatch.setattr(Recognizer, "recognize", failing)
+    put(server, model, *(gather(PROFILE + at % 30, ids=at).fields() for at in range(60)))
+    assert decided(client, model) == [str(at) for at in range(60) if at not in (13, 43)]
+    failure = "this entry failed 3 times with ZeroDivisionError('planted')"
+    assert reasons(client, model) == {("13",): failure, ("43",): failure}
+
+
+@only_on("redis")
+def test_echoes_for_a_model_that_is_not_there(module_redis, client, name):
+    queue = Keys(name).queue(0)
+    with RedisStream(module_redis.url) as stream, pytest.raises(ModelNotFound):
+        stream.send(name, PROFILE)
+    assert module_redis.call("XADD", queue, "NOMKSTREAM", "*", "id", "refused") is None
+    module_redis.call("XADD", queue, "*", "id", "early", "profiles", PROFILE.tobytes())
+    client.create(name)
+    module_redis.call("XADD", queue, "NOMKSTREAM", "*", "id", "late", "profiles", PROFILE.tobytes())
+    wait_until(lambda: not client.describe(name)["backlog"])
+    assert "no model named" in reasons(client, name)[("early",)]
+    assert "early" not in decided(client, name)
+
+
+@only_on("redis")
+def test_a_key_of_the_wrong_type_stops_a_commit_before_it_writes(module_redis, client, http, model):
+    module_redis.call("SET", Keys(model)["dead"], "not a stream")
+    ids = client.send(model, PROFILE)
+    wait_until(lambda: "WRONGTYPE" in http.get("/readyz").text)
+    assert (client.describe(model)["backlog"], decided(client, model)) == (1, [])
+    module_redis.call("DEL", Keys(model)["dead"])
+    collect(client, model, ids)
+    assert decided(client, model) == ids
+
+
+@only_on("redis")
+def test_tracks_expire_by_entry_time(module_redis, client, model, trained, radar):
+    profiles, keys = np.abs(radar.echoes(5, seed=8).profiles), Keys(model)
+    tracks, times = ["a", "b", "a", "a", "c"], 4e9 + np.array([0, 0, 59, 125, 200])
+    for at, (profile, track) in enumerate(zip(profiles, tracks, strict=True)):
+        fields = ("id", at, "track", track, "profiles", profile.tobytes())
+        module_redis.call("XADD", keys.queue(0), f"{times[at] * 1000:.0f}-{at}", *fields)
+        collect(client, model, [str(at)])
+    expected = trained.recognize(profiles, tracks=tracks, times=times, track_memory={})
+    assert_same(collect(client, model, [*"01234"]), expected)
+    assert expected.track_score[3] == trained.recognize(profiles[3], tracks=["a"]).track_score[0]
+    assert module_redis.call("HKEYS", keys["tracks:0"]) == [b"c"]
+
+
+def test_tracks_past_the_limit_are_set_aside(place, trained):
+    config = Config(port=0, max_live_tracks=2, **place)
+    with running(config) as server, Client(server.url) as client:
+        client.import_model("m", trained.to_bytes())
+        for ids, tracks in (("123", "aba"), ("456", ["c", "b", None])):
+            put(server, "m", gather([PROFILE] * 3, ids=[*ids], tracks=[*tracks]).fields())
+        assert decided(client, "m") == [*"12356"]
+        assert "limit of 2 live tracks" in reasons(client, "m")[("4",)]
+
+
+def test_a_full_backlog_pushes_back_and_scoring_leaves_the_server_free(place, trained, held):
+    config = Config(port=0, max_backlog=3, **place)
+    with running(config) as server, Client(server.url, patience=0) as client:
+        client.import_model("m", trained.to_bytes())
+        entered, release = held("recognize")
+        predicting = threading.Thread(target=client.predict, args=("m", [PROFILE] * 100))
+        predicting.start()
+        entered.wait()
+        ids = [client.send("m", PROFILE)[0] for _ in range(3)]
+        with pytest.raises(BacklogFull, match="3 entries"):
+            client.send("m", PROFILE)
+        refused = client._http.post("/v1/models/m/echoes", json={"profiles": [PROFILE.tolist()]})
+        assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+        release.set()
+        predicting.join()
+        collect(client, "m", ids)
+        assert sorted(decided(client, "m")) == sorted(ids)
+
+
+def test_learning_does_not_hold_up_scoring(client, model, held):
+    entered, release = held("plan_learn")
+    ids = client.send(model, PROFILE, tracks="t", labels="slow")
+    entered.wait()
+    ids += client.send(model, PROFILE, tracks="t")
+    assert [row["version"] for row in collect(client, model, ids)] == [1, 1]
+    assert client.predict(model, PROFILE, min_version=1).version == 1
+    release.set()
+    wait_until(lambda: client.describe(model)["version"] == 2)
