@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from echosphere_client.calls import Call, Document, model_path, operation
-from echosphere_client.echoes import Name, Names, column
+from echosphere_client.echoes import Name, Names
 from echosphere_client.errors import BadInput
 
 
 def _labels(name: str, kind: str, given: Any, labels: Any, key: str | None) -> Call[Document]:
-    count = 1 if isinstance(given, str) or not hasattr(given, "__len__") else len(given)
-    body = {kind: column(kind, given, count), "labels": column("labels", labels, count)}
+    names = np.asarray(given, object).ravel().tolist()
+    each = np.asarray(labels, object).ravel().tolist()
+    body = {kind: names, "labels": each if np.ndim(labels) else each * len(names)}
     return Call[Document]("POST", model_path(name, "/labels")).once(key).json(body)
 
 

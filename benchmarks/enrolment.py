@@ -1,0 +1,101 @@
+"""Enrolment through a real server, with three of the ten vehicles left out of training.
+
+The test tracks are cut into two halves, and each is streamed while the other stays fresh. Every
+group on offer is then named once, after the vehicle that most of its echoes come from.
+"""
+
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.data import DATA
+from benchmarks.figures import Figure, table
+from echosphere import Recognizer
+from echosphere.arrays import Bools
+from echosphere_client import Client
+from echosphere_service.config import Config
+from echosphere_service.server import running
+from tests.support.decisions import collect
+
+LEFT_OUT = ("T72", "ZIL131", "ZSU_23_4")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Shares are percentages, and accuracies are of `nearest` on single fresh echoes."""
+
+    groups: int
+    purity: float
+    offered: float  # of the streamed echoes of the three vehicles
+    new: float
+    new_named: float  # and not rejected
+    new_if_trained: float  # in a model trained on all ten
+    old: float
+    old_if_trained: float
+
+
+def enrol_vehicles(client: Client, streamed: Bools, fresh: Bools) -> Outcome:
+    """`streamed` and `fresh` pick rows of the test file."""
+    train, test = (dict(np.load(DATA / f"vehicles/{part}.npz")) for part in ("train", "test"))
+    columns = train["profiles"], train["labels"], train["aspects"]
+    known, is_new = ~np.isin(train["labels"], LEFT_OUT), np.isin(test["labels"], LEFT_OUT)
+    seven = Recognizer().fit(*(column[known] for column in columns))
+    client.import_model("vehicles", seven.to_bytes())
+    ids = client.send("vehicles", test["profiles"][streamed], tracks=test["tracks"][streamed])
+    collect(client, "vehicles", ids)
+    truth = dict(zip(ids, test["labels"][streamed].tolist(), strict=True))
+    groups = client.unknowns("vehicles")["groups"]
+    members = [Counter(truth[echo] for echo in group["ids"]) for group in groups]
+    names = [labels.most_common(1)[0][0] for labels in members]
+    client.enrol("vehicles", [group["group"] for group in groups], names)
+    decided = client.predict("vehicles", test["profiles"])
+    client.delete("vehicles")
+    right = decided.nearest == test["labels"]
+    if_trained = Recognizer().fit(*columns).recognize(test["profiles"]).nearest == test["labels"]
+    offered = sum(members, Counter[str]())
+    return Outcome(
+        groups=len(groups),
+        purity=100 * sum(max(labels.values()) for labels in members) / offered.total(),
+        offered=100 * sum(offered[name] for name in LEFT_OUT) / (streamed & is_new).sum(),
+        new=100 * right[fresh & is_new].mean(),
+        new_named=100 * (right & ~decided.rejected)[fresh & is_new].mean(),
+        new_if_trained=100 * if_trained[fresh & is_new].mean(),
+        old=100 * right[fresh & ~is_new].mean(),
+        old_if_trained=100 * if_trained[fresh & ~is_new].mean(),
+    )
+
+
+def both_halves(client: Client) -> Outcome:
+    even = np.load(DATA / "vehicles/test.npz")["tracks"] % 2 == 0
+    halves = [vars(enrol_vehicles(client, half, ~half)) for half in (even, ~even)]
+    return Outcome(**{name: np.mean([half[name] for half in halves]) for name in halves[0]})
+
+
+def measure() -> list[Figure]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(Config.model_construct(port=0, data_dir=Path(folder))) as server,
+        Client(server.url) as client,
+    ):
+        got = both_halves(client)
+    offer = f"{got.groups:g} groups hold {got.offered:.0f}% of the three vehicles' echoes"
+    new = f"{got.new_named:.1f}% also accepted; {got.new_if_trained:.1f}% if trained on all ten"
+    old = f"{got.old:.1f}% against {got.old_if_trained:.1f}%"
+    return [
+        Figure("Enrolment: purity of the groups", got.purity, "%", at_least=80, detail=offer),
+        Figure("Enrolment: accuracy on the new vehicles", got.new, "%", detail=new),
+        Figure(
+            "Enrolment: loss on the old vehicles, beyond that of training on all ten",
+            got.old_if_trained - got.old,
+            " points",
+            at_most=1,
+            detail=old,
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    print(table(measure()))

@@ -1,0 +1,126 @@
+"""Groups of rejected echoes that seem to come from one kind of target.
+
+Two aspects of one target look less alike than two targets at one aspect, so echoes do not form
+compact clusters. But a track ties its own aspects together, and tracks that share an aspect look
+alike there. Groups are clusters of the graph that those links make.
+
+A group that is split costs its user one more name. One that mixes targets teaches the model
+something false, so tracks stay apart unless there is evidence.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echosphere.arrays import Array, Bools, Float64s, Int64s
+from echosphere.profiles.checks import as_rows
+from echosphere.recognition.metadata import tracks_of
+from echosphere.recognition.recognizer import Column, Recognizer
+from echosphere.recognition.tracks import RECOGNIZED
+
+MAX_TRACKS = 600
+_COMPARED_LOOKS = 1_200
+_REJECTED_SHARE = 0.5
+# Two looks match when their distance is under this share of their distance to the known classes.
+# That discounts aspects, such as broadside, at which all targets look alike.
+_MATCH_RATIO = 0.85
+_MATCH_STEEPNESS = 8
+# In class spacings. Targets that are both far from all known ones need not be like each other.
+_FARTHEST_KNOWN = 1.6
+_NO_KNOWN = 0.8
+# A cluster is a set of tracks in which a step of a random walk stays about this often, or more.
+_COHESION = 0.85
+
+
+def group_unknowns(
+    recognizer: Recognizer, profiles: ArrayLike, tracks: Column = None
+) -> list[Int64s]:
+    """The row numbers of each group, largest group first. Give the echoes in time order.
+
+    A track counts as unknown if at least half of its echoes are rejected. It then brings its
+    other echoes too, except those accepted while the track stood as recognized. An echo with no
+    track is a track of one look. Only the `MAX_TRACKS` longest, then latest, are grouped.
+
+    >>> from echosphere.profiles.simulator import Simulator
+    >>> radar = Simulator(classes=3)
+    >>> known = radar.echoes(2000, labels=radar.names[:2] * 1000)
+    >>> recognizer = Recognizer().fit(known.profiles, known.labels, known.aspects)
+    >>> seen = radar.tracks(3, 50)
+    >>> groups = group_unknowns(recognizer, seen.profiles, seen.tracks)
+    >>> [set(seen.labels[rows].tolist()) for rows in groups]
+    [{'aircraft-02'}]
+    """
+    profiles = as_rows(profiles, recognizer.cells)
+    names = tracks_of(tracks, len(profiles))
+    members = _unknown_tracks(recognizer, profiles, names) if names else []
+    if len(members) < 2:
+        return members
+    quota = _COMPARED_LOOKS // len(members)
+    looks = [rows[spread(len(rows), quota)] for rows in members]
+    clusters = _clusters(_links(recognizer, profiles, looks))
+    groups = [
+        np.sort(np.concatenate([members[at] for at in np.flatnonzero(clusters == cluster)]))
+        for cluster in np.unique(clusters)
+    ]
+    return sorted(groups, key=lambda rows: (-len(rows), rows[0]))
+
+
+def spread(count: int, most: int) -> Int64s:
+    """At most `most` places out of `count`, evenly spaced, with the last among them."""
+    return np.linspace(count - 1, 0, min(count, most)).round().astype(np.int64)[::-1]
+
+
+def track_numbers(tracks: list[str]) -> Int64s:
+    """A number for each echo's track, from zero. An echo with no track gets one of its own."""
+    numbers: dict[str | int, int] = {}
+    keys = (track or row for row, track in enumerate(tracks))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+
+
+def in_rejected_track(numbers: Int64s, rejected: Bools, share: float) -> Bools:
+    """Whether at least `share` of the echoes of each echo's track are rejected."""
+    return (np.bincount(numbers, rejected) >= share * np.bincount(numbers))[numbers]
+
+
+def _unknown_tracks(recognizer: Recognizer, profiles: Array, tracks: list[str]) -> list[Int64s]:
+    decisions, numbers = recognizer.recognize(profiles, tracks=tracks), track_numbers(tracks)
+    unknown = in_rejected_track(numbers, decisions.rejected, _REJECTED_SHARE)
+    # A tracker can jump from a known target to an unknown one.
+    rows = np.flatnonzero(unknown & (decisions.rejected | (decisions.track_code != RECOGNIZED)))
+    rows = rows[np.argsort(numbers[rows], kind="stable")]
+    members = np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1) if len(rows) else []
+    return sorted(members, key=lambda own: (len(own), own[-1]))[-MAX_TRACKS:]
+
+
+def _links(recognizer: Recognizer, profiles: Array, looks: list[Int64s]) -> Float64s:
+    """For each pair of tracks, the share of one's looks that have a match in the other."""
+    compared, sizes = profiles[np.concatenate(looks)], np.array([len(rows) for rows in looks])
+    starts = np.cumsum(sizes) - sizes
+    known = _nearest_distances(recognizer, compared)
+    known = np.where(np.isfinite(known), known.clip(1e-3, _FARTHEST_KNOWN), _NO_KNOWN)
+    ratios = recognizer.distances(compared, compared) / np.minimum.outer(known, known)
+    best = np.minimum.reduceat(ratios, starts, axis=1).astype(float)
+    matches = np.exp(-((best / _MATCH_RATIO) ** _MATCH_STEEPNESS))
+    shares = np.add.reduceat(matches, starts) / sizes[:, None]
+    links: Float64s = np.maximum(shares, shares.T)
+    np.fill_diagonal(links, 1)
+    return links
+
+
+def _nearest_distances(recognizer: Recognizer, profiles: Array) -> Array:
+    pairs = [recognizer.nearest_profile(profile) for profile in profiles]
+    return np.array(
+        [recognizer.distances(*pair)[0, 0] if pair else np.inf for pair in pairs], np.float32
+    )
+
+
+def _clusters(links: Float64s) -> Int64s:
+    """Kernel C-means on the graph's slow modes, with one cluster for each such mode."""
+    from echosphere.clustering import KernelCMeans  # a server starts without scikit-learn
+
+    degrees = links.sum(axis=1)
+    values, vectors = np.linalg.eigh(links / np.sqrt(np.outer(degrees, degrees)))
+    modes = vectors[:, values > _COHESION]
+    modes /= np.linalg.norm(modes, axis=1, keepdims=True)
+    means = KernelCMeans(n_clusters=modes.shape[1], kernel="precomputed", n_init=2)
+    clusters: Int64s = means.fit_predict(modes @ modes.T)
+    return clusters

@@ -1,0 +1,83 @@
+"""What one process notes of a model's decisions, and hands to storage twice a second."""
+
+import random
+import threading
+import time
+from itertools import groupby
+
+import numpy as np
+
+from echosphere_service.answers import Served
+from echosphere_service.console import activity
+from echosphere_service.console.kept import Sighting, bytes_per_echo, encode
+from echosphere_service.replica import Replica
+from echosphere_service.storage.interface import ACTIVITY, RECENT
+
+# At full load one process takes this long to fill the store.
+_FILL_SECONDS = 64
+# The allowance holds this share of the store. A burst of half as much is kept whole.
+_ALLOWANCE_SHARE = 1 / 8
+
+
+class Tap:
+    """Counts every echo, and keeps a random share that falls as its allowance of bytes runs low."""
+
+    def __init__(self, replica: Replica, store_bytes: int) -> None:
+        self._replica, self._store_bytes = replica, store_bytes
+        self._full = self._allowance = _ALLOWANCE_SHARE * store_bytes
+        self._refilled = time.monotonic()
+        self._sightings: list[Sighting] = []
+        self._counts: dict[str, activity.Count] = {}
+        self._noting, self._storing = threading.Lock(), threading.Lock()
+        self._rng = np.random.default_rng()
+
+    def note(self, served: Served) -> None:
+        """Runs on the serving thread."""
+        echoes, decisions, streamed = served.echoes, served.decisions, served.source == "stream"
+        count, cells = echoes.profiles.shape
+        with self._noting:
+            if (tally := self._counts.get(decisions.calibration)) is None:
+                tally = self._counts[decisions.calibration] = activity.Count()
+            tally.echoes += count
+            tally.rejected += int(np.count_nonzero(decisions.rejected))
+            tally.batches[streamed] += 1
+            if not (kept := self._allowed(count, bytes_per_echo(cells))):
+                return
+            rows = None
+            if kept < count:
+                # At random, as a fixed stride could miss one of several tracks that take turns.
+                rows = np.sort(self._rng.choice(count, kept, replace=False, shuffle=False))
+                echoes = echoes.take(rows.tolist())
+            self._sightings.append(Sighting(time.time(), echoes, decisions, rows, streamed))
+            tally.kept += kept
+
+    def _allowed(self, count: int, size: int) -> int:
+        now = time.monotonic()
+        earned = (now - self._refilled) * self._store_bytes / _FILL_SECONDS
+        self._refilled, self._allowance = now, min(self._full, self._allowance + earned)
+        wanted = count * min(1.0, 2 * self._allowance / self._full)
+        kept = max(0, int(min(wanted, self._allowance / size) + random.random()))
+        self._allowance -= kept * size
+        return kept
+
+    def store_echoes(self) -> None:
+        """Once this returns, all that was noted before is in storage, or lost in an outage."""
+        with self._storing:
+            with self._noting:
+                sightings, self._sightings = self._sightings, []
+            if records := [encode(list(alike)) for _, alike in groupby(sightings, _kind)]:
+                self._append(RECENT, records, self._store_bytes)
+
+    def store_counts(self, moment: float) -> None:
+        with self._noting:
+            counts, self._counts = self._counts, {}
+        if counts:
+            records = activity.encode(moment, counts, self._replica.metrics)
+            self._append(ACTIVITY, records, activity.KEPT_BYTES)
+
+    def _append(self, journal: str, records: list[bytes], keep: int) -> None:
+        self._replica.storage.append(self._replica.stored, journal, records, keep)
+
+
+def _kind(sighting: Sighting) -> object:
+    return sighting.echoes.profiles.shape[1], sighting.decisions.classes
