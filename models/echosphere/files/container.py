@@ -11,11 +11,8 @@ Numbers are little-endian. Nothing is compressed, so nothing decodes to more tha
 """
 
 import math
-import os
 import struct
-import uuid
 import zlib
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -70,21 +67,3 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def damaged(cause: str) -> ModelFileError:
     return ModelFileError(f"the model file is damaged: {cause}")
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Replace `path` in one step, so that a full disk or a crash leaves the old file as it was."""
-    path = path.resolve()
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            partial.chmod(path.stat().st_mode)
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)

@@ -13,7 +13,6 @@ from echosphere.errors import ModelFileError
 from echosphere.files.container import damaged, pack, unpack
 from echosphere.limits import MAX_CELLS, MAX_CLASSES, MAX_NAME_LENGTH, MIN_CELLS
 from echosphere.profiles.checks import profile_faults
-from echosphere.profiles.noise import HIGHEST_SNR_DB, LOWEST_SNR_DB
 from echosphere.recognition.calibration import SNR, SPREAD, Calibration, Kind
 from echosphere.recognition.frame import NEGATIVES, FrameKey
 from echosphere.recognition.framing import Placement
@@ -44,9 +43,9 @@ class _Header(BaseModel):
     labels: Annotated[list[_Name], Field(max_length=MAX_CLASSES + 1)]
     tracks: list[_Name] | None = None
     scale: tuple[Annotated[float, Field(ge=LEAST_SPACING, le=4)], float, _Count] | None = None
-    snr_db: Annotated[float, Field(ge=LOWEST_SNR_DB, le=HIGHEST_SNR_DB)] = 0.0
     calibration: Kind | None = None
     learned: dict[str, list[float]] = {}
+    least_explained: float | None = None
     probe_labels: list[_Name] | None = None
 
 
@@ -74,10 +73,11 @@ def encode(change: Change) -> bytes:
         header["tracks"] = list(tracks)
         arrays |= samples._asdict() | {"tracks": np.array(numbers, np.int32)}
     if (geometry := change.geometry) is not None:
-        header |= {"scale": tuple(geometry.scale), "snr_db": geometry.snr_db}
-        arrays["axes"] = geometry.axes
+        header["scale"] = tuple(geometry.scale)
+        arrays |= {"axes": geometry.axes, "floor_curve": geometry.floor_curve}
     if (calibration := change.calibration) is not None:
         header |= {"calibration": calibration.kind, "learned": calibration.learned}
+        header["least_explained"] = calibration.least_explained
         arrays |= {"scores": calibration.scores, "curve": calibration.curve}
     if change.probes is not None:
         header["probe_labels"], arrays["probes"] = change.probes
@@ -169,7 +169,10 @@ def _geometry(header: _Header, arrays: dict[str, Array]) -> Geometry | None:
     usable = len(axes) <= SKETCH_SIZE and MIN_CELLS <= cells <= MAX_CELLS
     _require(usable and (np.abs(axes) <= 1).all(), "its axes are unusable")
     _require(scale.stride <= largest_stride(cells), "its shift step is too long")
-    return Geometry(scale, header.snr_db, axes)
+    curve = _array(arrays, "floor_curve", np.float64, 2, None)
+    usable = curve.size > 0 and bool(((curve >= 0) & (curve < 100)).all())
+    _require(usable and (np.diff(curve[0]) > 0).all(), "its noise floors are unusable")
+    return Geometry(scale, curve, axes)
 
 
 def _calibration(header: _Header, arrays: dict[str, Array]) -> Calibration | None:
@@ -183,7 +186,7 @@ def _calibration(header: _Header, arrays: dict[str, Array]) -> Calibration | Non
     )
     ordered = (np.diff(scores) >= 0).all() and (np.diff(curve[:, SNR]) > 0).all()
     _require(ordered, "its calibration is out of order")
-    return Calibration(header.calibration, scores, curve, header.learned)
+    return Calibration(header.calibration, scores, curve, header.learned, header.least_explained)
 
 
 def _probes(header: _Header, arrays: dict[str, Array]) -> Probes | None:

@@ -1,4 +1,4 @@
-"""The noise in a profile: how strong it is, and the level below which a profile says nothing."""
+"""How strong the noise in a profile is."""
 
 import numpy as np
 
@@ -10,8 +10,6 @@ HIGHEST_SNR_DB = 80.0
 SEGMENTS = 16
 # Below this, matching stops following the noise, so that stored profiles keep some shape.
 _LOWEST_MATCHED_SNR_DB = -2.0
-# The floor's power, as a share of the noise power.
-_FLOOR_SHARE = 1.0
 
 
 @inlined
@@ -49,13 +47,7 @@ def estimate_snr(profile: Float32s, mean_power: float, work: Float32s) -> float:
     return float(min(max(snr, LOWEST_SNR_DB), HIGHEST_SNR_DB))
 
 
-@inlined
+@compiled
 def noise_power(snr_db: float) -> float:
     """Noise power over the mean signal power per cell."""
     return float(np.exp(-np.log(10.0) / 10 * max(snr_db, _LOWEST_MATCHED_SNR_DB)))
-
-
-@compiled
-def noise_floor(snr_db: float, power: float) -> float:
-    """The compressed magnitude that noise reaches, for a signal of unit mean power."""
-    return float((_FLOOR_SHARE * noise_power(snr_db)) ** (power / 2))

@@ -89,7 +89,7 @@ def _compress(
         _copy(scaled[:first], centred[cells - first :])
         if np.isnan(snr_db[row]):
             snr_db[row] = estimate_snr(centred, mean_power, work)
-        gain = _F(np.sqrt((1 + noise_power(snr_db[row])) / mean_power))
+        gain = _F(np.sqrt((1 + noise_power(np.float64(snr_db[row]))) / mean_power))
         for cell in range(cells):
             centred[cell] = _raised(gain * centred[cell] + _FAINTEST, _F(power))
         wrapped[0], wrapped[-1] = centred[-1], centred[0]

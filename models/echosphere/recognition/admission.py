@@ -81,12 +81,12 @@ def _measure(
     distances: Float32s,
 ) -> tuple[int, int]:
     """Fill `distances` from `row` to `others`. Returns where the least and the greatest are."""
-    query, floors, width = scratch[0], scratch[1], features.shape[1]
-    set_query(row_of(features, row), floors, policy.cells, policy.stride, query)
+    query, floors, cells = scratch[0], scratch[1], policy.cells
+    set_query(row_of(features, row), floors, cells, policy.stride, query)
     nearest = farthest = 0
     for at in range(len(others)):
         sample = row_of(features, others[at])
-        distances[at] = match(start_of(query), sample, start_of(floors), width, policy.stride)[0]
+        distances[at] = match(start_of(query), sample, start_of(floors), cells, policy.stride)[0]
         nearest = at if distances[at] < distances[nearest] else nearest
         farthest = at if distances[at] > distances[farthest] else farthest
     return nearest, farthest

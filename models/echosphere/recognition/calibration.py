@@ -30,6 +30,7 @@ class Calibration:
     # The last row describes `scores`.
     curve: Float64s
     learned: Learned
+    least_explained: float | None = None  # below which an echo is taken for noise alone
 
     @cached_property
     def threshold(self) -> float:
@@ -84,7 +85,9 @@ def judge(
         np.empty((count, ranks), np.int32),
         np.empty((count, ranks), np.float32),
     )
-    _judge(matches, snr_db, classes, margin, calibration.scores, calibration.curve, rate, verdicts)
+    least = -np.inf if calibration.least_explained is None else calibration.least_explained
+    known, curve = calibration.scores, calibration.curve
+    _judge(matches, snr_db, classes, margin, known, curve, least, rate, verdicts)
     return verdicts
 
 
@@ -96,6 +99,7 @@ def _judge(
     margin: float,
     known: Float32s,
     curve: Float64s,
+    least_explained: float,
     rate: float,
     verdicts: Verdicts,
 ) -> None:
@@ -116,7 +120,7 @@ def _judge(
         stretch = curve[-1, SPREAD] / spread
         raw = (1 - margin) * fits[row, best] + margin * lead
         score = np.float32(curve[-1, THRESHOLD] + (raw - threshold) * stretch)
-        excluded = negative or matches.featureless[row] > 0
+        excluded = negative or matches.explained[row] < least_explained
         if excluded and len(known):
             score = min(score, np.float32(known[0] - curve[-1, SPREAD]))
         p_value = (1 + _count_up_to(known, score)) / (len(known) + 1)

@@ -47,7 +47,7 @@ class Matches(NamedTuple):
     distances: Float32s  # (echoes, ranks), to the class's nearest sample
     places: Int32s  # (echoes, ranks), of that sample
     aspects: Float32s  # (echoes, ranks)
-    featureless: Float32s  # (echoes,), 1 where a flat profile fits better than any class
+    explained: Float32s  # (echoes,): the share of the echo's shape that the best template has
 
 
 def empty_matches(count: int, ranks: int) -> Matches:
@@ -83,7 +83,7 @@ def add_candidate(bank: Packed, work: Work, place: int, candidates: Float64s, he
     The last row of `candidates` is spare: what is pushed there is forgotten.
     """
     sample = features_at(bank, place, work.width)
-    distance, shift, scale = match(work.query, sample, work.floors, work.width, bank.stride)
+    distance, shift, scale = match(work.query, sample, work.floors, bank.cells, bank.stride)
     at = min(held, len(candidates) - 1)
     while at and distance < candidates[at - 1, DISTANCE]:
         for column in range(_TERM):
@@ -179,15 +179,22 @@ def file_match(
 ) -> None:
     """Put a class among the first `rank` + 1 matches of `row`, by fit. `found` has its samples."""
     while rank and fit > matches.fits[row, rank - 1]:
-        matches.classes[row, rank] = matches.classes[row, rank - 1]
-        matches.fits[row, rank] = matches.fits[row, rank - 1]
-        matches.distances[row, rank] = matches.distances[row, rank - 1]
-        matches.places[row, rank] = matches.places[row, rank - 1]
-        matches.aspects[row, rank] = matches.aspects[row, rank - 1]
+        copy_match(matches, row, rank - 1, matches, row, rank)
         rank -= 1
     matches.classes[row, rank], matches.fits[row, rank] = member, fit
     matches.distances[row, rank], matches.places[row, rank] = found[0, DISTANCE], found[0, PLACE]
     matches.aspects[row, rank] = estimate_aspect(bank, found)
+
+
+@inlined
+def copy_match(
+    source: Matches, row: int, rank: int, target: Matches, to_row: int, to_rank: int
+) -> None:
+    target.classes[to_row, to_rank] = source.classes[row, rank]
+    target.fits[to_row, to_rank] = source.fits[row, rank]
+    target.distances[to_row, to_rank] = source.distances[row, rank]
+    target.places[to_row, to_rank] = source.places[row, rank]
+    target.aspects[to_row, to_rank] = source.aspects[row, rank]
 
 
 @inlined

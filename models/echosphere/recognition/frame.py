@@ -91,7 +91,7 @@ def _gaussian_gram(features: Float32s, gamma: float) -> Float64s:
     for row in range(count):
         for other in range(row):
             cosine = gram[row, other] / np.sqrt(gram[row, row] * gram[other, other])
-            gram[row, other] = gram[other, row] = np.exp(2 * gamma * (cosine - 1))
+            gram[row, other] = gram[other, row] = np.exp(2 * gamma * min(cosine - 1, 0.0))
     for row in range(count):
         gram[row, row] = 1.0
     return gram

@@ -6,23 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s
+from echosphere.arrays import Array, Float32s, Float64s
 from echosphere.kernels.simd import LANES, aligned_zeros, padded
-from echosphere.profiles.noise import noise_floor
 from echosphere.profiles.preprocess import compress
-from echosphere.recognition.matching import SHIFTS, shift_distances
+from echosphere.recognition.matching import shift_distances
+from echosphere.recognition.noise_matching import floor_curve, sketch_floors
 from echosphere.recognition.settings import Settings
 
 SKETCH_SIZE = 2 * LANES
-LEAST_SPACING = 1e-4
+LEAST_SPACING = 1e-7
 # Smoothing stands in for a search of shifts finer than a cell.
 _SMOOTHING = 0.25
-# Sketches are kept for these SNRs, and for that of the samples.
-_SKETCH_SNRS_DB = (22.0, 15.0, 8.0, 1.0)
 _PROBES = 128
 _POOL = 16_384
 _CLASS_POOL = 1_024
 _AXIS_SAMPLES = 1_024
+_BLUR_STEPS = 5
 
 
 class Scale(NamedTuple):
@@ -34,7 +33,7 @@ class Scale(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Geometry:
     scale: Scale
-    snr_db: float  # median over the samples
+    floor_curve: Float64s
     axes: Array  # (at most SKETCH_SIZE, cells) float16, of the shortlist's sketches
 
     @cached_property
@@ -51,14 +50,6 @@ def features_of(
     """The rows that a model compares, and the SNR of each."""
     spectrum = settings.features == "spectrum"
     return compress(magnitudes, settings.power, _SMOOTHING, spectrum, snr_db)
-
-
-def sketch_floors(settings: Settings, snr_db: float) -> Float32s:
-    """Rising noise floors, one for each level of sketch. A single zero turns matching off."""
-    if settings.noise != "match" or settings.features == "spectrum":
-        return np.zeros(1, np.float32)
-    levels = [snr_db, *(level for level in _SKETCH_SNRS_DB if level < snr_db - 3)]
-    return np.array([noise_floor(level, settings.power) for level in levels], np.float32)
 
 
 def estimate_scale(
@@ -85,14 +76,14 @@ def estimate_scale(
 
 def estimate_geometry(settings: Settings, scale: Scale, magnitudes: Float32s) -> Geometry:
     rng = np.random.default_rng(settings.seed)
-    features, snr = features_of(
-        settings, magnitudes[rng.permutation(len(magnitudes))[:_AXIS_SAMPLES]]
-    )
-    snr_db = float(np.median(snr))
-    floors = rng.choice(sketch_floors(settings, snr_db), (len(features), 1))
-    vectors = np.maximum(features[:, : magnitudes.shape[1]], floors)
+    some = magnitudes[rng.permutation(len(magnitudes))[:_AXIS_SAMPLES]]
+    # The axes serve every noise level, and above all the samples' own.
+    floors = rng.choice(sketch_floors(settings), (len(some), 1))
+    floors[::2] = 0
+    vectors = np.maximum(features_of(settings, some)[0][:, : some.shape[1]], floors)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return Geometry(scale, snr_db, _principal_axes(vectors, scale.stride, rng).astype(np.float16))
+    axes = _principal_axes(vectors, scale.stride, rng).astype(np.float16)
+    return Geometry(scale, floor_curve(settings, some, rng), axes)
 
 
 def largest_stride(cells: int) -> int:
@@ -118,8 +109,8 @@ def _principal_axes(vectors: Float32s, stride: int, rng: np.random.Generator) ->
     The shortlist searches no shifts, so the axes come from blurred profiles, in which a small
     shift changes little.
     """
-    shifts = range(1 - SHIFTS, SHIFTS)
-    blurred = sum((SHIFTS - abs(by)) * np.roll(vectors, by * stride, axis=1) for by in shifts)
+    shifts = range(1 - _BLUR_STEPS, _BLUR_STEPS)
+    blurred = sum((_BLUR_STEPS - abs(by)) * np.roll(vectors, by * stride, axis=1) for by in shifts)
     centred = blurred - np.mean(blurred, axis=0)
     span = centred.T @ rng.standard_normal((len(centred), 2 * SKETCH_SIZE), np.float32)
     for _ in range(2):

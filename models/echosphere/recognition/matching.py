@@ -15,13 +15,15 @@ from echosphere.kernels.simd import (
     larger,
     load,
     multiply_add,
+    offset,
     splat,
     total,
 )
 
 SHIFTS = 3  # steps tried to each side
-# float32 rounding hides anything smaller, and distances are divided by and logged.
-LEAST_DISTANCE = 1e-6
+LEAST_DISTANCE = 1e-10  # as distances are divided by and logged
+# In float32, 2 − 2·cosine loses its digits below this.
+_CANCELS_BELOW = 1e-3
 
 
 def query_room(width: int, stride: int) -> int:
@@ -53,11 +55,11 @@ def set_query(row: Pointer, floors: Float32s, cells: int, stride: int, query: Fl
 
 @inlined
 def match(
-    query: Pointer, sample: Pointer, floors: Pointer, width: int, stride: int
+    query: Pointer, sample: Pointer, floors: Pointer, cells: int, stride: int
 ) -> tuple[float, int, float]:
     """Distance, the offset into `query` at which `sample` fits best, and 1 / the sample's norm."""
     squares = a = b = c = d = e = f = g = splat(0)
-    for at in range(0, width, LANES):
+    for at in range(0, cells, LANES):
         value = larger(load(sample, at), load(floors, at))
         squares = multiply_add(value, value, squares)
         a = multiply_add(value, load(query, at), a)
@@ -73,7 +75,14 @@ def match(
         better = products[other] > best
         best, step = products[other] if better else best, other if better else step
     scale = 1 / np.sqrt(np.float64(total(squares)))
-    return max(2 - 2 * best * scale, LEAST_DISTANCE), step * stride, scale
+    distance = 2 - 2 * best * scale
+    if distance < _CANCELS_BELOW:
+        shifted, unit, exact = offset(query, step * stride), np.float32(scale), np.float32(0)
+        for cell in range(cells):
+            floored = sample[cell] if sample[cell] > floors[cell] else floors[cell]
+            exact += (unit * floored - shifted[cell]) ** 2
+        distance = exact
+    return max(distance, LEAST_DISTANCE), step * stride, scale
 
 
 @inlined
@@ -113,5 +122,5 @@ def _shift_distances(
         for other in range(len(others)):
             sample = row_of(others, other)
             for row in range(count):
-                found = match(row_of(queries, row), sample, start_of(floors), len(floors), stride)
+                found = match(row_of(queries, row), sample, start_of(floors), cells, stride)
                 result[first + row, other] = found[0]

@@ -13,7 +13,8 @@ from echosphere.recognition.bank import Bank
 from echosphere.recognition.calibration import UNCALIBRATED, Calibration
 from echosphere.recognition.frame import Frame, FrameKey, Space, build_frame
 from echosphere.recognition.framing import Placement
-from echosphere.recognition.geometry import Geometry, sketch_floors
+from echosphere.recognition.geometry import Geometry
+from echosphere.recognition.noise_matching import sketch_floors
 from echosphere.recognition.rules import RULES
 from echosphere.recognition.samples import Probes, Samples, joined
 from echosphere.recognition.settings import Settings
@@ -45,7 +46,7 @@ class Change:
 class Model:
     settings: Settings
     version: int = 0
-    ledger: Ledger = Ledger()
+    ledger: Ledger = field(default_factory=Ledger)
     bank: Bank | None = None
     calibration: Calibration = UNCALIBRATED
     probes: Probes | None = None
@@ -129,7 +130,7 @@ class Model:
 
 def space_of(settings: Settings, geometry: Geometry) -> Space:
     gamma = RULES[settings.rule].width / geometry.scale.spacing
-    return Space(settings, geometry, gamma, sketch_floors(settings, geometry.snr_db))
+    return Space(settings, geometry, gamma, sketch_floors(settings))
 
 
 def check_follows(model: Model, change: Change) -> None:

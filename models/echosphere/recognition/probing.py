@@ -1,10 +1,10 @@
 """Find the scores that known echoes get, from a separate recording or from the stored samples."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from echosphere.arrays import Array, Float32s, Int32s
-from echosphere.profiles.checks import read_only
-from echosphere.profiles.simulator_noise import add_noise
 from echosphere.recognition.bank import Bank
 from echosphere.recognition.calibration import (
     SNR,
@@ -17,23 +17,49 @@ from echosphere.recognition.calibration import (
 )
 from echosphere.recognition.geometry import features_of
 from echosphere.recognition.matching import shift_distances
+from echosphere.recognition.noise_matching import NOISE_LEVELS_DB, noisy_copies
 from echosphere.recognition.packing import NOWHERE, PLACES
 from echosphere.recognition.queries import Queries, prepare
 from echosphere.recognition.rules import RULES
 from echosphere.recognition.samples import Probes
-from echosphere.recognition.search import FINALISTS, search_shortlist
+from echosphere.recognition.search import FINALISTS
 from echosphere.recognition.textbook_rules import Learned
 
 MAX_PROBES = 1_000
-_NOISY_PROBES = 500
-_NOISE_LEVELS_DB = (25.0, 20.0, 15.0, 10.0, 5.0, 0.0)
-# Neighbouring pulses are near copies, which a new pass would not find in the bank. So a stored
-# sample is scored without this many nearest of its class, as far as they are within this share
-# of its distance to another class.
-_HIDDEN_NEIGHBOURS = 8
-_HIDDEN_SHARE = 0.7
+_NOISY_PROBES = 400
+
+# A stored sample stands in for an echo of a new pass in two steps. Distances are in class spacings.
+# First it is hidden from itself and its neighbouring pulses, which a new pass would not find.
+_HIDDEN_NEIGHBOURS = 2
+_HIDDEN_WITHIN = 0.7
+# Then speckle is added, as elevation and pose differ too, until it is this far from the rest.
+_NEW_PASS_DISTANCE = 0.6
+_LEAST_CHANGE = 0.12
+
 # A calibration echo this close to a stored one is the same echo.
-_SAME_ECHO = 1e-5
+_SAME_ECHO = 0.01
+# By chance, the best of many templates explains the variance of about this many cells of noise.
+_CHANCE_CELLS, _MOST_CHANCE_SHARE = 90, 0.65
+
+
+class _Trial(NamedTuple):
+    magnitudes: Float32s
+    classes: Array
+    hidden: Int32s
+    changes: Float32s  # the distance that speckle adds to each echo
+
+    def queries(self, bank: Bank, rng: np.random.Generator) -> Queries:
+        queries = prepare(bank, self.magnitudes, left_out=self.hidden)
+        speckle = rng.standard_normal(queries.features.shape, np.float32)
+        signal = np.maximum(queries.features - queries.floors[:, None], 0)
+        queries.features[:] += np.sqrt(self.changes)[:, None] * speckle * signal
+        return queries
+
+    def noisy(self, snr_db: float, rng: np.random.Generator) -> "_Trial":
+        count = len(self.classes)
+        rows = np.resize(rng.permutation(count), min(_NOISY_PROBES, 5 * count))
+        magnitudes, *rest = (column[rows] for column in self)
+        return _Trial(noisy_copies(magnitudes, snr_db, rng), *rest)
 
 
 def calibrate(bank: Bank, probes: Probes | None) -> Calibration:
@@ -41,76 +67,73 @@ def calibrate(bank: Bank, probes: Probes | None) -> Calibration:
     if not bank.labels:
         return UNCALIBRATED
     settings = bank.space.settings
-    rule, rate = RULES[settings.rule], settings.false_reject_rate
-    rng = np.random.default_rng(settings.seed)
+    rate, rng = settings.false_reject_rate, np.random.default_rng(settings.seed)
     kind: Kind
     if probes is not None and len(probes.labels) >= scores_needed(rate):
-        kind, magnitudes = "measured", probes.magnitudes
-        index = {label: at for at, label in enumerate(bank.labels)}
-        classes = np.array([index[label] for label in probes.labels])
-        hidden = _neighbours(bank, magnitudes, classes, np.full(len(classes), _SAME_ECHO))
+        kind, trial = "measured", _separate_trial(bank, probes)
     else:
-        kind, (magnitudes, classes, hidden) = "estimated", _stored_probes(bank, rng)
-    queries = prepare(bank, magnitudes, left_out=hidden)
-    learned = rule.train(bank, queries, classes)
-    scores = _raw_scores(bank, queries, learned)
+        kind, trial = "estimated", _stored_trial(bank, rng)
+    queries = trial.queries(bank, rng)
+    learned = RULES[settings.rule].train(bank, queries, trial.classes)
+    scores, explained = _raw_scores(bank, queries, learned)
     if len(scores) < scores_needed(rate):
         return UNCALIBRATED
     # The probes' own noise is in their scores already. Only noise beyond it moves the threshold.
     rows = [curve_row(float(np.quantile(queries.snr_db, 0.05)), scores, rate)]
-    copies = np.resize(rng.permutation(len(classes)), min(_NOISY_PROBES, 5 * len(classes)))
-    for level in _NOISE_LEVELS_DB if settings.noise != "off" else ():
-        if level < rows[0][SNR]:
-            scaled = magnitudes[copies] / magnitudes[copies].max(axis=1, keepdims=True)
-            noisy = read_only(np.abs(add_noise(scaled, level, rng)).astype(np.float32))
-            queries = prepare(bank, noisy, left_out=hidden[copies])
-            snr_db = float(np.median(queries.snr_db))
-            if snr_db < rows[-1][SNR] - 1:
-                rows.append(curve_row(snr_db, _raw_scores(bank, queries, learned), rate))
-    return Calibration(kind, np.sort(scores), np.array(rows[::-1]), learned)
+    for level in NOISE_LEVELS_DB if settings.noise != "off" else ():
+        queries = trial.noisy(level, rng).queries(bank, rng)
+        snr_db = float(np.median(queries.snr_db))
+        if snr_db < rows[-1][SNR] - 1:
+            rows.append(curve_row(snr_db, _raw_scores(bank, queries, learned)[0], rate))
+    by_chance = min(_CHANCE_CELLS / bank.packed.cells, _MOST_CHANCE_SHARE)
+    least = min(by_chance, float(np.quantile(explained, rate / 10))) if rate else None
+    return Calibration(kind, np.sort(scores), np.array(rows[::-1]), learned, least)
 
 
-def _raw_scores(bank: Bank, queries: Queries, learned: Learned) -> Float32s:
-    rule = RULES[bank.space.settings.rule]
+def _raw_scores(bank: Bank, queries: Queries, learned: Learned) -> tuple[Float32s, Float32s]:
+    """Scores before any calibration, and the share of each echo's shape that is explained."""
+    rule, classes = RULES[bank.space.settings.rule], len(bank.labels)
     matches = rule.rank(bank, queries, learned, FINALISTS)
-    score = judge(
-        matches, queries.snr_db, len(bank.labels), rule.margin, UNCALIBRATED, 0.0, 0
-    ).score
-    return score[np.isfinite(score)]
+    scores = judge(matches, queries.snr_db, classes, rule.margin, UNCALIBRATED, 0.0, 0).score
+    return scores[np.isfinite(scores)], matches.explained[np.isfinite(scores)]
 
 
-def _stored_probes(bank: Bank, rng: np.random.Generator) -> tuple[Float32s, Array, Int32s]:
+def _separate_trial(bank: Bank, probes: Probes) -> _Trial:
+    index = {label: at for at, label in enumerate(bank.labels)}
+    classes = np.array([index[label] for label in probes.labels])
+    hidden = _hide(
+        bank, probes.magnitudes, classes, _SAME_ECHO * bank.space.geometry.scale.spacing
+    )[0]
+    return _Trial(probes.magnitudes, classes, hidden, np.zeros(len(classes), np.float32))
+
+
+def _stored_trial(bank: Bank, rng: np.random.Generator) -> _Trial:
     samples, classes = bank.samples()
-    rows = rng.permutation(np.flatnonzero(classes < len(bank.labels)))[:MAX_PROBES]
-    magnitudes, classes = samples.magnitudes[rows], classes[rows]
-    reach = np.full(len(rows), bank.space.geometry.scale.spacing)
-    if len(bank.labels) > 1:
-        queries = prepare(bank, magnitudes)
-        unfloored = queries._replace(floors=np.zeros_like(queries.floors))
-        matches = search_shortlist(bank.packed, unfloored, 0.0, FINALISTS)
-        others = (matches.classes != classes[:, None]) & (matches.classes < len(bank.labels))
-        reach = np.where(others, matches.distances, np.inf).min(axis=1)
-    reach = np.maximum(_HIDDEN_SHARE * reach, _SAME_ECHO)
-    return magnitudes, classes, _neighbours(bank, magnitudes, classes, reach)
+    count = max(MAX_PROBES, scores_needed(bank.space.settings.false_reject_rate))
+    rows = rng.permutation(np.flatnonzero(classes < len(bank.labels)))[:count]
+    magnitudes, spacing = samples.magnitudes[rows], bank.space.geometry.scale.spacing
+    hidden, nearest = _hide(bank, magnitudes, classes[rows], _HIDDEN_WITHIN * spacing)
+    changes = np.maximum(_NEW_PASS_DISTANCE * spacing - nearest, _LEAST_CHANGE * spacing)
+    return _Trial(magnitudes, classes[rows], hidden, changes)
 
 
-def _neighbours(bank: Bank, magnitudes: Float32s, classes: Array, reach: Array) -> Int32s:
-    """For each echo, the places of the nearest samples of its class that are within its reach."""
-    features = features_of(bank.space.settings, magnitudes)[0]
+def _hide(
+    bank: Bank, magnitudes: Float32s, classes: Array, reach: float
+) -> tuple[Int32s, Float32s]:
+    """The places of each echo's nearest samples of its class, as far as they are within `reach`,
+    and its distance to the nearest one that is left."""
+    features, packed = features_of(bank.space.settings, magnitudes)[0], bank.packed
     hidden = np.full((len(classes), 1 + _HIDDEN_NEIGHBOURS), NOWHERE, np.int32)
-    packed = bank.packed
+    left = np.empty(len(classes), np.float32)
     for member in np.unique(classes).tolist():
         rows, frames = np.flatnonzero(classes == member), bank.frames_of(bank.labels[member])
-        places = np.concatenate(
-            [
-                at * PLACES + np.arange(frame.samples.size)
-                for at, frame in enumerate(frames.values(), packed.starts[member])
-            ]
-        )
+        numbered = enumerate(frames.values(), packed.starts[member])
+        places = np.concatenate([at * PLACES + np.arange(f.samples.size) for at, f in numbered])
         own = np.concatenate([frame.features for frame in frames.values()])
         distances = shift_distances(features[rows], own, packed.cells, packed.stride)
-        count = min(hidden.shape[1], len(places))
-        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        within = np.take_along_axis(distances, nearest, 1) <= reach[rows, None]
-        hidden[rows, :count] = np.where(within, places[nearest], NOWHERE)
-    return hidden
+        for column in range(hidden.shape[1]):
+            near = np.flatnonzero(distances.min(axis=1) <= reach)
+            slots = distances.argmin(axis=1)[near]
+            hidden[rows[near], column], distances[near, slots] = places[slots], np.inf
+        left[rows] = distances.min(axis=1)
+    return hidden, left

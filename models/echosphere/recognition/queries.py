@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Float64s, Int32s
+from echosphere.arrays import Array, Float32s, Float64s, Int32s
 from echosphere.kernels.jit import compiled, inlined
-from echosphere.profiles.noise import noise_floor
+from echosphere.profiles.noise import noise_power
 from echosphere.recognition.bank import Bank
 from echosphere.recognition.geometry import features_of
 from echosphere.recognition.packing import HALF_SPAN, MIDDLE_ASPECT, Packed
@@ -22,6 +22,11 @@ class Queries(NamedTuple):
     tolerance: float
     left_out: Int32s  # (echoes, any) places that calibration hides from each echo
 
+    def take(self, rows: Array) -> "Queries":
+        columns = self.features[rows], self.snr_db[rows], self.floors[rows], self.hints[rows]
+        left_out = self.left_out[rows] if len(self.left_out) else self.left_out
+        return Queries(*columns, self.tolerance, left_out)
+
 
 def prepare(
     bank: Bank,
@@ -34,7 +39,7 @@ def prepare(
     features, snr = features_of(settings, magnitudes, snr_db)
     hints = np.full(len(snr), np.nan, np.float32) if hints is None else hints.copy()
     queries = Queries(features, snr, np.empty_like(snr), hints, settings.aspect_tolerance, left_out)
-    _finish(bank.packed, queries, len(bank.labels))
+    _finish(bank.packed, queries, bank.space.geometry.floor_curve, len(bank.labels))
     return queries
 
 
@@ -46,11 +51,16 @@ def is_near(table: Float64s, frame: int, hint: float, tolerance: float) -> bool:
 
 
 @compiled
-def _finish(bank: Packed, queries: Queries, classes: int) -> None:
+def _finish(bank: Packed, queries: Queries, curve: Float64s, classes: int) -> None:
     for row in range(len(queries.floors)):
-        # The noisier of the echo and the samples decides what can be compared.
-        floor = noise_floor(np.float64(queries.snr_db[row]), bank.power)
-        queries.floors[row] = max(floor, bank.floors[0]) if bank.floors[0] > 0 else 0
+        noise, above = noise_power(np.float64(queries.snr_db[row])), 1
+        while above < curve.shape[1] and curve[0, above] < noise:
+            above += 1
+        floor = curve[1, above - 1]
+        if above < curve.shape[1]:
+            share = (noise - curve[0, above - 1]) / (curve[0, above] - curve[0, above - 1])
+            floor += share * (curve[1, above] - floor)
+        queries.floors[row] = floor ** (bank.power / 2) if floor > 0 else 0
         # A hint at an aspect that no class has been seen from cannot narrow anything.
         frame = 0
         while frame < bank.starts[classes]:

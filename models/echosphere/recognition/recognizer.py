@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from echosphere.arrays import Array, Float32s
 from echosphere.errors import InputError, ModelFileError
-from echosphere.files.container import write_whole
 from echosphere.files.model_file import decode, encode
+from echosphere.files.output import replacing
 from echosphere.profiles.checks import as_rows, magnitudes, profile_faults
 from echosphere.recognition import description, planning, scoring
 from echosphere.recognition.decisions import Decisions
@@ -230,7 +230,8 @@ class Recognizer:
         return cls()._adopt(Model(whole.settings).after(whole))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_whole(Path(path), self.to_bytes())
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

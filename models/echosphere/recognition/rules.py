@@ -8,6 +8,7 @@ from echosphere.recognition.bank import Bank
 from echosphere.recognition.extended_space import Cloud, Membership, Mixture
 from echosphere.recognition.fitting import Matches
 from echosphere.recognition.queries import Queries
+from echosphere.recognition.recentring import search_around
 from echosphere.recognition.search import search_all, search_shortlist
 from echosphere.recognition.settings import RuleName
 from echosphere.recognition.textbook_rules import DualSpace, Fuzzy, Learned, RelativeDistance
@@ -35,15 +36,18 @@ class Cosine:
 
     blend: float
     margin: float
-    width: float = 5.0
+    width: float = 20.0
 
     def train(self, bank: Bank, queries: Queries, classes: Array) -> Learned:
         return {}
 
     def rank(self, bank: Bank, queries: Queries, learned: Learned, ranks: int) -> Matches:
-        if bank.space.settings.exhaustive:
-            return search_all(bank.packed, queries, self.blend)[0]
-        return search_shortlist(bank.packed, queries, self.blend, ranks)
+        def search(some: Queries) -> Matches:
+            if bank.space.settings.exhaustive:
+                return search_all(bank.packed, some, self.blend)[0]
+            return search_shortlist(bank.packed, some, self.blend, ranks)
+
+        return search_around(bank.packed, queries, search)
 
 
 RULES: dict[RuleName, Rule] = {

@@ -128,7 +128,7 @@ def _refine(
                 # Asking for more ranks must not change the first ones.
                 fit = min(fit, matches.fits[row, FINALISTS - 1])
             file_match(bank, matches, row, rank, contenders[row, at], fit, found)
-        matches.featureless[row] = flat_distance(bank, work) < closest
+        matches.explained[row] = 1 - closest / flat_distance(bank, work)
 
 
 @compiled
@@ -169,7 +169,7 @@ def _exhaust(
                 fit = class_fit(bank, sphere, template, blend)
                 file_match(bank, matches, row, count, np.int32(member), fit, found)
                 closest, count = min(closest, template), count + 1
-        matches.featureless[row] = flat_distance(bank, work) < closest
+        matches.explained[row] = 1 - closest / flat_distance(bank, work)
 
 
 @inlined

@@ -40,7 +40,7 @@ class Settings(BaseModel):
         default=32, ge=2, le=MAX_FRAME_CAPACITY, description="Most samples that a frame keeps."
     )
     duplicate_radius: float = Field(
-        default=0.25,
+        default=0.12,
         ge=0,
         le=1,
         description="An echo this close to a stored one, in class spacings, counts as a repeat.",

@@ -24,7 +24,7 @@ _FUZZY_FALL = 10.0
 
 
 class _RadiusRule:
-    width = 0.1
+    width = 1.0
     margin = 0.0
 
     def fits(self, bank: Bank, distances: Float64s, radii: Float64s, learned: Learned) -> Float64s:
@@ -42,7 +42,7 @@ class _RadiusRule:
         order = np.lexsort((-fits, matches.classes < 0))
         columns = matches.classes, fits, matches.distances, matches.places, matches.aspects
         classes, fits, near, places, aspects = (np.take_along_axis(c, order, 1) for c in columns)
-        return Matches(classes, fits, near, places, aspects, matches.featureless)
+        return Matches(classes, fits, near, places, aspects, matches.explained)
 
     def _measure(self, bank: Bank, queries: Queries) -> tuple[Matches, Float64s, Float64s]:
         matches, log_cosines = search_all(bank.packed, queries, 0.0)

@@ -23,9 +23,9 @@ _INDEPENDENT_SPACINGS = 0.05
 # The rest are in spreads: a known echo's median score less the 5% quantile.
 _LOWEST_SCORE, _HIGHEST_SCORE = -3.0, 3.0  # of one look, from the rejection threshold
 _LARGEST_DEFICIT = 2.0  # of a class behind the look's best
-_RECOGNIZED_ABOVE = 0.5  # summed scores, from the threshold
+_RECOGNIZED_ABOVE = 1.0  # summed scores, from the threshold
 _UNKNOWN_BELOW = -1.5
-_LEAD_NEEDED = 0.5  # summed, over the second class
+_LEAD_NEEDED = 0.75  # summed, over the second class
 
 RANKS_USED = 2  # classes of each look
 _SLOTS = 6
