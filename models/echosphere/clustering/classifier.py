@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
-from echosphere.arrays import Array, Float64s
+from echosphere.arrays import Float64s
 from echosphere.clustering.cmeans import FuzzyKernelCMeans, KernelCMeans
-from echosphere.kernels.estimator import KernelEstimator
+from echosphere.kernels.estimator import LeastDistanceClassifier
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class KernelCMeansClassifier(ClassifierMixin, KernelEstimator):
+class KernelCMeansClassifier(LeastDistanceClassifier):
     """Clusters each class, and names a sample after the nearest centre in feature space.
 
     `n_clusters` is per class; None takes 4√n for a class of n samples, and at most n/2. Needs the
@@ -43,16 +42,7 @@ class KernelCMeansClassifier(ClassifierMixin, KernelEstimator):
             self.clusterings_.append(clustering.set_params(**kernel.settings).fit(members))
         return self
 
-    def predict(self, X: Any) -> Array:
-        nearest = self._class_distances(X).argmin(axis=1)
-        return np.asarray(self.classes_[nearest])
-
-    def score_samples(self, X: Any) -> Float64s:
-        """Minus the squared distance to the nearest centre."""
-        return np.asarray(-self._class_distances(X).min(axis=1))
-
-    def _class_distances(self, X: Any) -> Float64s:
-        X = self._samples(X)
+    def _class_distances(self, X: Float64s) -> Float64s:
         return np.column_stack(
             [each.squared_distances(X).min(axis=1) for each in self.clusterings_]
         )

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -85,6 +85,22 @@ class KernelEstimator(Estimator):
         if definite:
             kernel.require_definite()
         return kernel.about(X.mean(axis=0))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LeastDistanceClassifier(ClassifierMixin, KernelEstimator):
+    """Names a sample after the class that is nearest, by a measure that the subclass gives."""
+
+    def predict(self, X: Any) -> Array:
+        nearest = self._class_distances(self._samples(X)).argmin(axis=1)
+        return np.asarray(self.classes_[nearest])
+
+    def score_samples(self, X: Any) -> Float64s:
+        """Minus that measure for the nearest class."""
+        return np.asarray(-self._class_distances(self._samples(X)).min(axis=1))
+
+    def _class_distances(self, X: Float64s) -> Float64s:
+        raise NotImplementedError
 
 
 def _bounded(X: Float64s) -> Float64s:

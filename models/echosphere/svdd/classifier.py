@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
-from echosphere.arrays import Array, Float64s
-from echosphere.kernels.estimator import KernelEstimator
+from echosphere.arrays import Float64s
+from echosphere.kernels.estimator import LeastDistanceClassifier
 from echosphere.svdd.batch import SVDD
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SVDDClassifier(ClassifierMixin, KernelEstimator):
-    """One `SVDD` per class, with no aspect frames. The least relative distance d/R decides."""
+class SVDDClassifier(LeastDistanceClassifier):
+    """One `SVDD` per class, with no aspect frames. The least relative distance d/R decides.
+
+    `score_samples` is −(d/R)², so below −1 outside every sphere.
+    """
 
     nu: float = 0.1
 
@@ -29,14 +31,5 @@ class SVDDClassifier(ClassifierMixin, KernelEstimator):
         ]
         return self
 
-    def predict(self, X: Any) -> Array:
-        nearest = self._relative_distances(X).argmin(axis=1)
-        return np.asarray(self.classes_[nearest])
-
-    def score_samples(self, X: Any) -> Float64s:
-        """−(d/R)² for the sphere that fits best: below −1 outside every sphere."""
-        return np.asarray(-self._relative_distances(X).min(axis=1))
-
-    def _relative_distances(self, X: Any) -> Float64s:
-        X = self._samples(X)
+    def _class_distances(self, X: Float64s) -> Float64s:
         return np.column_stack([each.score_samples(X) / each.offset_ for each in self.spheres_])

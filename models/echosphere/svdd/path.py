@@ -36,6 +36,10 @@ from echosphere.svdd.factor import solve_backward, solve_forward
 SLACK = 1e-12
 _ROUNDING = 1e-12  # relative, in α
 
+# Keeping every other sample optimal along the way is quickest for one update. For a whole batch it
+# meets far more breakpoints than letting samples cross and giving each a turn afterwards.
+_WATCHED_MOVES = 4
+
 # No sample. A plain −1 is a type of its own to numba, which would compile each callee twice.
 _NONE = cast(int, np.int64(-1))
 
@@ -137,8 +141,13 @@ def _first_to_join(
 
 
 @compiled
-def _move(arrays: Arrays, formula: Formula, count: int, mover: int, sign: float) -> None:
-    """Move one α up or down to the boundary or to its bound. Stops early if the factor is full."""
+def _move(
+    arrays: Arrays, formula: Formula, count: int, mover: int, sign: float, watch: bool
+) -> None:
+    """Move one α up or down to the boundary or to its bound. Stops early if the factor is full.
+
+    With `watch`, other samples join the boundary set as they reach the sphere.
+    """
     values, members, scalars = arrays.values, arrays.members, arrays.scalars
     column, other, beta = np.empty(count), np.empty(count), np.empty(count)
     rates, solved = np.empty(count), arrays.carried[1]
@@ -148,7 +157,7 @@ def _move(arrays: Arrays, formula: Formula, count: int, mover: int, sign: float)
         solved[place] = column[members[place]] + scalars[SCALE]
     solve_forward(arrays.factor, size, solved)
     # Ties could cycle. Past this many breakpoints none may join, so the boundary set only shrinks.
-    patience = scalars[STEPS] + 2 * count + 16
+    patience = scalars[STEPS] + 2 * count + 16 if watch else 0.0
     while scalars[SIZE] < len(members):
         size = int(scalars[SIZE])
         scalars[STEPS] += 1.0
@@ -225,7 +234,7 @@ def settle(arrays: Arrays, formula: Formula, count: int, C: float) -> bool:
     for place in range(int(scalars[SIZE]) - 1, -1, -1):
         if values[LIMIT, members[place]] == 0.0:
             leave(arrays, count, place, np.empty(count))
-    for _ in range(100 * count + 1000):
+    for turn in range(100 * count + 1000):
         mover, sign, worst = _NONE, 0.0, 2.0 * SLACK * scalars[SCALE]
         for i in range(count):
             gap = values[MARGIN, i] + scalars[LEVEL] if values[LIMIT, i] > 0.0 else math.inf
@@ -238,7 +247,7 @@ def settle(arrays: Arrays, formula: Formula, count: int, C: float) -> bool:
             return True
         if scalars[SIZE] == len(members):
             return False
-        _move(arrays, formula, count, mover, sign)
+        _move(arrays, formula, count, mover, sign, turn < _WATCHED_MOVES)
     raise ArithmeticError("the sphere did not settle; is the kernel positive semi-definite?")
 
 

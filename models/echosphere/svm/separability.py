@@ -103,4 +103,4 @@ def _overlap(kernel: Kernel, X: Array, signs: Array) -> float:
     result = linprog(-shares, A_eq=balance, b_eq=np.zeros(len(balance)), bounds=(0, 1))
     if not result.success:
         raise ArithmeticError(f"the overlap could not be computed: {result.message}")
-    return float(np.clip(-result.fun / (2 * len(X)), 0.0, 1.0))
+    return float(min(abs(result.fun) / (2 * len(X)), 1.0))
