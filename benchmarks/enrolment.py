@@ -32,6 +32,7 @@ class Outcome:
     offered: float  # of the streamed echoes of the three vehicles
     new: float
     new_named: float  # and not rejected
+    new_if_labelled: float  # had every streamed echo of the three been given its true label
     new_if_trained: float  # in a model trained on all ten
     old: float
     old_if_trained: float
@@ -55,6 +56,8 @@ def enrol_vehicles(client: Client, streamed: Bools, fresh: Bools) -> Outcome:
     client.delete("vehicles")
     right = decided.nearest == test["labels"]
     if_trained = Recognizer().fit(*columns).recognize(test["profiles"]).nearest == test["labels"]
+    seven.partial_fit(test["profiles"][streamed & is_new], test["labels"][streamed & is_new])
+    if_labelled = seven.recognize(test["profiles"]).nearest == test["labels"]
     offered = sum(members, Counter[str]())
     return Outcome(
         groups=len(groups),
@@ -62,6 +65,7 @@ def enrol_vehicles(client: Client, streamed: Bools, fresh: Bools) -> Outcome:
         offered=100 * sum(offered[name] for name in LEFT_OUT) / (streamed & is_new).sum(),
         new=100 * right[fresh & is_new].mean(),
         new_named=100 * (right & ~decided.rejected)[fresh & is_new].mean(),
+        new_if_labelled=100 * if_labelled[fresh & is_new].mean(),
         new_if_trained=100 * if_trained[fresh & is_new].mean(),
         old=100 * right[fresh & ~is_new].mean(),
         old_if_trained=100 * if_trained[fresh & ~is_new].mean(),
@@ -82,7 +86,10 @@ def measure() -> list[Figure]:
     ):
         got = both_halves(client)
     offer = f"{got.groups:g} groups hold {got.offered:.0f}% of the three vehicles' echoes"
-    new = f"{got.new_named:.1f}% also accepted; {got.new_if_trained:.1f}% if trained on all ten"
+    new = (
+        f"{got.new_named:.1f}% also accepted; {got.new_if_labelled:.1f}% with true labels for all "
+        f"that was streamed; {got.new_if_trained:.1f}% if trained on all ten"
+    )
     old = f"{got.old:.1f}% against {got.old_if_trained:.1f}%"
     return [
         Figure("Enrolment: purity of the groups", got.purity, "%", at_least=80, detail=offer),

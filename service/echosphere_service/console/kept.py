@@ -1,12 +1,13 @@
 """Recent echoes with the decisions that they got: as a record in storage, and as a table."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from operator import attrgetter
+from types import NoneType
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from echosphere import Decisions
 from echosphere.arrays import Array, Bools, Float32s, Float64s, Int32s, Int64s
 from echosphere.enrolment.groups import track_numbers
 from echosphere.files.container import pack, unpack
@@ -14,16 +15,20 @@ from echosphere_client.cursors import Record
 from echosphere_client.echoes import Echoes
 
 _METADATA_BYTES = 64
+_given = attrgetter("profiles", "ids", "tracks", "labels", "aspects", "negative")
+_CODES = ("nearest_index", "rejected", "track_index", "track_code")
+_VALUES = ("p_value", "aspect", "snr_db")
+columns_of = attrgetter(*_CODES, *_VALUES)
 
 
 class Sighting(NamedTuple):
     """The part of one served batch that is to be kept."""
 
     time: float
-    echoes: Echoes
-    decisions: Decisions
-    rows: Int64s | None  # of `decisions`, if `echoes` are not the whole batch
     streamed: bool
+    classes: Sequence[str | int]
+    echoes: Echoes
+    decided: Sequence[Array | None]  # the `columns_of` its decisions
 
 
 class Kept(NamedTuple):
@@ -69,42 +74,41 @@ def bytes_per_echo(cells: int) -> int:
 
 
 def encode(sightings: list[Sighting]) -> bytes:
-    """One record, from sightings that agree in their cells and in the model's classes."""
-    batches = [each.echoes for each in sightings]
-    sizes = [len(echoes) for echoes in batches]
+    """One record, from sightings that agree in their cells and in the model's classes.
 
-    def decided(name: str) -> Array:
-        parts = ((getattr(each.decisions, name), each.rows) for each in sightings)
-        return joined(
-            (part if part is None or rows is None else part[rows]) for part, rows in parts
-        )
+    There may be hundreds, of one echo each, so the work goes column by column.
+    """
+    times, streamed, classes, batches, decided = zip(*sightings, strict=True)
+    profiles, ids, tracks, labels, aspects, negative = zip(*map(_given, batches), strict=True)
+    sizes = list(map(len, profiles))
 
-    def given(name: str) -> list[Any]:
-        parts = (getattr(echoes, name) or [None] * len(echoes) for echoes in batches)
-        return list(chain.from_iterable(parts))
+    def names(parts: Sequence[list[Any] | None]) -> list[Any]:
+        if not any(parts):
+            return [None] * sum(sizes)
+        whole = (part or [None] * size for part, size in zip(parts, sizes, strict=True))
+        return list(chain.from_iterable(whole))
 
-    def joined(parts: Iterable[Array | None], blank: float = -1) -> Array:
-        whole = list(zip(parts, sizes, strict=True))
-        if all(part is None for part, _ in whole):
+    def numbers(parts: Sequence[Array | None], blank: float = -1) -> Array:
+        kinds = set(map(type, parts))
+        if kinds == {NoneType}:
             return np.full(sum(sizes), blank)
-        return np.concatenate([np.full(n, blank) if part is None else part for part, n in whole])
+        if NoneType in kinds:
+            pairs = zip(parts, sizes, strict=True)
+            parts = [np.full(size, blank) if part is None else part for part, size in pairs]
+        return np.concatenate(cast(Sequence[Array], parts))
 
-    magnitudes = np.abs(np.concatenate([echoes.profiles for echoes in batches]))
+    magnitudes = np.abs(np.concatenate(profiles))
     magnitudes /= magnitudes.max(axis=1, keepdims=True)
-    labelled = np.array([label is not None for label in given("labels")])
-    labelled |= np.repeat([echoes.negative for echoes in batches], sizes)
-    taught = labelled & np.repeat([each.streamed for each in sightings], sizes)
-    codes = [*map(decided, ("nearest_index", "rejected", "track_index", "track_code")), taught]
-    values = [*map(decided, ("p_value", "aspect", "snr_db"))]
-    values.append(joined((echoes.aspects for echoes in batches), np.nan))
-    header = {"classes": sightings[0].decisions.classes, "ids": given("ids")}
+    labelled = np.repeat(negative, sizes) | [label is not None for label in names(labels)]
+    columns = list(map(numbers, zip(*decided, strict=True)))
+    codes = [*columns[: len(_CODES)], labelled & np.repeat(streamed, sizes)]
     arrays = {
-        "times": np.repeat([each.time for each in sightings], sizes),
+        "times": np.repeat(times, sizes),
         "profiles": magnitudes.astype(np.float16),
         "codes": np.array(codes, np.int32),
-        "values": np.array(values, np.float32),
+        "values": np.array([*columns[len(_CODES) :], numbers(aspects, np.nan)], np.float32),
     }
-    return pack(header | {"tracks": given("tracks")}, arrays)
+    return pack({"classes": classes[0], "ids": names(ids), "tracks": names(tracks)}, arrays)
 
 
 def decode(record: Record) -> Kept:

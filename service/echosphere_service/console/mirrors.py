@@ -110,8 +110,9 @@ class RecentEchoes(_Mirror[Kept]):
         self._records.append((record.cursor.offset, new.size))
 
     def _write(self, rows: Kept) -> None:
-        for column, values in zip(self._room, rows, strict=True):
-            column[self._end : self._end + rows.size] = values
+        place = self._room.take(slice(self._end, self._end + rows.size))
+        for column, values in zip(list(place), list(rows), strict=True):
+            column[:] = values
         self._end += rows.size
 
     def _contents(self) -> Kept:

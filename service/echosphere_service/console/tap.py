@@ -9,7 +9,7 @@ import numpy as np
 
 from echosphere_service.answers import Served
 from echosphere_service.console import activity
-from echosphere_service.console.kept import Sighting, bytes_per_echo, encode
+from echosphere_service.console.kept import Sighting, bytes_per_echo, columns_of, encode
 from echosphere_service.replica import Replica
 from echosphere_service.storage.interface import ACTIVITY, RECENT
 
@@ -43,12 +43,15 @@ class Tap:
             tally.batches[streamed] += 1
             if not (kept := self._allowed(count, bytes_per_echo(cells))):
                 return
-            rows = None
+            decided = columns_of(decisions)
             if kept < count:
                 # At random, as a fixed stride could miss one of several tracks that take turns.
                 rows = np.sort(self._rng.choice(count, kept, replace=False, shuffle=False))
                 echoes = echoes.take(rows.tolist())
-            self._sightings.append(Sighting(time.time(), echoes, decisions, rows, streamed))
+                decided = tuple(None if column is None else column[rows] for column in decided)
+            self._sightings.append(
+                Sighting(time.time(), streamed, decisions.classes, echoes, decided)
+            )
             tally.kept += kept
 
     def _allowed(self, count: int, size: int) -> int:
@@ -80,4 +83,4 @@ class Tap:
 
 
 def _kind(sighting: Sighting) -> object:
-    return sighting.echoes.profiles.shape[1], sighting.decisions.classes
+    return sighting.echoes.profiles.shape[1], sighting.classes

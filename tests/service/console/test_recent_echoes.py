@@ -106,3 +106,23 @@ def test_the_store_and_its_copy_are_bounded_and_agree(place, monkeypatch):
         assert client.label("ring", "a", ids=["0-1", "59-1"])["missing"] == ["0-1"]
         with pytest.raises(Conflict, match="no longer kept"):
             client.enrol("ring", group["group"], "b")
+
+
+@only_on("sqlite")
+def test_a_thinned_batch_keeps_each_echo_with_its_own_decision(server, client, model):
+    seen = RADAR.tracks(5, 4000)
+    ids = list(map(str, range(len(seen.profiles))))
+    client.predict(model, seen.profiles[0])
+    decided = client.predict(model, seen.profiles, seen.aspects, seen.tracks, ids=ids)
+    client.label(model, "drone", ids="none")
+    table = RecentEchoes(server.service.replica(model), 32 << 20).read()
+    assert (table.ids[0], table.tracks[0], table.track_codes[0]) == ("", "", -1)
+    table = table.take(slice(1, None))
+    rows = table.ids.astype(int)
+    assert 1000 < len(rows) < len(ids)
+    assert table.tracks.tolist() == seen.tracks[rows].tolist()
+    assert table.nearest.tolist() == decided.nearest[rows].tolist()
+    assert table.track_nearest.tolist() == decided.track_nearest[rows].tolist()
+    np.testing.assert_allclose(table.aspects, seen.aspects[rows], atol=1e-4)
+    magnitudes = np.abs(seen.profiles[rows])
+    np.testing.assert_allclose(table.profiles, magnitudes / magnitudes.max(1)[:, None], 1e-3, 1e-7)

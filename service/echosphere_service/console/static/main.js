@@ -133,7 +133,8 @@ function choose(model) {
   teaching.showGroups(null);
   teaching.showLessons([]);
   follow("auto");
-  refresh([status, description, unknowns]);
+  refresh([status, description]);
+  unknowns.run();
 }
 
 function showLink() {
