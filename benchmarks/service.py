@@ -49,7 +49,9 @@ def on_core(core: int) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def _drain_rate(server: Served, store: RedisServer, bank: Reference, per_entry: int) -> float:
+def drain_rate(
+    server: Served, store: RedisServer, bank: Reference, per_entry: int, tracks: int = 0
+) -> float:
     """Echoes a second, from a backlog that was written while the server was paused."""
     profiles = np.resize(bank.profiles, (STREAM_ECHOES, bank.profiles.shape[1]))
     queues = [KEYS.queue(partition) for partition in range(4)]
@@ -57,7 +59,8 @@ def _drain_rate(server: Served, store: RedisServer, bank: Reference, per_entry: 
     with redis.Redis.from_url(store.url) as link, link.pipeline(transaction=False) as pipeline:
         server.process.send_signal(signal.SIGSTOP)
         for number, entry in enumerate(profiles.reshape(-1, per_entry * profiles.shape[1])):
-            pipeline.xadd(queues[number % 4], {"profiles": entry.tobytes(), **rows})
+            track = {"track": number % tracks} if tracks else {}
+            pipeline.xadd(queues[number % 4], {"profiles": entry.tobytes(), **rows, **track})
         pipeline.execute()
         wait_until(lambda: not link.info("persistence")["aof_rewrite_in_progress"])
         start = time.perf_counter()
@@ -77,9 +80,9 @@ def _library_rate(bank: Reference) -> float:
 def _throughput(server: Served, store: RedisServer, bank: Reference) -> Iterator[Figure]:
     rounds = [
         [
-            _drain_rate(server, store, bank, 64),
+            drain_rate(server, store, bank, 64),
             _library_rate(bank),
-            _drain_rate(server, store, bank, 1),
+            drain_rate(server, store, bank, 1),
         ]
         for _ in range(ROUNDS)
     ]
@@ -126,7 +129,7 @@ def _latency(
             f"Stream latency, {name}, against a bare Redis round trip",
             mine / theirs,
             at_most=target,
-            detail=f"{mine:.2f} and {theirs:.2f} ms, at {RATE:,} echoes and {UPDATE_RATE} updates/s",
+            detail=f"{mine:.2f} and {theirs:.2f} ms; {RATE:,} echoes/s, {UPDATE_RATE} updates/s",
         )
 
 

@@ -174,10 +174,7 @@ class Service:
         with suppress(ModelNotFound):
             return self.replica(name), False
         with self._lock:
-            if (
-                sum(map(bool, map(self.storage.find, self.storage.names())))
-                >= self.config.max_models
-            ):
+            if len(self.storage.names()) >= self.config.max_models:
                 raise LimitExceeded(f"the service is limited to {self.config.max_models} models")
             stored, made = self.storage.create(
                 name, settings.model_dump_json().encode(), partitions

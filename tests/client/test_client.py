@@ -14,7 +14,7 @@ from tests.support.decisions import assert_same, collect
 from tests.support.fixtures import only_on
 from tests.support.servers import free_port
 
-pytestmark = only_on("redis")
+pytestmark = [only_on("redis"), pytest.mark.usefixtures("backend")]
 
 PROFILE = np.arange(64.0)
 
@@ -64,8 +64,9 @@ def test_bad_input_raises_a_typed_error_with_its_row(client, model):
         assert raised.value.row == row
     with pytest.raises(errors.BadInput, match="model name"):
         client.describe("../other")
-    with Client(f"http://127.0.0.1:{free_port()}", patience=0.1) as nobody:
-        pytest.raises(errors.Unavailable, nobody.models).match("no answer")
+    nobody = Client(f"http://127.0.0.1:{free_port()}", patience=0.1)
+    with nobody, pytest.raises(errors.Unavailable, match="no answer"):
+        nobody.models()
 
 
 def test_a_write_whose_answer_was_lost_is_not_doubled(server, model, monkeypatch):
@@ -113,7 +114,8 @@ def test_the_async_clients_do_the_same(server, module_redis, model, trained, rad
             async for batch in source.decisions(model, after, idle_seconds=60):
                 rows |= dict(zip(batch.ids, batch.rows(), strict=True))
                 if len(rows) == len(ids):
-                    return [rows[each] for each in ids]
+                    break
+        return [rows[each] for each in ids]
 
     async def run():
         async with AsyncClient(server.url) as client:

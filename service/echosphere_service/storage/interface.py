@@ -106,7 +106,7 @@ class Storage(Protocol):
         """Raise unless storage answers. Return the settings that could lose data, in words."""
 
     def names(self) -> list[str]:
-        """The name of every model, and perhaps of some that have just gone."""
+        """The name of every model, and of any whose making or deletion was cut short."""
 
     def find(self, name: str) -> StoredModel | None: ...
 

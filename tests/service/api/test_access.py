@@ -14,9 +14,9 @@ WRITE, READ = "write-key-0123456789", "read-key-01234567890"
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     keys = {"api_key": WRITE, "read_key": READ, "allowed_hosts": "radar.test, other.test"}
-    with running(Config(port=0, data_dir=tmp_path_factory.mktemp("data"), **keys)) as server:
-        with httpx.Client(base_url=server.url) as http:
-            yield http
+    config = Config(port=0, data_dir=tmp_path_factory.mktemp("data"), **keys)
+    with running(config) as server, httpx.Client(base_url=server.url) as http:
+        yield http
 
 
 def test_beyond_loopback_a_key_is_needed():

@@ -8,9 +8,8 @@ from tests.support.commands import attempt, refusal, run
 from tests.support.fixtures import only_on
 from tests.support.servers import wait_until
 
-pytestmark = only_on("sqlite")
 
-
+@only_on("sqlite")
 def test_a_models_life(server, name, radar, tmp_path):
     def models(command, *arguments):
         return run("models", command, *arguments, "--url", server.url).out
@@ -39,6 +38,7 @@ def test_a_models_life(server, name, radar, tmp_path):
     assert "no model named" in refusal("models", "describe", name, "--url", server.url)
 
 
+@only_on("sqlite")
 def test_dead_letters_are_listed_and_replayed(server, model):
     replica = server.service.replica(model)
     replica.storage.enqueue(replica.stored, Parcel([(0, {b"id": b"\x1b[2J", b"junk": b""})]))
