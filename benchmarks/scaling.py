@@ -1,4 +1,4 @@
-"""What one echo costs a worker and Redis. `python -m benchmarks.scaling` rewrites docs/scaling.md."""
+"""What an echo costs a worker and Redis. Running this rewrites the table in docs/scaling.md."""
 
 import math
 import os
@@ -46,9 +46,9 @@ def main() -> None:
             rows = [_row(server, store, *kind) for kind in kinds]
     lines = [
         "Processor time for each echo, on the reference bank with 1,024-byte profiles. Redis's",
-        "includes the producer's writes, with `appendfsync always`. The last two columns follow the",
-        f"plan below for {EXAMPLE_RATE:,} echoes a second. Written by `python -m benchmarks.scaling`,",
-        f"on {os.cpu_count()} {platform.machine()} cores.",
+        "includes the producer's writes, with `appendfsync always`. The last columns follow",
+        f"the plan below for {EXAMPLE_RATE:,} echoes a second. Written by",
+        f"`python -m benchmarks.scaling`, on {os.cpu_count()} {platform.machine()} cores.",
         "",
         "| each entry holds | worker time | Redis time | decision bytes | worker cores | nodes |",
         "|---|---|---|---|---|---|",

@@ -1,6 +1,7 @@
 """A connection to one Redis or to a cluster, with the calls that producers and workers share."""
 
 import hashlib
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -37,6 +38,8 @@ _OPTIONS: dict[str, Any] = {
     "socket_connect_timeout": 2,
     "max_connections": 4096,
 }
+# A URL's own options would override those above.
+_REPLY_OPTIONS = re.compile(r"(?<=[?&])(protocol|legacy_responses|decode_responses)=[^&]*")
 
 
 class Script:
@@ -57,16 +60,18 @@ class RedisLink:
     """Thread-safe. Connects on first use, and raises only `ServiceError`."""
 
     def __init__(self, url: str) -> None:
-        self._url = url
+        self._url = _REPLY_OPTIONS.sub("", url)
         self._lock = threading.Lock()
         self._client: Redis | RedisCluster | None = None
         try:
-            self._single = Redis.from_url(url, **_OPTIONS)
+            self._single = Redis.from_url(self._url, **_OPTIONS)
+            self._single.connection_pool.make_connection()  # fails on an unknown option
         except (ValueError, TypeError):
             # The parser's own message may quote the password.
             raise Misconfigured(
                 "the Redis URL must look like redis://[user:password@]host:port[/db], or use "
-                "rediss:// or unix://; percent-encode special characters in the password"
+                "rediss:// or unix://, with only redis-py's options; "
+                "percent-encode special characters in the password"
             ) from None
 
     def close(self) -> None:

@@ -97,7 +97,7 @@ def test_threads_share_a_producer_and_a_few_keys(module_redis, model):
 
 
 def test_a_producer_follows_a_model_that_is_made_again(module_redis, client, name):
-    with RedisStream(module_redis.url) as stream:
+    with RedisStream(f"{module_redis.url}?protocol=3&decode_responses=true") as stream:
         for partitions in (4, 1):
             client.create(name, partitions=partitions)
             collect(stream, name, stream.send(name, [PROFILE] * 8, tracks=range(8)))

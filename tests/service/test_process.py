@@ -123,6 +123,7 @@ def test_what_can_never_work_stops_the_start(tmp_path):
     with RedisServer(tmp_path / "redis", requirepass="other", maxmemory="50mb") as redis:
         assert "refused access" in refusal(redis=redis.url.replace("other", PASSWORD))
         assert "percent-encode" in refusal(redis=redis.url.replace("other", f"{PASSWORD}/"))
+        assert "options" in refusal(redis=f"{redis.url}?pasword={PASSWORD}")
         assert "cannot listen" in refusal(port=redis.port, data_dir=tmp_path)
         redis.call("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
         assert "noeviction" in refusal(redis=redis.url)

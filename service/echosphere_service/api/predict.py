@@ -25,7 +25,7 @@ router = APIRouter(prefix="/v1/models/{name}", tags=["recognition"])
 
 _LAYOUTS: dict[bytes, Layout] = {b"rows": "rows", b"columns": "columns"}
 _QUICK_BYTES = 16 << 10
-_QUICK_SECONDS = 0.0005
+_QUICK_SECONDS = 0.001
 
 
 def _answer(scope: Scope, service: Service, replica: Replica, started: float) -> bytes:
@@ -45,7 +45,7 @@ def _answer(scope: Scope, service: Service, replica: Replica, started: float) ->
 class QuickPredict:
     """Answers small calls on the spot, as handing one to a thread takes longer than scoring it.
 
-    A model gets this only while its last small call took under half a millisecond of processor
+    A model gets this only while its last small call took under a millisecond of processor
     time. Everything else goes on to the route below, which scores on a thread.
     """
 

@@ -10,9 +10,9 @@ for index = 2, #KEYS do
   local stray = redis.call('XREVRANGE', KEYS[index], '+', '-', 'COUNT', 1)[1]
   if stray then
     redis.call('HSET', model, 'stray:' .. (index - 2), stray[1])
-  else
+  elseif redis.call('EXISTS', KEYS[index]) == 0 then
     -- An empty stream, so that a producer's NOMKSTREAM tells whether the model exists.
-    redis.call('XADD', KEYS[index], 'MAXLEN', 0, '*', 'made', '')
+    redis.call('XADD', KEYS[index], 'MAXLEN', 0, '0-1', 'made', '')
   end
 end
 return 1
