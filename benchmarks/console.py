@@ -7,7 +7,6 @@ turn with the page open includes loading it.
 
 import itertools
 import os
-import re
 import tempfile
 import threading
 import time
@@ -25,6 +24,7 @@ from benchmarks.data import DATA
 from benchmarks.figures import Figure, table
 from benchmarks.reference import reference
 from benchmarks.service import on_core
+from echosphere.arrays import Array
 from echosphere.profiles.simulator import Simulator
 from echosphere_client import Client, RedisStream
 from tests.support.browser import LAPTOP, chromium
@@ -64,28 +64,33 @@ def _flooded(server: Served, store: RedisServer | None) -> Iterator[None]:
         producer.result()
 
 
-def _rate(server: Served, page: Page | None = None, seconds: float = TURN_SECONDS) -> float:
-    def decided() -> tuple[float, float]:
-        pattern = r'echosphere_echoes_total\{model="reference",source="stream"\} (\S+)'
-        return float(re.findall(pattern, http.get("/metrics").text)[0]), time.perf_counter()
+def _rate(server: Served, page: Page | None = None, seconds: float = TURN_SECONDS) -> Array:
+    """Echoes per second, and per second of the server's processor time."""
+
+    def counters() -> Array:
+        text = http.get("/metrics").text
+        names = 'echoes_total{model="reference",source="stream"}', "process_cpu_seconds_total"
+        decided, busy = (float(text.rsplit(f"{name} ", 1)[1].split()[0]) for name in names)
+        return np.array([decided, time.perf_counter(), busy])
 
     with httpx.Client(base_url=server.url, timeout=60) as http:
-        before, start = decided()
+        before = counters()
         if page:
             page.goto(server.url)
             page.wait_for_selector("#groups li")
             page.wait_for_selector("#decisions td")
-        time.sleep(max(0, start + seconds - time.perf_counter()))
-        after, end = decided()
+        time.sleep(max(0, before[1] + seconds - time.perf_counter()))
+        spent = counters() - before
     if page:
         page.goto("about:blank")
-    return (after - before) / (end - start)
+    return spent[0] / spent[1:]
 
 
-def _loss(name: str, rates: list[tuple[float, float]], at_most: float | None) -> Figure:
+def _loss(name: str, rates: list[tuple[Array, Array]], at_most: float | None) -> Figure:
     """Each pair was measured back to back, so that drift in the machine hits both."""
-    loss = float(np.median([100 * (1 - ours / base) for ours, base in rates]))
-    detail = "{:,.0f} and {:,.0f} echoes/s".format(*np.median(rates, axis=0))
+    loss, by_processor = np.median([100 * (1 - ours / base) for ours, base in rates], axis=0)
+    ours, base = np.median(rates, axis=0)[:, 0]
+    detail = f"{ours:,.0f} and {base:,.0f} echoes/s; {by_processor:.1f}% by processor time"
     return Figure(name, loss, "%", at_most=at_most, detail=detail)
 
 

@@ -28,6 +28,7 @@ class Outcome:
     """Shares are percentages, and accuracies are of `nearest` on single fresh echoes."""
 
     groups: int
+    smaller_groups: int  # not on offer, and so not named
     purity: float
     offered: float  # of the streamed echoes of the three vehicles
     new: float
@@ -48,7 +49,8 @@ def enrol_vehicles(client: Client, streamed: Bools, fresh: Bools) -> Outcome:
     ids = client.send("vehicles", test["profiles"][streamed], tracks=test["tracks"][streamed])
     collect(client, "vehicles", ids)
     truth = dict(zip(ids, test["labels"][streamed].tolist(), strict=True))
-    groups = client.unknowns("vehicles")["groups"]
+    offer = client.unknowns("vehicles")
+    groups = offer["groups"]
     members = [Counter(truth[echo] for echo in group["ids"]) for group in groups]
     names = [labels.most_common(1)[0][0] for labels in members]
     client.enrol("vehicles", [group["group"] for group in groups], names)
@@ -61,6 +63,7 @@ def enrol_vehicles(client: Client, streamed: Bools, fresh: Bools) -> Outcome:
     offered = sum(members, Counter[str]())
     return Outcome(
         groups=len(groups),
+        smaller_groups=offer["smaller_groups"],
         purity=100 * sum(max(labels.values()) for labels in members) / offered.total(),
         offered=100 * sum(offered[name] for name in LEFT_OUT) / (streamed & is_new).sum(),
         new=100 * right[fresh & is_new].mean(),
@@ -85,7 +88,10 @@ def measure() -> list[Figure]:
         Client(server.url) as client,
     ):
         got = both_halves(client)
-    offer = f"{got.groups:g} groups hold {got.offered:.0f}% of the three vehicles' echoes"
+    offer = (
+        f"{got.groups:g} groups hold {got.offered:.0f}% of the three vehicles' echoes; "
+        f"{got.smaller_groups:g} smaller ones are left"
+    )
     new = (
         f"{got.new_named:.1f}% also accepted; {got.new_if_labelled:.1f}% with true labels for all "
         f"that was streamed; {got.new_if_trained:.1f}% if trained on all ten"

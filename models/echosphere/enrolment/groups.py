@@ -10,11 +10,14 @@ something false, so tracks stay apart unless there is evidence.
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import connected_components
 
 from echosphere.arrays import Array, Bools, Float64s, Int64s
-from echosphere.profiles.checks import as_rows
+from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.recognition.metadata import tracks_of
+from echosphere.recognition.queries import prepare
 from echosphere.recognition.recognizer import Column, Recognizer
+from echosphere.recognition.rules import RULES
 from echosphere.recognition.tracks import RECOGNIZED
 
 MAX_TRACKS = 600
@@ -29,6 +32,8 @@ _FARTHEST_KNOWN = 1.6
 _NO_KNOWN = 0.8
 # A cluster is a set of tracks in which a step of a random walk stays about this often, or more.
 _COHESION = 0.85
+# Clusters are joined by links of at least this weight, and this share of the smaller one's.
+_JOINING_WEIGHT, _JOINING_SHARE = 0.3, 0.05
 
 
 def group_unknowns(
@@ -56,7 +61,8 @@ def group_unknowns(
         return members
     quota = _COMPARED_LOOKS // len(members)
     looks = [rows[spread(len(rows), quota)] for rows in members]
-    clusters = _clusters(_links(recognizer, profiles, looks))
+    links = _links(recognizer, profiles, looks)
+    clusters = _rejoined(_clusters(links), links)
     groups = [
         np.sort(np.concatenate([members[at] for at in np.flatnonzero(clusters == cluster)]))
         for cluster in np.unique(clusters)
@@ -95,8 +101,7 @@ def _links(recognizer: Recognizer, profiles: Array, looks: list[Int64s]) -> Floa
     """For each pair of tracks, the share of one's looks that have a match in the other."""
     compared, sizes = profiles[np.concatenate(looks)], np.array([len(rows) for rows in looks])
     starts = np.cumsum(sizes) - sizes
-    known = _nearest_distances(recognizer, compared)
-    known = np.where(np.isfinite(known), known.clip(1e-3, _FARTHEST_KNOWN), _NO_KNOWN)
+    known = _known_distances(recognizer, compared)
     ratios = recognizer.distances(compared, compared) / np.minimum.outer(known, known)
     best = np.minimum.reduceat(ratios, starts, axis=1).astype(float)
     matches = np.exp(-((best / _MATCH_RATIO) ** _MATCH_STEEPNESS))
@@ -106,11 +111,15 @@ def _links(recognizer: Recognizer, profiles: Array, looks: list[Int64s]) -> Floa
     return links
 
 
-def _nearest_distances(recognizer: Recognizer, profiles: Array) -> Array:
-    pairs = [recognizer.nearest_profile(profile) for profile in profiles]
-    return np.array(
-        [recognizer.distances(*pair)[0, 0] if pair else np.inf for pair in pairs], np.float32
-    )
+def _known_distances(recognizer: Recognizer, profiles: Array) -> Array:
+    """From each echo to the nearest stored sample, matched to its noise, in class spacings."""
+    model = recognizer._model
+    if model.bank is None or not model.bank.labels:
+        return np.full(len(profiles), _NO_KNOWN, np.float32)
+    rule, queries = RULES[model.settings.rule], prepare(model.bank, magnitudes(profiles))
+    matches = rule.rank(model.bank, queries, model.calibration.learned, 2)
+    nearest: Array = np.where(matches.classes < 0, np.inf, matches.distances).min(axis=1)
+    return (nearest / model.bank.space.geometry.scale.spacing).clip(1e-3, _FARTHEST_KNOWN)
 
 
 def _clusters(links: Float64s) -> Int64s:
@@ -124,3 +133,13 @@ def _clusters(links: Float64s) -> Int64s:
     means = KernelCMeans(n_clusters=modes.shape[1], kernel="precomputed", n_init=2)
     clusters: Int64s = means.fit_predict(modes @ modes.T)
     return clusters
+
+
+def _rejoined(clusters: Int64s, links: Float64s) -> Int64s:
+    """Tracks around a target form a long chain, which clustering cuts even where it is strong."""
+    members = np.eye(clusters.max() + 1)[clusters]
+    between = members.T @ links @ members
+    smaller = np.minimum.outer(between.sum(axis=1), between.sum(axis=1))
+    joined = between > np.maximum(_JOINING_WEIGHT, _JOINING_SHARE * smaller)
+    components: Int64s = connected_components(joined, directed=False)[1]
+    return components[clusters]

@@ -42,6 +42,13 @@ def test_groups_are_pure_fewer_than_the_tracks_and_free_of_known_aircraft(recogn
     assert [len(rows) for rows in groups] == sorted(map(len, groups), reverse=True)
 
 
+def test_noise_does_not_make_strangers_alike(recognizer):
+    seen = RADAR.tracks(18, 100, labels=STRANGERS * 6, snr_db=12)
+    groups = group_unknowns(recognizer, seen.profiles, seen.tracks)
+    assert len(groups) >= 3
+    assert purity(groups, seen.labels) > 0.9
+
+
 def test_a_shared_aspect_links_tracks_and_a_track_links_unlike_aspects(recognizer):
     first, second = STRANGERS[:2]
     chain = turn(first, 0, 30), turn(first, 15, 50, seed=1), turn(first, 35, 65, seed=2)
