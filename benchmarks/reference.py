@@ -24,8 +24,12 @@ class Reference:
     aspects: Array
 
 
-@cache
 def reference(classes: int = 10, cells: int = 256, exhaustive: bool = False) -> Reference:
+    return _built(classes, cells, exhaustive)
+
+
+@cache
+def _built(classes: int, cells: int, exhaustive: bool) -> Reference:
     radar = Simulator(classes=classes, cells=cells)
     each = FRAMES * FRAME_SIZE
     jitter = np.random.default_rng(0).uniform(0.01, 0.99, classes * each)

@@ -33,6 +33,8 @@ BLENDED = 8  # nearest samples that form a class's local template
 # Shifted samples can outdo the sphere's own centre, so its distance has a floor, in units of 1/γ.
 _LEAST_SPHERE_DISTANCE = 0.05
 _SAME_SIDE_DEGREES = 10.0
+# A floor shrinks all distances, so γ grows by this much per unit of the floor's magnitude.
+_NARROWING = 12.0
 
 # Columns of a candidate.
 PLACE, DISTANCE, SHIFT, SCALE, _TERM = range(5)
@@ -58,12 +60,13 @@ def empty_matches(count: int, ranks: int) -> Matches:
 
 
 class Work(NamedTuple):
-    """Scratch rows of one search, each as long as a wrapped query."""
+    """Scratch rows of one search, each as long as a wrapped query, and its kernel."""
 
     query: Pointer
     floors: Pointer
     template: Pointer
     width: int
+    gamma: float
 
 
 @inlined
@@ -95,7 +98,7 @@ def add_candidate(bank: Packed, work: Work, place: int, candidates: Float64s, he
 
 
 @inlined
-def sphere_distance(bank: Packed, candidates: Float64s) -> float:
+def sphere_distance(bank: Packed, work: Work, candidates: Float64s) -> float:
     """−log(cosine to the best sphere's centre) / γ, estimated from the candidates alone.
 
     Each frame's sum lacks the samples that are not candidates. A second estimate covers for them:
@@ -104,20 +107,20 @@ def sphere_distance(bank: Packed, candidates: Float64s) -> float:
     nearest, best = candidates[0, DISTANCE], 0.0
     for at in range(len(candidates)):
         place = int(candidates[at, PLACE])
-        kernel = np.exp(np.float32(bank.gamma * (nearest - candidates[at, DISTANCE])))
+        kernel = np.exp(np.float32(work.gamma * (nearest - candidates[at, DISTANCE])))
         terms = terms_at(bank, place)
         candidates[at, _TERM] = summed = kernel * terms[WEIGHT]
         for earlier in range(at):
             same = int(candidates[earlier, PLACE]) // PLACES == place // PLACES
             summed += same * candidates[earlier, _TERM]
         best = max(best, summed, kernel * terms[REACH])
-    return float(nearest - np.log(best) / bank.gamma)
+    return float(nearest - np.log(best) / work.gamma)
 
 
 @inlined
-def class_fit(bank: Packed, sphere: float, template: float, blend: float) -> float:
+def class_fit(work: Work, sphere: float, template: float, blend: float) -> float:
     """Minus the log of a weighted geometric mean of the two distances."""
-    floored = max(sphere, 0.0) + _LEAST_SPHERE_DISTANCE / bank.gamma
+    floored = max(sphere, 0.0) + _LEAST_SPHERE_DISTANCE / work.gamma
     return float(-(1 - blend) * np.log(floored) - blend * np.log(template))
 
 
@@ -205,10 +208,11 @@ def clear_matches(matches: Matches, row: int) -> None:
 
 
 @inlined
-def work_in(scratch: Float32s, width: int) -> Work:
+def work_in(bank: Packed, scratch: Float32s, floor: float) -> Work:
     step = scratch.shape[1]
     first = start_of(scratch)
-    return Work(first, offset(first, step), offset(first, 2 * step), width)
+    gamma = bank.gamma * (1 + _NARROWING * floor ** (1 / bank.power))
+    return Work(first, offset(first, step), offset(first, 2 * step), len(bank.axes), gamma)
 
 
 @inlined

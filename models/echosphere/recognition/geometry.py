@@ -16,7 +16,7 @@ from echosphere.recognition.settings import Settings
 SKETCH_SIZE = 2 * LANES
 LEAST_SPACING = 1e-7
 # Smoothing stands in for a search of shifts finer than a cell.
-_SMOOTHING = 0.25
+_SMOOTHING = 0.125
 _PROBES = 128
 _POOL = 16_384
 _CLASS_POOL = 1_024

@@ -33,13 +33,12 @@ _NOISY_PROBES = 400
 _HIDDEN_NEIGHBOURS = 2
 _HIDDEN_WITHIN = 0.7
 # Then speckle is added, as elevation and pose differ too, until it is this far from the rest.
-_NEW_PASS_DISTANCE = 0.6
-_LEAST_CHANGE = 0.12
+_NEW_PASS_DISTANCE = 0.65
+_LEAST_CHANGE = 0.16
 
 # A calibration echo this close to a stored one is the same echo.
 _SAME_ECHO = 0.01
-# By chance, the best of many templates explains the variance of about this many cells of noise.
-_CHANCE_CELLS, _MOST_CHANCE_SHARE = 90, 0.65
+_PURE_NOISE_PROBES = 500
 
 
 class _Trial(NamedTuple):
@@ -85,8 +84,10 @@ def calibrate(bank: Bank, probes: Probes | None) -> Calibration:
         snr_db = float(np.median(queries.snr_db))
         if snr_db < rows[-1][SNR] - 1:
             rows.append(curve_row(snr_db, _raw_scores(bank, queries, learned)[0], rate))
-    by_chance = min(_CHANCE_CELLS / bank.packed.cells, _MOST_CHANCE_SHARE)
-    least = min(by_chance, float(np.quantile(explained, rate / 10))) if rate else None
+    least = None
+    if rate:
+        by_chance = _explained_by_chance(bank, learned, rng)
+        least = min(by_chance, float(np.quantile(explained, rate / 10)))
     return Calibration(kind, np.sort(scores), np.array(rows[::-1]), learned, least)
 
 
@@ -96,6 +97,15 @@ def _raw_scores(bank: Bank, queries: Queries, learned: Learned) -> tuple[Float32
     matches = rule.rank(bank, queries, learned, FINALISTS)
     scores = judge(matches, queries.snr_db, classes, rule.margin, UNCALIBRATED, 0.0, 0).score
     return scores[np.isfinite(scores)], matches.explained[np.isfinite(scores)]
+
+
+def _explained_by_chance(bank: Bank, learned: Learned, rng: np.random.Generator) -> float:
+    """The most that a template explains of noise alone, be it white or behind a Hamming window."""
+    cells = bank.packed.cells
+    spectra = rng.standard_normal((_PURE_NOISE_PROBES, 2 * cells), np.float32).view(np.complex64)
+    spectra[::2] *= np.hamming(cells)
+    noise = np.abs(np.fft.ifft(spectra)).astype(np.float32)
+    return float(_raw_scores(bank, prepare(bank, noise), learned)[1].max())
 
 
 def _separate_trial(bank: Bank, probes: Probes) -> _Trial:

@@ -209,8 +209,8 @@ class Recognizer:
         first = magnitudes(as_rows(profiles, model.cells))
         second = magnitudes(as_rows(others, first.shape[1]))
         scale = model.bank.space.geometry.scale if model.bank else None
-        features = [features_of(model.settings, values)[0] for values in (first, second)]
-        found = shift_distances(*features, first.shape[1], scale.stride if scale else 1)  # type: ignore[call-arg,arg-type]
+        own, other = (features_of(model.settings, values)[0] for values in (first, second))
+        found = shift_distances(own, other, first.shape[1], scale.stride if scale else 1)
         return found / np.float32(scale.spacing if scale else _DEFAULT_SPACING)
 
     def copy(self) -> Self:

@@ -36,7 +36,7 @@ class Cosine:
 
     blend: float
     margin: float
-    width: float = 20.0
+    width: float = 5.0
 
     def train(self, bank: Bank, queries: Queries, classes: Array) -> Learned:
         return {}

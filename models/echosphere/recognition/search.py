@@ -65,7 +65,7 @@ def _begin(bank: Packed, queries: Queries, row: int, scratch: Float32s, matches:
     set_floors(queries.floors[row], bank.cells, scratch[1])
     set_query(row_of(queries.features, row), scratch[1], bank.cells, bank.stride, scratch[0])
     clear_matches(matches, row)
-    return work_in(scratch, len(bank.axes))
+    return work_in(bank, scratch, queries.floors[row])
 
 
 @inlined
@@ -121,7 +121,7 @@ def _refine(
                 held[at] = _compare(bank, work, places[row, at], held[at], every, candidates[at])
             found = candidates[at, : held[at]]
             template = template_distance(bank, work, found)
-            fit = class_fit(bank, sphere_distance(bank, found), template, blend)
+            fit = class_fit(work, sphere_distance(bank, work, found), template, blend)
             if rank < FINALISTS:
                 closest = min(closest, template)
             else:
@@ -153,7 +153,7 @@ def _exhaust(
                 for place in range(frame * PLACES, frame * PLACES + int(bank.table[frame, SIZE])):
                     if _is_left_out(queries.left_out, row, place):
                         continue
-                    exponent = -bank.gamma * add_candidate(bank, work, place, candidates, held)
+                    exponent = -work.gamma * add_candidate(bank, work, place, candidates, held)
                     held = min(held + 1, BLENDED)
                     weight = terms_at(bank, place)[WEIGHT]
                     if weight > 0 and exponent > largest:
@@ -165,8 +165,8 @@ def _exhaust(
             if held:
                 found = candidates[:held]
                 template = template_distance(bank, work, found)
-                sphere = -best / bank.gamma if best > -np.inf else found[0, DISTANCE]
-                fit = class_fit(bank, sphere, template, blend)
+                sphere = -best / work.gamma if best > -np.inf else found[0, DISTANCE]
+                fit = class_fit(work, sphere, template, blend)
                 file_match(bank, matches, row, count, np.int32(member), fit, found)
                 closest, count = min(closest, template), count + 1
         matches.explained[row] = 1 - closest / flat_distance(bank, work)

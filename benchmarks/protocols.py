@@ -1,0 +1,81 @@
+"""The data and the scoring that every figure of recognition quality shares."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.data import DATA
+from echosphere import Decisions, Recognizer
+from echosphere.arrays import Array
+from echosphere.profiles.simulator import Simulator
+
+KNOWN_VEHICLES = ("2S1", "BMP2", "BRDM_2", "BTR60", "BTR70", "D7", "T62")
+AIRCRAFT = Simulator(classes=10)
+KNOWN_AIRCRAFT = AIRCRAFT.names[:7]
+
+
+@dataclass(frozen=True)
+class Echoes:
+    profiles: Array
+    labels: Array
+    aspects: Array | None = None
+    tracks: Array | None = None
+
+    def __getitem__(self, rows: Array) -> "Echoes":
+        columns = vars(self).values()
+        return Echoes(*(None if column is None else column[rows] for column in columns))
+
+    def of(self, classes: Any) -> "Echoes":
+        return self[np.isin(self.labels, classes)]
+
+    def with_profiles(self, profiles: Array) -> "Echoes":
+        return Echoes(profiles, self.labels, self.aspects, self.tracks)
+
+    def without_aspects(self) -> "Echoes":
+        return Echoes(self.profiles, self.labels)
+
+
+@cache
+def vehicles(part: str) -> Echoes:
+    with np.load(DATA / "vehicles" / f"{part}.npz") as file:
+        return Echoes(**file)
+
+
+@cache
+def aircraft(
+    count: int, seed: int, snr_db: float = 30.0, clutter_db: float | None = None
+) -> Echoes:
+    made = AIRCRAFT.echoes(count, snr_db=snr_db, clutter_db=clutter_db, seed=seed)
+    return Echoes(made.profiles, made.labels, made.aspects)
+
+
+def trained(echoes: Echoes, **settings: Any) -> Recognizer:
+    return Recognizer(**settings).fit(echoes.profiles, echoes.labels, echoes.aspects)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Percentages, except the AUROC."""
+
+    accuracy: float  # on known classes, rejected or not
+    false_rejects: float
+    unknown_rejects: float
+    auroc: float
+
+
+def outcome(model: Recognizer, test: Echoes) -> Outcome:
+    return judged(model.recognize(test.profiles), test.labels)
+
+
+def judged(decisions: Decisions, labels: Array) -> Outcome:
+    known = np.isin(labels, decisions.classes)
+    open_set = not known.all()
+    return Outcome(
+        100 * np.mean(decisions.nearest[known] == labels[known]),
+        100 * np.mean(decisions.rejected[known]),
+        100 * np.mean(decisions.rejected[~known]) if open_set else np.nan,
+        roc_auc_score(known, decisions.score) if open_set else np.nan,
+    )
