@@ -10,10 +10,12 @@ import { counted } from "./words.js";
 
 const LEAST_LOOKS_FOLLOWED = 20;
 const ENDED_SECONDS = 1.5;
+const CROWDED_BELOW_SHARE = 0.5;
 
 const page = {
   model: null,
   paused: false,
+  crowded: false, // the stream is fast enough to need the processor more than the page does
   following: "auto", // or "all", or "chosen"
   track: null,
   version: null,
@@ -44,7 +46,8 @@ class Poll {
       showLink();
     }
     this.running = false;
-    this.timer = setTimeout(() => this.run(), this.wanted ? 0 : this.milliseconds);
+    const rest = page.crowded && this !== status ? 2 * this.milliseconds : this.milliseconds;
+    this.timer = setTimeout(() => this.run(), this.wanted ? 0 : rest);
   }
 }
 
@@ -53,7 +56,7 @@ const models = new Poll(3000, async () => {
   return () => {
     fill(find("#model"), names, () => make("option"), write);
     const wanted = new URLSearchParams(location.search).get("model");
-    choose(names.find((name) => name === wanted) ?? names.find((name) => name === page.model) ?? names[0] ?? null);
+    choose([wanted, page.model, names[0]].find((name) => names.includes(name)) ?? null);
     find("#no-models").hidden = names.length > 0;
   };
 });
@@ -64,6 +67,7 @@ const status = ofModel(1000, async (model) => {
   const answer = await call(modelPath(model, "/status"));
   return () => {
     page.version = answer.version;
+    page.crowded = (answer.kept_share ?? 1) < CROWDED_BELOW_SHARE;
     showHealth(answer);
     teaching.showLessons(answer.lessons);
   };
@@ -75,7 +79,8 @@ const description = ofModel(3000, async (model, asked) => {
   return () => {
     page.described = version;
     const calibrated = calibration === "none" ? "not calibrated" : `calibration ${calibration}`;
-    write(find("#about"), `version ${version} · ${counted(classes.length, "class", "classes")} · ${calibrated}`);
+    const size = counted(classes.length, "class", "classes");
+    write(find("#about"), `version ${version} · ${size} · ${calibrated}`);
     showClasses(classes);
   };
 });
@@ -108,7 +113,8 @@ const refresh = (polls = modelPolls) => polls.forEach((poll) => poll.run(true));
 /** The track on show while it lasts, unless it is a known one and an unknown one has come. */
 function worthFollowing(tracks) {
   const latest = Math.max(...tracks.map(({ time }) => time));
-  const long = tracks.filter(({ time, looks }) => latest - time < ENDED_SECONDS && looks >= LEAST_LOOKS_FOLLOWED);
+  const alive = tracks.filter(({ time }) => latest - time < ENDED_SECONDS);
+  const long = alive.filter(({ looks }) => looks >= LEAST_LOOKS_FOLLOWED);
   const unknown = long.filter(({ rejected_share: share }) => share > 0.5);
   const names = (unknown.length ? unknown : long).map(({ track }) => track);
   return names.includes(page.track) ? page.track : (names[0] ?? null);
@@ -144,8 +150,14 @@ function showLink() {
   find("#sign-in").hidden = !locked;
   find("main").hidden = find("#pause").hidden = locked || page.model === null;
   find("#trouble").hidden = !error || (locked && !hasKey());
-  write(find("#trouble"), locked ? "That key was not accepted." : `Not up to date: ${error?.message}. Trying again.`);
-  const [state, tone] = locked ? ["Locked", "warn"] : error ? ["Offline", "bad"] : page.paused ? ["Paused", "warn"] : ["Live", "good"];
+  const outage = `Not up to date: ${error?.message}. Trying again.`;
+  write(find("#trouble"), locked ? "That key was not accepted." : outage);
+  const [, state, tone] = [
+    [locked, "Locked", "warn"],
+    [error, "Offline", "bad"],
+    [page.paused, "Paused", "warn"],
+    [true, "Live", "good"],
+  ].find(([holds]) => holds);
   write(find("#link"), state, `pill ${tone}`);
 }
 
