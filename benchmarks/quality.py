@@ -32,7 +32,7 @@ def single_echoes() -> Iterator[Figure]:
             f"vehicles{note}: unknown-class AUROC", open_set.auroc, "", None if note else 0.95
         )
         worst = max(closed.false_rejects, open_set.false_rejects)
-        both = f"{closed.false_rejects:.1f}% with ten classes, {open_set.false_rejects:.1f}% with seven"
+        both = f"{closed.false_rejects:.1f}% of ten classes, {open_set.false_rejects:.1f}% of seven"
         yield Figure(
             f"vehicles{note}: known rejected, 5% asked", worst, "%", at_most=10, detail=both
         )
@@ -173,7 +173,9 @@ def noisy_vehicles() -> Iterator[Figure]:
     )
     for snr in (20, 15, 10, 5):
         result = outcome(model, test.with_profiles(add_noise(test.profiles, snr, rng)))
-        detail = f"{result.false_rejects:.0f}% of known and {result.unknown_rejects:.0f}% of unknown rejected"
+        detail = (
+            f"rejected: {result.false_rejects:.0f}% known, {result.unknown_rejects:.0f}% unknown"
+        )
         yield Figure(
             f"seven vehicles, noise added at {snr} dB: accuracy",
             result.accuracy,

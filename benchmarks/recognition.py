@@ -1,4 +1,4 @@
-"""The library's speed on the reference bank, preprocessing, noise handling and rejection included."""
+"""The library's speed, with preprocessing, noise handling and rejection included."""
 
 import gc
 import time

@@ -5,12 +5,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# To numba a literal such as 0 is a type of its own, and a loop that is passed one compiles twice.
+as_int = cast(Callable[[Any], int], np.int64)
 
 
 def compiled(loop: Loop) -> Loop:

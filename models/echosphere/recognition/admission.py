@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Int64s
-from echosphere.kernels.jit import compiled, inlined
+from echosphere.arrays import Float32s, Float64s, Int64s
+from echosphere.kernels.jit import as_int, compiled, inlined
 from echosphere.recognition.matching import match, query_room, row_of, set_query, start_of
 
 LEFT_OUT = -1
@@ -42,7 +42,7 @@ def _admit(
     crowds: Int64s,
 ) -> None:
     kept, distances = np.empty(len(ids), np.int64), np.empty(len(ids))
-    count = unused = np.int64(0)
+    count = unused = as_int(0)
     for row in range(len(ids)):
         unused = max(unused, frames[row] + 1)
     for row in range(len(ids)):
@@ -78,7 +78,7 @@ def _measure(
     others: Int64s,
     policy: Policy,
     scratch: Float32s,
-    distances: Float32s,
+    distances: Float64s,
 ) -> tuple[int, int]:
     """Fill `distances` from `row` to `others`. Returns where the least and the greatest are."""
     query, floors, cells = scratch[0], scratch[1], policy.cells
@@ -116,7 +116,7 @@ def _scrambled(key: int) -> int:
     bits = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64(bits ^ (bits >> np.uint64(31))))
+    return as_int(bits ^ (bits >> np.uint64(31)))
 
 
 @inlined

@@ -151,7 +151,7 @@ def _at_snr(curve: Float64s, snr_db: float) -> tuple[float, float]:
 
 
 @inlined
-def _count_up_to(rising: Float32s, value: float) -> int:
+def _count_up_to(rising: Float32s, value: np.float32) -> int:
     low, high = 0, len(rising)
     while low < high:
         middle = (low + high) // 2

@@ -52,4 +52,4 @@ class Decisions:
 
 def _named(names: tuple[str, ...] | tuple[int, ...], index: Array) -> Array:
     table = np.array([*names, None], object) if (index < 0).any() else np.array(names)
-    return table[index]  # type: ignore[no-any-return]
+    return table[index]

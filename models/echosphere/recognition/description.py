@@ -21,7 +21,8 @@ _COVERAGE_BINS = 36
 def describe(model: Model) -> dict[str, Any]:
     groups = model.bank.classes if model.bank else {}
     degrees = model.settings.frame_degrees
-    classes = [_class(label, groups[str(label)], degrees) for label in sorted(model.classes)]
+    labels: list[Any] = sorted(model.classes)
+    classes = [_class(label, groups[str(label)], degrees) for label in labels]
     return {
         "version": model.version,
         "cells": model.cells,

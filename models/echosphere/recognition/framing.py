@@ -47,7 +47,7 @@ class Framer(NamedTuple):
         frames, groups = np.full(samples.size, LEFT_OUT), np.zeros(samples.size, np.int64)
         policy = self._policy(samples, samples.size, samples.size + 1)
         admit(self._features(samples), samples.ids, groups, frames, policy)
-        return samples.ids[frames != LEFT_OUT]
+        return samples.ids[np.flatnonzero(frames != LEFT_OUT)]
 
     def _by_aspect(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
         width = _WIDEST if self.settings.framing == "adaptive" else QUARTERS

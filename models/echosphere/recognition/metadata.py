@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, SupportsInt, cast
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def _column(values: Any, count: int, what: str, dtype: type) -> Array:
 
 
 def _numbers(values: Any, count: int, what: str, limit: float, report: Report) -> Float64s:
-    if np.iscomplexobj(values) if isinstance(values, np.ndarray) else False:
+    if isinstance(values, np.ndarray) and np.iscomplexobj(values):
         raise InputError(f"each {what} must be a real number")
     numbers = _column(values, count, what, float)
     if (bad := np.abs(numbers) > limit).any():
@@ -111,7 +111,7 @@ def _name(value: Any, what: str) -> str:
     if value is None or (isinstance(value, float) and np.isnan(value)):
         return ""
     if isinstance(value, Integral | np.bool_) or (isinstance(value, Real) and value % 1 == 0):
-        whole = int(value)  # type: ignore[call-overload]
+        whole = int(cast(SupportsInt, value))
         if abs(whole) >= 2**63:
             raise InputError(f"the {what} is an integer beyond 64 bits")
         return str(whole)

@@ -28,7 +28,7 @@ def matches_noise(settings: Settings) -> bool:
 def sketch_floors(settings: Settings) -> Float32s:
     """Rising floors, as compressed magnitudes."""
     powers = [0.0, *map(noise_power, _SKETCH_SNRS_DB if matches_noise(settings) else ())]
-    return (np.array(powers) ** (settings.power / 2)).astype(np.float32)
+    return np.array([power ** (settings.power / 2) for power in powers], np.float32)
 
 
 def noisy_copies(magnitudes: Float32s, snr_db: float, rng: np.random.Generator) -> Float32s:

@@ -57,8 +57,8 @@ class _Trial(NamedTuple):
     def noisy(self, snr_db: float, rng: np.random.Generator) -> "_Trial":
         count = len(self.classes)
         rows = np.resize(rng.permutation(count), min(_NOISY_PROBES, 5 * count))
-        magnitudes, *rest = (column[rows] for column in self)
-        return _Trial(noisy_copies(magnitudes, snr_db, rng), *rest)
+        magnitudes = noisy_copies(self.magnitudes[rows], snr_db, rng)
+        return _Trial(magnitudes, self.classes[rows], self.hidden[rows], self.changes[rows])
 
 
 def calibrate(bank: Bank, probes: Probes | None) -> Calibration:

@@ -20,7 +20,7 @@ class Samples(NamedTuple):
         return len(self.ids)
 
     def take(self, rows: Array) -> "Samples":
-        return Samples(*(column[rows] for column in self))
+        return Samples._make(column[rows] for column in self)
 
 
 def joined(parts: Sequence[Samples]) -> Samples:

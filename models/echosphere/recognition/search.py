@@ -3,7 +3,7 @@
 import numpy as np
 
 from echosphere.arrays import Float32s, Float64s, Int32s
-from echosphere.kernels.jit import compiled, inlined
+from echosphere.kernels.jit import as_int, compiled, inlined
 from echosphere.kernels.simd import LANES, padded, prefetch
 from echosphere.recognition.fitting import (
     BLENDED,
@@ -73,8 +73,8 @@ def _fetch(bank: Packed, places: Int32s, first: int, end: int) -> None:
     width = len(bank.axes)
     for at in range(first, end):
         if places[at] != NOWHERE:
-            sample = features_at(bank, np.int64(places[at]), width)
-            prefetch(terms_at(bank, np.int64(places[at])), 0)
+            sample = features_at(bank, as_int(places[at]), width)
+            prefetch(terms_at(bank, as_int(places[at])), 0)
             for cell in range(0, min(width, _LINES_AHEAD * LANES), LANES):
                 prefetch(sample, cell)
 
@@ -82,7 +82,7 @@ def _fetch(bank: Packed, places: Int32s, first: int, end: int) -> None:
 @inlined
 def _compare(bank: Packed, work: Work, places: Int32s, held: int, end: int, into: Float64s) -> int:
     while held < end and places[held] != NOWHERE:
-        add_candidate(bank, work, np.int64(places[held]), into, held)
+        add_candidate(bank, work, as_int(places[held]), into, held)
         held += 1
     return held
 
@@ -99,7 +99,7 @@ def _refine(
     matches: Matches,
 ) -> None:
     held, order = np.empty(CONTENDERS, np.int64), np.empty(CONTENDERS, np.int64)
-    none, few, every = np.int64(0), np.int64(_FIRST_LOOK), np.int64(CANDIDATES)
+    none, few, every = as_int(0), as_int(_FIRST_LOOK), as_int(CANDIDATES)
     for row in range(len(contenders)):
         for at in range(CONTENDERS):
             _fetch(bank, places[row, at], none, few)
@@ -127,7 +127,7 @@ def _refine(
             else:
                 # Asking for more ranks must not change the first ones.
                 fit = min(fit, matches.fits[row, FINALISTS - 1])
-            file_match(bank, matches, row, rank, contenders[row, at], fit, found)
+            file_match(bank, matches, row, rank, as_int(contenders[row, at]), fit, found)
         matches.explained[row] = 1 - closest / flat_distance(bank, work)
 
 
@@ -142,9 +142,9 @@ def _exhaust(
     cosines: Float64s,
 ) -> None:
     for row in range(len(cosines)):
-        work, count, closest = _begin(bank, queries, row, scratch, matches), np.int64(0), np.inf
+        work, count, closest = _begin(bank, queries, row, scratch, matches), as_int(0), np.inf
         for member in range(len(bank.starts) - 1):
-            held, best = np.int64(0), -np.inf
+            held, best = as_int(0), -np.inf
             for frame in range(bank.starts[member], bank.starts[member + 1]):
                 if not is_near(bank.table, frame, queries.hints[row], queries.tolerance):
                     continue
@@ -167,7 +167,7 @@ def _exhaust(
                 template = template_distance(bank, work, found)
                 sphere = -best / work.gamma if best > -np.inf else found[0, DISTANCE]
                 fit = class_fit(work, sphere, template, blend)
-                file_match(bank, matches, row, count, np.int32(member), fit, found)
+                file_match(bank, matches, row, count, member, fit, found)
                 closest, count = min(closest, template), count + 1
         matches.explained[row] = 1 - closest / flat_distance(bank, work)
 

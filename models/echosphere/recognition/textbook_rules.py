@@ -40,9 +40,9 @@ class _RadiusRule:
         usable = (matches.classes >= 0) & np.isfinite(fits)
         fits = np.where(usable, fits, np.finfo(np.float16).min).astype(np.float32)
         order = np.lexsort((-fits, matches.classes < 0))
-        columns = matches.classes, fits, matches.distances, matches.places, matches.aspects
-        classes, fits, near, places, aspects = (np.take_along_axis(c, order, 1) for c in columns)
-        return Matches(classes, fits, near, places, aspects, matches.explained)
+        columns: list[Array] = list(matches._replace(fits=fits))[:-1]
+        ordered = [np.take_along_axis(column, order, 1) for column in columns]
+        return Matches._make([*ordered, matches.explained])
 
     def _measure(self, bank: Bank, queries: Queries) -> tuple[Matches, Float64s, Float64s]:
         matches, log_cosines = search_all(bank.packed, queries, 0.0)
