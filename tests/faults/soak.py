@@ -18,16 +18,18 @@ from tests.support.servers import RedisServer, Served, wait_until
 ECHOES_PER_SEND = 500
 MARKS = 20
 # Of the last quarter's peak over the peak of all before it. Steady growth would give a third.
-MOST_GROWTH = 0.1
+MOST_GROWTH = 0.05
 
 
-def soak(folder, backend, echoes, **config):
+def soak(folder, backend, echoes):
     """Each quantity's size in bytes, at even steps through the run."""
     looks = Simulator(classes=4, cells=128).echoes(20_000)
     profiles, sizes = np.abs(looks.profiles), {}
     with ExitStack() as stack:
         redis = stack.enter_context(RedisServer(folder / "redis")) if backend == "redis" else None
-        server = stack.enter_context(Served(folder, redis=redis and redis.url, **config))
+        # Recent echoes fill their store by time and not by count, and would outlast the run.
+        config = {"redis": redis and redis.url, "recent_bytes": 4 << 20}
+        server = stack.enter_context(Served(folder, **config))
         client = stack.enter_context(Client(server.url))
         client.create("m", track_idle_seconds=0.1, frame_capacity=4)
         sends = echoes // ECHOES_PER_SEND
