@@ -7,6 +7,7 @@ import numpy as np
 from echosphere.arrays import Float32s
 from echosphere.profiles.preprocess import compress
 from echosphere.recognition.bank import Bank, ClassFrames
+from echosphere.recognition.fitting import Matches
 from echosphere.recognition.frame import NEGATIVES
 from echosphere.recognition.matching import SHIFTS
 from echosphere.recognition.model import Model
@@ -36,8 +37,7 @@ def describe(model: Model) -> dict[str, Any]:
 
 def nearest_profile(model: Model, bank: Bank, magnitudes: Float32s) -> tuple[Float32s, Float32s]:
     """One echo and the nearest sample of its best class, aligned, each with a peak of 1."""
-    rule, cells = RULES[model.settings.rule], magnitudes.shape[1]
-    matches = rule.rank(bank, prepare(bank, magnitudes), model.calibration.learned, FINALISTS)
+    matches, cells = _rank(model, bank, magnitudes), magnitudes.shape[1]
     rank = int(matches.classes[0, 0] >= len(bank.labels))
     frame, slot = divmod(int(matches.places[0, rank]), PLACES)
     stored = [frame for _, frame in bank.frames()][frame].samples.magnitudes[slot]
@@ -46,6 +46,16 @@ def nearest_profile(model: Model, bank: Bank, magnitudes: Float32s) -> tuple[Flo
     shifted = (np.roll(sample, shift) for shift in range(-reach, reach + 1))
     sample = max(shifted, key=lambda moved: float(moved @ echo))
     return echo / echo.max(), sample / sample.max()
+
+
+def nearest_distances(model: Model, bank: Bank, magnitudes: Float32s) -> Float32s:
+    distances = _rank(model, bank, magnitudes).distances.min(axis=1)
+    return np.asarray(distances / np.float32(bank.space.geometry.scale.spacing))
+
+
+def _rank(model: Model, bank: Bank, magnitudes: Float32s) -> Matches:
+    rule = RULES[model.settings.rule]
+    return rule.rank(bank, prepare(bank, magnitudes), model.calibration.learned, FINALISTS)
 
 
 def _class(label: str | int, group: ClassFrames, frame_degrees: float) -> dict[str, Any]:

@@ -213,6 +213,14 @@ class Recognizer:
         found = shift_distances(own, other, first.shape[1], scale.stride if scale else 1)
         return found / np.float32(scale.spacing if scale else _DEFAULT_SPACING)
 
+    def nearest_distances(self, profiles: ArrayLike) -> Float32s:
+        """From each echo to the nearest stored sample, in the units of `distances`."""
+        model = self._model
+        values = _taught(model, profiles)
+        if model.bank is None or not model.bank.labels:
+            return np.full(len(values), np.inf, np.float32)
+        return description.nearest_distances(model, model.bank, values)
+
     def copy(self) -> Self:
         """An independent recognizer at this version. It shares the samples, so it costs nothing."""
         twin = object.__new__(type(self))

@@ -40,7 +40,7 @@ class _RadiusRule:
         usable = (matches.classes >= 0) & np.isfinite(fits)
         fits = np.where(usable, fits, np.finfo(np.float16).min).astype(np.float32)
         order = np.lexsort((-fits, matches.classes < 0))
-        columns: list[Array] = list(matches._replace(fits=fits))[:-1]
+        columns: list[Array] = [matches.classes, fits, *matches[2:-1]]
         ordered = [np.take_along_axis(column, order, 1) for column in columns]
         return Matches._make([*ordered, matches.explained])
 

@@ -8,7 +8,7 @@ from echosphere import Recognizer
 from echosphere.recognition.matching import shift_distances
 from echosphere.recognition.queries import prepare
 from echosphere.recognition.search import search_all, search_shortlist
-from tests.support.aircraft import echoes, trained
+from tests.support.aircraft import echoes, stored, trained
 
 
 def unit(rows, floor=0.0):
@@ -77,6 +77,13 @@ def test_the_shortlist_is_as_accurate_as_the_exhaustive_mode():
         trained(exhaustive=on).recognize(fresh.profiles).nearest for on in (False, True)
     )
     assert np.mean(quick == fresh.labels) >= np.mean(exact == fresh.labels) - 0.005
+
+
+def test_nearest_distances_are_the_least_of_all():
+    model, asked = trained(400, exhaustive=True, noise="off"), echoes(20, 2).profiles
+    expected = model.distances(asked, stored(model).magnitudes).min(axis=1)
+    assert np.median(model.nearest_distances(asked) / expected) == pytest.approx(1)
+    assert np.isinf(Recognizer().nearest_distances(asked)).all()
 
 
 def test_a_frames_sphere_is_the_batch_solution_after_adds_and_evictions():
