@@ -27,7 +27,8 @@ PAGE = """\
 `python -m benchmarks.toolbox_scale_page` writes this page, in about a quarter of an hour. Each
 method has its defaults, and is fitted in a fresh process to simulated profiles of 256 cells from
 four aircraft. Times are CPU time on one core of {processor}.
-Memory is the peak that fitting adds to the process. Accuracy is on 1,000 fresh profiles.
+Memory is the process's peak over its size before fitting. Simulating the profiles leaves a peak
+too: `1-nn` shows that floor. Accuracy is on 1,000 fresh profiles.
 
 {table}
 
