@@ -4,7 +4,6 @@ import copy
 import time
 
 import numpy as np
-from echosphere.profiles.preprocess import preprocess
 from sklearn.svm import OneClassSVM
 from threadpoolctl import threadpool_limits
 
@@ -12,6 +11,7 @@ from benchmarks.figures import Figure, seconds_each, table
 from echosphere import IncrementalSVDD
 from echosphere.arrays import Float64s
 from echosphere.kernels.width import default_gamma
+from echosphere.profiles.preprocess import preprocess
 from echosphere.profiles.simulator import Simulator
 
 NU = 0.1
