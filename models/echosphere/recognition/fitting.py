@@ -32,6 +32,8 @@ from echosphere.recognition.packing import (
 BLENDED = 8  # nearest samples that form a class's local template
 # Shifted samples can outdo the sphere's own centre, so its distance has a floor, in units of 1/γ.
 _LEAST_SPHERE_DISTANCE = 0.05
+_STRETCH_STEPS = 32  # length of a stretch that slides as one, in shift steps
+_SHIFT_SHARE = 0.9  # below 1, so that a distance cannot vanish
 _SAME_SIDE_DEGREES = 10.0
 # A floor shrinks all distances, so γ grows by this much per unit of the floor's magnitude.
 _NARROWING = 12.0
@@ -128,7 +130,8 @@ def class_fit(work: Work, sphere: float, template: float, blend: float) -> float
 def template_distance(bank: Packed, work: Work, candidates: Float64s) -> float:
     """The distance to a weighted mean of the nearest samples, each at its own best shift.
 
-    Averaging takes out the speckle that no single sample shares with the echo.
+    Averaging takes out the speckle that no single sample shares with the echo. Each stretch of
+    the template may also slide a little, as parts of a target do when it turns or pitches.
     """
     template, cells, reach = work.template, bank.cells, SHIFTS * bank.stride
     for at in range(0, work.width + 2 * reach, LANES):
@@ -147,8 +150,24 @@ def template_distance(bank: Packed, work: Work, candidates: Float64s) -> float:
         squares += template[cell] * template[cell]
     scale = np.float32(1) / np.sqrt(squares)
     for cell in range(cells):
-        distance += (scale * template[cell] - work.query[cell]) ** 2
+        template[cell] *= scale
+        distance += (template[cell] - work.query[cell]) ** 2
+    length = _STRETCH_STEPS * max(bank.stride, 1)
+    for first in range(0, cells - 2, length):
+        count = min(length, cells - 2 - first)
+        distance -= _due_to_shift(offset(work.query, first), offset(template, first), count)
     return max(float(distance), LEAST_DISTANCE)
+
+
+@inlined
+def _due_to_shift(query: Pointer, template: Pointer, count: int) -> np.float32:
+    """The part of the distance over cells 1 to `count` that a small shift would remove."""
+    along, slopes = np.float32(0), np.float32(1e-20)
+    for cell in range(count):
+        slope = query[cell + 2] - query[cell] + template[cell + 2] - template[cell]
+        along += slope * (template[cell + 1] - query[cell + 1])
+        slopes += slope * slope
+    return np.float32(_SHIFT_SHARE) * along * along / slopes
 
 
 @inlined

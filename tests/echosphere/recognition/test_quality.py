@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks import quality
 
-# These two aims are not reached yet. The figures are held above the best peer instead.
-FLOORS = {"vehicles: accuracy": 96.0, "vehicles: unknown-class AUROC": 0.925}
+# This aim is not reached. The figure is held well above the best peer instead.
+FLOORS = {"vehicles: accuracy": 96.0}
 
 
 def misses(part):

@@ -57,7 +57,14 @@ def test_the_exhaustive_search_follows_its_equations(snr_db):
             nearest = distances.argsort()[:8]
             template = unit(distances[nearest] ** -3 @ samples[nearest])
             sphere = (max(-max(cosines[key] for key in frames), 0) + 0.05) / narrowed
-            expected = -0.4 * np.log(sphere) - 0.6 * np.log(((template - query) ** 2).sum())
+            # Templates are built in the query's frame turned by the longest shift.
+            error, slope = (np.roll(v, 3) for v in (template - query, template + query))
+            stretches = np.split(np.arange(1, 127), [32, 64, 96])
+            slides = [np.linalg.lstsq(np.gradient(slope)[c, None], error[c]) for c in stretches]
+            removed = sum(
+                error[c] @ error[c] - s[1][0] for c, s in zip(stretches, slides, strict=True)
+            )
+            expected = -0.4 * np.log(sphere) - 0.6 * np.log(error @ error - 0.9 * removed)
             assert fit == pytest.approx(expected, abs=1e-3)
 
 
