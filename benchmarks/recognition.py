@@ -17,24 +17,24 @@ from benchmarks.reference import Reference, reference
 from echosphere import Recognizer
 from echosphere.arrays import Array
 from echosphere.profiles.preprocess import preprocess
-from echosphere.profiles.simulator import Simulator, add_noise
+from echosphere.profiles.simulator import Simulator
 
 BATCH = 1_000
 
 
-def _in_turn(call: Callable[[Array], object], profiles: Array, batch: int) -> Callable[[], object]:
+def in_turn(call: Callable[[Array], object], profiles: Array, batch: int) -> Callable[[], object]:
     """Each call gets other echoes, so that no cache holds its answer."""
     batches = cycle(np.split(profiles[: len(profiles) // batch * batch], len(profiles) // batch))
     return lambda: call(next(batches))
 
 
-def _against_numpy(
+def against_numpy(
     name: str, bank: Reference, profiles: Array, batch: int, least: float | None = None
 ) -> Figure:
     features = preprocess(profiles)
     blocks = {min(batch, size) for size in (128, 512)}
-    peers = [_in_turn(NumPyBaseline(bank, block), features, batch) for block in blocks]
-    own, *others = seconds_each(_in_turn(bank.model.recognize, profiles, batch), *peers, rounds=5)
+    peers = [in_turn(NumPyBaseline(bank, block), features, batch) for block in blocks]
+    own, *others = seconds_each(in_turn(bank.model.recognize, profiles, batch), *peers, rounds=5)
     return _ratio(name, min(others), own, batch, least)
 
 
@@ -50,12 +50,12 @@ def against_peers() -> Iterator[Figure]:
         (f"batches of {BATCH:,}", BATCH, 3, 60),
         ("one echo", 1, 2, 500),
     ):
-        yield _against_numpy(
+        yield against_numpy(
             f"{what}, against the NumPy baseline", bank, bank.profiles, batch, numpy
         )
         calls = (
-            _in_turn(svms, features, batch),
-            _in_turn(bank.model.recognize, bank.profiles, batch),
+            in_turn(svms, features, batch),
+            in_turn(bank.model.recognize, bank.profiles, batch),
         )
         yield _ratio(
             f"{what}, against a OneClassSVM per frame", *seconds_each(*calls, rounds=3), batch, svm
@@ -81,7 +81,7 @@ def scaling() -> Iterator[Figure]:
             *(lambda run=run: list(run(small.model.recognize, halves)) for run in (map, pool.map))
         )
     yield _ratio("two threads, against one", one, two, 2 * len(small.profiles), 1.7)
-    calls = (_in_turn(bank.model.recognize, bank.profiles, BATCH) for bank in (small, large))
+    calls = (in_turn(bank.model.recognize, bank.profiles, BATCH) for bank in (small, large))
     base, tenfold = seconds_each(*calls)
     detail = f"{1e6 * tenfold / BATCH:.1f} µs against {1e6 * base / BATCH:.1f}"
     yield Figure(
@@ -124,27 +124,11 @@ def sizes() -> Iterator[Figure]:
     )
 
 
-def other_shapes() -> Iterator[Figure]:
-    bank = reference()
-    for batch in (10, 100, 10_000):
-        yield _against_numpy(f"batches of {batch:,}", bank, bank.profiles, batch)
-    strangers = np.abs(Simulator(classes=10, seed=1).echoes(2 * BATCH).profiles)
-    yield _against_numpy("unknown aircraft only", bank, strangers, BATCH)
-    for snr in (10, 5):
-        noisy = np.abs(add_noise(bank.profiles[: 2 * BATCH], snr, np.random.default_rng(0)))
-        yield _against_numpy(f"echoes at {snr} dB", bank, noisy, BATCH)
-    for classes, cells in ((2, 64), (10, 64), (2, 256), (100, 256), (10, 1024), (2, 4096)):
-        bank = reference(classes=classes, cells=cells)
-        for batch in (1, BATCH):
-            name = f"{classes} classes, {cells:,} cells, batches of {batch:,}"
-            yield _against_numpy(name, bank, bank.profiles[: 2 * BATCH], batch)
-
-
 def machine_limit() -> Iterator[Figure]:
     """How much of the processor's arithmetic `recognize` keeps busy, by that of a large product."""
     bank, square = reference(), np.ones((1024, 1024), np.float32)
     own, product = seconds_each(
-        _in_turn(bank.model.recognize, bank.profiles, BATCH), lambda: square @ square
+        in_turn(bank.model.recognize, bank.profiles, BATCH), lambda: square @ square
     )
     cells, peak = bank.stored.shape[1], 2 * 1024**3 / product
     needed = 2 * (32 * len(bank.stored) + 32 * cells + 39 * 8 * cells + 3 * 8 * cells)
@@ -154,14 +138,10 @@ def machine_limit() -> Iterator[Figure]:
     )
 
 
-def measure(*parts: Callable[[], Iterator[Figure]]) -> list[Figure]:
+def measure() -> list[Figure]:
     with threadpool_limits(1):
-        return [
-            figure
-            for part in parts or (against_peers, scaling, sizes, machine_limit)
-            for figure in part()
-        ]
+        return [*against_peers(), *scaling(), *sizes(), *machine_limit()]
 
 
 if __name__ == "__main__":
-    print(table(measure()), table(measure(other_shapes)), sep="\n\n")
+    print(table(measure()))

@@ -1,0 +1,53 @@
+"""Run benchmarks, each in a process of its own, and put their tables into the docs."""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.data import DATA
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+# These print a table, which goes between the markers of the same name on the page.
+TABLES = (
+    "recognition",
+    "shapes",
+    "spheres",
+    "service",
+    "console",
+    "cli",
+    "quality",
+    "svms",
+    "covering",
+)
+# These write pages of their own.
+PAGES = ("rules", "scaling", "toolbox_page")
+SLOW_PAGES = ("toolbox_scale_page",)
+NEED_DATA = {"console", "quality", "covering", "rules", "toolbox_page"}
+
+
+def run(part: str) -> None:
+    if part in NEED_DATA and not DATA.is_dir():
+        print(f"{part}: skipped, as there is no measured data at {DATA}; set ECHOSPHERE_DATA")
+        return
+    command = [sys.executable, "-m", f"benchmarks.{part}"]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    print(f"\n## {part}\n\n{printed}", flush=True)
+    if part in TABLES:
+        old = re.compile(rf"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+        page = old.sub(lambda _: f"\n{printed}\n", PAGE.read_text(encoding="utf-8"))
+        PAGE.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    known = (*TABLES, *PAGES, *SLOW_PAGES)
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(known)}; by default all but the last"
+    )
+    parts = parser.parse_args().parts or (*TABLES, *PAGES)
+    if unknown := set(parts) - set(known):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    for part in parts:
+        run(part)
