@@ -13,11 +13,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
 from echosphere.arrays import Array, Bools, Float64s, Int64s
-from echosphere.profiles.checks import as_rows, magnitudes
+from echosphere.profiles.checks import as_rows
 from echosphere.recognition.metadata import tracks_of
-from echosphere.recognition.queries import prepare
 from echosphere.recognition.recognizer import Column, Recognizer
-from echosphere.recognition.rules import RULES
 from echosphere.recognition.tracks import RECOGNIZED
 
 MAX_TRACKS = 600
@@ -101,7 +99,8 @@ def _links(recognizer: Recognizer, profiles: Array, looks: list[Int64s]) -> Floa
     """For each pair of tracks, the share of one's looks that have a match in the other."""
     compared, sizes = profiles[np.concatenate(looks)], np.array([len(rows) for rows in looks])
     starts = np.cumsum(sizes) - sizes
-    known = _known_distances(recognizer, compared)
+    known = recognizer.nearest_distances(compared)
+    known = np.where(np.isfinite(known), known.clip(1e-3, _FARTHEST_KNOWN), _NO_KNOWN)
     ratios = recognizer.distances(compared, compared) / np.minimum.outer(known, known)
     best = np.minimum.reduceat(ratios, starts, axis=1).astype(float)
     matches = np.exp(-((best / _MATCH_RATIO) ** _MATCH_STEEPNESS))
@@ -109,17 +108,6 @@ def _links(recognizer: Recognizer, profiles: Array, looks: list[Int64s]) -> Floa
     links: Float64s = np.maximum(shares, shares.T)
     np.fill_diagonal(links, 1)
     return links
-
-
-def _known_distances(recognizer: Recognizer, profiles: Array) -> Array:
-    """From each echo to the nearest stored sample, matched to its noise, in class spacings."""
-    model = recognizer._model
-    if model.bank is None or not model.bank.labels:
-        return np.full(len(profiles), _NO_KNOWN, np.float32)
-    rule, queries = RULES[model.settings.rule], prepare(model.bank, magnitudes(profiles))
-    matches = rule.rank(model.bank, queries, model.calibration.learned, 2)
-    nearest: Array = np.where(matches.classes < 0, np.inf, matches.distances).min(axis=1)
-    return (nearest / model.bank.space.geometry.scale.spacing).clip(1e-3, _FARTHEST_KNOWN)
 
 
 def _clusters(links: Float64s) -> Int64s:
