@@ -12,6 +12,8 @@ from echosphere_service.config import Config
 from echosphere_service.server import running
 from tests.support.servers import RedisServer
 
+pytest.register_assert_rewrite("tests.support.decisions")
+
 _numbers = itertools.count()
 
 
