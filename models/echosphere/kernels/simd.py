@@ -22,6 +22,7 @@ Pointer = Any
 _LINE_BYTES = 64
 _INT32 = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(_INT32, LANES)
 
 
 class _LanesType(types.Type):
@@ -75,14 +76,19 @@ def _at(builder: Any, pointer: Any, index: Any, kind: Any = _VECTOR) -> Any:
 
 def _splat(builder: Any, value: Any) -> Any:
     first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
 
 
-def _load_int16(builder: Any, pointer: Any, index: Any) -> Any:
-    narrow = builder.load(
-        _at(builder, pointer, index, ir.VectorType(ir.IntType(16), LANES)), align=2
+def _add_pair_products(builder: Any, left: Any, right: Any, sums: Any) -> Any:
+    # LLVM knows this pattern, and makes it one instruction on x86.
+    narrow, wide = (ir.VectorType(kind, 2 * LANES) for kind in (ir.IntType(16), _INT32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, narrow), wide) for x in (left, right)))
+    even, odd = (
+        builder.shuffle_vector(products, products, _INTEGERS(list(range(first, 2 * LANES, 2))))
+        for first in (0, 1)
     )
-    return builder.sitofp(narrow, _VECTOR)
+    summed = builder.add(builder.bitcast(sums, _INTEGERS), builder.add(even, odd))
+    return builder.bitcast(summed, _VECTOR)
 
 
 def _store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
@@ -115,14 +121,15 @@ floats_at = _operation(
 offset = _operation(_floats(_floats, types.intp), lambda b, pointer, by: b.gep(pointer, [by]))
 splat = _operation(_lanes(types.float32), _splat)
 load = _operation(_lanes(_floats, types.intp), lambda b, *at: b.load(_at(b, *at), align=4))
-# The index counts float32 places here too, so sixteen int16 values take eight.
-load_int16 = _operation(_lanes(_floats, types.intp), _load_int16)
 store = _operation(types.void(_floats, types.intp, _lanes), _store)
 prefetch = _operation(types.void(_floats, types.intp), _prefetch)
 add = _operation(_lanes(_lanes, _lanes), lambda b, x, y: b.fadd(x, y))
 multiply_add = _operation(
     _lanes(_lanes, _lanes, _lanes), lambda b, *xyz: _call(b, "llvm.fmuladd.v16f32", _VECTOR, *xyz)
 )
+# These two read a lane's bits as integers: two int16 values in each factor, and an int32 sum.
+add_pair_products = _operation(_lanes(_lanes, _lanes, _lanes), _add_pair_products)
+sums_as_floats = _operation(_lanes(_lanes), lambda b, x: b.sitofp(b.bitcast(x, _INTEGERS), _VECTOR))
 larger = _operation(_lanes(_lanes, _lanes), lambda b, x, y: _if_less(b, y, x, x, y))
 if_less = _operation(_lanes(_lanes, _lanes, _lanes, _lanes), _if_less)
 total = _operation(types.float32(_lanes), _total)

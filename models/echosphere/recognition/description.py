@@ -14,7 +14,7 @@ from echosphere.recognition.model import Model
 from echosphere.recognition.packing import PLACES
 from echosphere.recognition.queries import prepare
 from echosphere.recognition.rules import RULES
-from echosphere.recognition.search import FINALISTS
+from echosphere.recognition.search import LEAST_RANKS
 
 _COVERAGE_BINS = 36
 
@@ -55,7 +55,7 @@ def nearest_distances(model: Model, bank: Bank, magnitudes: Float32s) -> Float32
 
 def _rank(model: Model, bank: Bank, magnitudes: Float32s) -> Matches:
     rule = RULES[model.settings.rule]
-    return rule.rank(bank, prepare(bank, magnitudes), model.calibration.learned, FINALISTS)
+    return rule.rank(bank, prepare(bank, magnitudes), model.calibration.learned, LEAST_RANKS)
 
 
 def _class(label: str | int, group: ClassFrames, frame_degrees: float) -> dict[str, Any]:

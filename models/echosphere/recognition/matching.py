@@ -95,6 +95,12 @@ def start_of(values: Float32s) -> Pointer:
     return floats_at(values.ctypes.data)
 
 
+@inlined
+def line_in(scratch: Float32s) -> Pointer:
+    """The first cache line that starts in `scratch`, which has LANES values to spare for this."""
+    return floats_at(scratch.ctypes.data + -np.int64(scratch.ctypes.data) % (4 * LANES))
+
+
 def shift_distances(features: Float32s, others: Float32s, cells: int, stride: int) -> Float32s:
     """Distances between all rows of two feature arrays, with no noise floor."""
     width = features.shape[1]

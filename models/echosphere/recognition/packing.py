@@ -29,8 +29,9 @@ ASPECT = 2
 TERMS_EACH = 3
 
 # A block holds 16 samples, one in each lane: half their squared norms as float32, then each
-# coordinate as int16. Its length is counted in float32 places.
-BLOCK_LENGTH = LANES + SKETCH_SIZE * LANES // 2
+# pair of coordinates as two int16. Its length is counted in float32 places.
+PAIRS = SKETCH_SIZE // 2
+BLOCK_LENGTH = LANES + PAIRS * LANES
 SKETCH_UNIT = 32_000
 
 # A sample's place is frame × PLACES + slot.

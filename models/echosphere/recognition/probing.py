@@ -22,7 +22,7 @@ from echosphere.recognition.packing import NOWHERE, PLACES
 from echosphere.recognition.queries import Queries, prepare
 from echosphere.recognition.rules import RULES
 from echosphere.recognition.samples import Probes
-from echosphere.recognition.search import FINALISTS
+from echosphere.recognition.search import LEAST_RANKS
 from echosphere.recognition.textbook_rules import Learned
 
 MAX_PROBES = 1_000
@@ -94,7 +94,7 @@ def calibrate(bank: Bank, probes: Probes | None) -> Calibration:
 def _raw_scores(bank: Bank, queries: Queries, learned: Learned) -> tuple[Float32s, Float32s]:
     """Scores before any calibration, and the share of each echo's shape that is explained."""
     rule, classes = RULES[bank.space.settings.rule], len(bank.labels)
-    matches = rule.rank(bank, queries, learned, FINALISTS)
+    matches = rule.rank(bank, queries, learned, LEAST_RANKS)
     scores = judge(matches, queries.snr_db, classes, rule.margin, UNCALIBRATED, 0.0, 0).score
     return scores[np.isfinite(scores)], matches.explained[np.isfinite(scores)]
 

@@ -17,7 +17,7 @@ from echosphere.recognition.metadata import aspects_of, snr_of, times_of, tracks
 from echosphere.recognition.model import Model
 from echosphere.recognition.queries import prepare
 from echosphere.recognition.rules import RULES
-from echosphere.recognition.search import FINALISTS
+from echosphere.recognition.search import LEAST_RANKS
 from echosphere.recognition.tracks import (
     RANKS_USED,
     UNDECIDED,
@@ -51,7 +51,7 @@ def recognize(
         return _all_rejected(model, rows, names, top)
     rule, rate = RULES[settings.rule], settings.false_reject_rate
     listed = top if names is None else max(top, RANKS_USED)
-    ranks = max(FINALISTS, listed + len(bank.classes) - len(bank.labels))
+    ranks = max(LEAST_RANKS, listed + len(bank.classes) - len(bank.labels))
     parts = []
     for block in blocks(*rows.shape):
         values = magnitudes(rows[block], block.start)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Float64s, Int32s
+from echosphere.arrays import Float32s, Float64s, Int32s, Int64s
 from echosphere.kernels.jit import as_int, compiled, inlined
 from echosphere.kernels.simd import LANES, padded, prefetch
 from echosphere.recognition.fitting import (
@@ -28,7 +28,11 @@ from echosphere.recognition.packing import NOWHERE, PLACES, SIZE, WEIGHT, Packed
 from echosphere.recognition.queries import Queries, is_near
 from echosphere.recognition.shortlist import CANDIDATES, CONTENDERS, shortlist
 
-FINALISTS = 3  # classes whose candidates are all compared
+LEAST_RANKS = 2  # the best class and its rival
+_FINALISTS = 3  # the most classes whose candidates are all compared
+_HINTED_CONTENDERS = _FINALISTS
+# A class whose first candidates are this many times as far as the best class's cannot win.
+_OUT_OF_REACH = 2.0
 _FIRST_LOOK = 3  # candidates of each contender that decide the finalists
 # Cache lines of a candidate that are fetched ahead. The processor follows a longer row itself.
 _LINES_AHEAD = 16
@@ -36,10 +40,12 @@ _LINES_AHEAD = 16
 
 def search_shortlist(bank: Packed, queries: Queries, blend: float, ranks: int) -> Matches:
     """The best `ranks` classes. `blend` is the local template's share in a class's fit."""
-    contenders, places = shortlist(bank, queries)
-    matches = empty_matches(len(contenders), ranks)
+    contenders, places, turns = shortlist(bank, queries)
+    matches = empty_matches(len(contenders), max(ranks, _FINALISTS))
     candidates = np.empty((CONTENDERS, CANDIDATES, CANDIDATE_COLUMNS))
-    _refine(bank, queries, contenders, places, blend, _scratch(bank), candidates, matches)
+    _refine(
+        bank, queries, contenders, places, turns, blend, ranks, _scratch(bank), candidates, matches
+    )
     return matches
 
 
@@ -93,40 +99,49 @@ def _refine(
     queries: Queries,
     contenders: Int32s,
     places: Int32s,
+    turns: Int64s,
     blend: float,
+    ranks: int,
     scratch: Float32s,
     candidates: Float64s,
     matches: Matches,
 ) -> None:
     held, order = np.empty(CONTENDERS, np.int64), np.empty(CONTENDERS, np.int64)
     none, few, every = as_int(0), as_int(_FIRST_LOOK), as_int(CANDIDATES)
-    for row in range(len(contenders)):
-        for at in range(CONTENDERS):
+    for row in turns:
+        # A hint leaves so few samples in play that their sketches rank the classes well.
+        open_to = CONTENDERS if np.isnan(queries.hints[row]) else _HINTED_CONTENDERS
+        for at in range(open_to):
             _fetch(bank, places[row, at], none, few)
         work, count = _begin(bank, queries, row, scratch, matches), 0
-        while count < CONTENDERS and contenders[row, count] != NOWHERE:
+        while count < min(max(open_to, ranks), CONTENDERS) and contenders[row, count] != NOWHERE:
             held[count] = _compare(bank, work, places[row, count], none, few, candidates[count])
             rank, nearest = count, candidates[count, 0, DISTANCE]
-            while rank and nearest < candidates[order[rank - 1], 0, DISTANCE]:
+            while 0 < rank < open_to and nearest < candidates[order[rank - 1], 0, DISTANCE]:
                 order[rank] = order[rank - 1]
                 rank -= 1
             order[rank] = count
             count += 1
-        for rank in range(min(count, FINALISTS)):
+        finalists, reach = 0, _OUT_OF_REACH * candidates[order[0], 0, DISTANCE] if count else 0.0
+        while finalists < min(count, _FINALISTS):
+            if finalists >= LEAST_RANKS and candidates[order[finalists], 0, DISTANCE] > reach:
+                break
+            finalists += 1
+        for rank in range(finalists):
             _fetch(bank, places[row, order[rank]], few, every)
         closest = np.inf
-        for rank in range(min(count, matches.classes.shape[1])):
+        for rank in range(max(finalists, min(count, ranks))):
             at = order[rank]
-            if rank < FINALISTS:
+            if rank < finalists:
                 held[at] = _compare(bank, work, places[row, at], held[at], every, candidates[at])
             found = candidates[at, : held[at]]
             template = template_distance(bank, work, found)
             fit = class_fit(work, sphere_distance(bank, work, found), template, blend)
-            if rank < FINALISTS:
+            if rank < finalists:
                 closest = min(closest, template)
             else:
                 # Asking for more ranks must not change the first ones.
-                fit = min(fit, matches.fits[row, FINALISTS - 1])
+                fit = min(fit, matches.fits[row, finalists - 1])
             file_match(bank, matches, row, rank, as_int(contenders[row, at]), fit, found)
         matches.explained[row] = 1 - closest / flat_distance(bank, work)
 

@@ -14,25 +14,26 @@ from echosphere.kernels.simd import (
     Lanes,
     Pointer,
     add,
+    add_pair_products,
     floats_at,
     if_less,
     least,
     load,
-    load_int16,
     multiply_add,
     offset,
     splat,
     store,
+    sums_as_floats,
 )
 from echosphere.recognition.geometry import SKETCH_SIZE
-from echosphere.recognition.matching import row_of, start_of
+from echosphere.recognition.matching import line_in, row_of
 from echosphere.recognition.packing import (
     BLOCK_LENGTH,
     FIRST_LANE,
     NOWHERE,
+    PAIRS,
     PLACES,
     SIZE,
-    SKETCH_UNIT,
     SKETCHES,
     Packed,
 )
@@ -43,13 +44,18 @@ CONTENDERS = 6  # classes on a shortlist
 CANDIDATES = 10  # samples of each
 # Echoes that share one pass over the sketches. Eight sums keep the multipliers busy.
 _TILE = 8
+# Echoes that go through one class's sketches while those are in the cache.
+_GROUP = 8 * _TILE
 _BLOCKS = PLACES // LANES
 # Per echo and class: sixteen best distances, then the blocks that they are in.
 _BEST = 2 * LANES
 
 
-def shortlist(bank: Packed, queries: Queries) -> tuple[Int32s, Int32s]:
-    """Each echo's contending classes and their candidates' places, best first, padded with −1."""
+def shortlist(bank: Packed, queries: Queries) -> tuple[Int32s, Int32s, Int64s]:
+    """Each echo's contending classes and their candidates' places, best first, padded with −1.
+
+    Also an order of the echoes in which neighbours tend to have the same candidates.
+    """
     count, classes = len(queries.floors), len(bank.starts) - 1
     contenders = np.empty((count, CONTENDERS), np.int32)
     places = np.empty((count, CONTENDERS, CANDIDATES), np.int32)
@@ -57,9 +63,11 @@ def shortlist(bank: Packed, queries: Queries) -> tuple[Int32s, Int32s]:
     levels = np.empty(count, np.int64)
     keys = _sort_keys(bank, queries, levels)
     order = keys.argsort() if count > 1 else np.zeros(count, np.int64)
-    work = np.empty((_TILE, SKETCH_SIZE + classes * _BEST + LANES), np.float32)
+    work = np.empty(
+        (min(count + _TILE, _GROUP) + 1, SKETCH_SIZE + classes * _BEST + LANES), np.float32
+    )
     _shortlist(bank, queries, levels, order, work, contenders, places)
-    return contenders, places
+    return contenders, places, order
 
 
 @compiled
@@ -80,113 +88,104 @@ def _shortlist(
     queries: Queries,
     levels: Int64s,
     order: Int64s,
-    work: Float32s,
+    scratch: Float32s,
     contenders: Int32s,
     places: Int32s,
 ) -> None:
-    first = 0
-    tile = 1 if queries.left_out.shape[1] else _TILE
+    first, work, step = 0, line_in(scratch), scratch.shape[1]
     while first < len(order):
         level, end = levels[order[first]], first + 1
-        while end < min(len(order), first + tile) and levels[order[end]] == level:
+        while end < min(len(order), first + _GROUP) and levels[order[end]] == level:
             end += 1
-        rows = order[first:end]
-        for at in range(len(rows)):
-            _start(bank, row_of(queries.features, rows[at]), bank.floors[level], row_of(work, at))
-        _scan(bank, queries, rows, level, start_of(work), work.shape[1])
-        for at in range(len(rows)):
-            _collect(bank, row_of(work, at), contenders[rows[at]], places[rows[at]])
+        for at in range(end - first):
+            features, own = row_of(queries.features, order[first + at]), offset(work, at * step)
+            sketch(features, bank.floors[level], bank.cells, bank.axes, own)
+            for member in range(len(bank.starts) - 1):
+                store(own, SKETCH_SIZE + member * _BEST, splat(FAR))
+        tile = 1 if queries.left_out.shape[1] else _TILE
+        for member in range(len(bank.starts) - 1):
+            for at in range(first, end, tile):
+                rows = order[at : min(at + tile, end)]
+                _scan(bank, queries, rows, level, member, offset(work, (at - first) * step), step)
+        for at in range(first, end):
+            _collect(
+                bank, offset(work, (at - first) * step), contenders[order[at]], places[order[at]]
+            )
         first = end
 
 
 @inlined
-def _start(bank: Packed, features: Pointer, floor: np.float32, work: Pointer) -> None:
-    # Half the distance to sample b, less a constant of the echo q, is ‖b‖²/2 − q·b.
-    scale = np.float32(-sketch(features, floor, bank.cells, bank.axes, work) / SKETCH_UNIT)
-    for axis in range(SKETCH_SIZE):
-        work[axis] *= scale
-    for member in range(len(bank.starts) - 1):
-        store(work, SKETCH_SIZE + member * _BEST, splat(FAR))
-
-
-@inlined
 def _scan(
-    bank: Packed, queries: Queries, rows: Int64s, level: int, work: Pointer, step: int
+    bank: Packed, queries: Queries, rows: Int64s, level: int, member: int, work: Pointer, step: int
 ) -> None:
     # Rows are sorted by hint, with those that have none last.
     low, high = queries.hints[rows[0]], queries.hints[rows[-1]]
     middle, reach = (low + high) / 2, queries.tolerance + (high - low) / 2 + 0.01
     table, hinted = bank.table, not np.isnan(low)
-    for member in range(len(bank.starts) - 1):
-        best, start = offset(work, SKETCH_SIZE + member * _BEST), bank.starts[member]
-        for frame in range(start, bank.starts[member + 1]):
-            wanted = (1 << len(rows)) - 1
-            if hinted:
-                if not is_near(table, frame, middle, reach):
-                    continue
-                wanted = 0
-                for at in range(len(rows)):
-                    near = is_near(table, frame, queries.hints[rows[at]], queries.tolerance)
-                    wanted |= near << at
-            blocks = (int(table[frame, SIZE]) + LANES - 1) // LANES
-            sketches = floats_at(int(table[frame, SKETCHES]))
-            for block in range(blocks):
-                samples = offset(sketches, (level * blocks + block) * BLOCK_LENGTH)
-                name = splat((frame - start) * _BLOCKS + block)
-                if len(rows) > 1:
-                    _scan_tile(samples, work, step, best, name, wanted)
-                elif wanted:
-                    norms = load(samples, 0)
-                    if queries.left_out.shape[1]:
-                        spare = offset(work, step - LANES)
-                        lane = int(table[frame, FIRST_LANE])
-                        left_out = queries.left_out[rows[0]]
-                        norms = _without(norms, left_out, frame * _BLOCKS + block, lane, spare)
-                    _keep(_scan_one(samples, work, norms), name, best, wanted)
-
-
-@inlined
-def _coordinates(samples: Pointer, axis: int) -> Lanes:
-    return load_int16(samples, LANES + axis * (LANES // 2))
-
-
-@inlined
-def _scan_one(samples: Pointer, work: Pointer, distances: Lanes) -> Lanes:
-    for axis in range(SKETCH_SIZE):
-        distances = multiply_add(_coordinates(samples, axis), splat(work[axis]), distances)
-    return distances
+    best, start = offset(work, SKETCH_SIZE + member * _BEST), bank.starts[member]
+    for frame in range(start, bank.starts[member + 1]):
+        wanted = (1 << len(rows)) - 1
+        if hinted:
+            if not is_near(table, frame, middle, reach):
+                continue
+            wanted = 0
+            for at in range(len(rows)):
+                wanted |= is_near(table, frame, queries.hints[rows[at]], queries.tolerance) << at
+        blocks = (int(table[frame, SIZE]) + LANES - 1) // LANES
+        sketches = floats_at(int(table[frame, SKETCHES]))
+        for block in range(blocks):
+            samples = offset(sketches, (level * blocks + block) * BLOCK_LENGTH)
+            name, norms = splat((frame - start) * _BLOCKS + block), load(samples, 0)
+            if len(rows) > 1:
+                _scan_tile(samples, work, step, norms, name, best, wanted)
+                continue
+            if queries.left_out.shape[1]:
+                spare, lane = offset(work, step - LANES), int(table[frame, FIRST_LANE])
+                left_out = queries.left_out[rows[0]]
+                norms = _without(norms, left_out, frame * _BLOCKS + block, lane, spare)
+            sums = splat(0)
+            for pair in range(PAIRS):
+                sums = add_pair_products(load(samples, (1 + pair) * LANES), splat(work[pair]), sums)
+            _keep(sums, norms, name, best, wanted)
 
 
 @inlined
 def _scan_tile(
-    samples: Pointer, work: Pointer, step: int, best: Pointer, name: Lanes, wanted: int
+    samples: Pointer,
+    work: Pointer,
+    step: int,
+    norms: Lanes,
+    name: Lanes,
+    best: Pointer,
+    wanted: int,
 ) -> None:
-    """`_scan_one` for eight echoes, with the same roundings, so that batching changes no answer."""
-    a = b = c = d = e = f = g = h = load(samples, 0)
-    for axis in range(SKETCH_SIZE):
-        values = _coordinates(samples, axis)
-        a = multiply_add(values, splat(work[axis]), a)
-        b = multiply_add(values, splat(work[axis + step]), b)
-        c = multiply_add(values, splat(work[axis + 2 * step]), c)
-        d = multiply_add(values, splat(work[axis + 3 * step]), d)
-        e = multiply_add(values, splat(work[axis + 4 * step]), e)
-        f = multiply_add(values, splat(work[axis + 5 * step]), f)
-        g = multiply_add(values, splat(work[axis + 6 * step]), g)
-        h = multiply_add(values, splat(work[axis + 7 * step]), h)
-    _keep(a, name, best, wanted & 1)
-    _keep(b, name, offset(best, step), wanted & 2)
-    _keep(c, name, offset(best, 2 * step), wanted & 4)
-    _keep(d, name, offset(best, 3 * step), wanted & 8)
-    _keep(e, name, offset(best, 4 * step), wanted & 16)
-    _keep(f, name, offset(best, 5 * step), wanted & 32)
-    _keep(g, name, offset(best, 6 * step), wanted & 64)
-    _keep(h, name, offset(best, 7 * step), wanted & 128)
+    """Integer sums are exact, so an echo gets the same answer in a tile as alone."""
+    a = b = c = d = e = f = g = h = splat(0)
+    for pair in range(PAIRS):
+        values = load(samples, (1 + pair) * LANES)
+        a = add_pair_products(values, splat(work[pair]), a)
+        b = add_pair_products(values, splat(work[pair + step]), b)
+        c = add_pair_products(values, splat(work[pair + 2 * step]), c)
+        d = add_pair_products(values, splat(work[pair + 3 * step]), d)
+        e = add_pair_products(values, splat(work[pair + 4 * step]), e)
+        f = add_pair_products(values, splat(work[pair + 5 * step]), f)
+        g = add_pair_products(values, splat(work[pair + 6 * step]), g)
+        h = add_pair_products(values, splat(work[pair + 7 * step]), h)
+    _keep(a, norms, name, best, wanted & 1)
+    _keep(b, norms, name, offset(best, step), wanted & 2)
+    _keep(c, norms, name, offset(best, 2 * step), wanted & 4)
+    _keep(d, norms, name, offset(best, 3 * step), wanted & 8)
+    _keep(e, norms, name, offset(best, 4 * step), wanted & 16)
+    _keep(f, norms, name, offset(best, 5 * step), wanted & 32)
+    _keep(g, norms, name, offset(best, 6 * step), wanted & 64)
+    _keep(h, norms, name, offset(best, 7 * step), wanted & 128)
 
 
 @inlined
-def _keep(distances: Lanes, name: Lanes, best: Pointer, wanted: int) -> None:
+def _keep(products: Lanes, norms: Lanes, name: Lanes, best: Pointer, wanted: int) -> None:
     if wanted:
-        held = load(best, 0)
+        # Half the distance to sample b, less a constant of the echo q, is ‖b‖²/2 − q·b.
+        distances, held = multiply_add(sums_as_floats(products), splat(-1), norms), load(best, 0)
         store(best, 0, if_less(distances, held, distances, held))
         store(best, LANES, if_less(distances, held, name, load(best, LANES)))
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s
+from echosphere.arrays import Float32s
 from echosphere.kernels.jit import compiled, inlined
 from echosphere.kernels.simd import (
     LANES,
     Pointer,
     add,
     aligned_zeros,
+    from_bits,
     load,
     multiply_add,
     splat,
@@ -16,7 +17,7 @@ from echosphere.kernels.simd import (
 )
 from echosphere.recognition.geometry import SKETCH_SIZE
 from echosphere.recognition.matching import row_of, start_of
-from echosphere.recognition.packing import BLOCK_LENGTH, SKETCH_UNIT
+from echosphere.recognition.packing import BLOCK_LENGTH, PAIRS, SKETCH_UNIT
 
 # The half norm of an empty lane, which keeps it off every shortlist.
 FAR = 1e30
@@ -24,7 +25,10 @@ FAR = 1e30
 
 @inlined
 def sketch(row: Pointer, floor: np.float32, cells: int, axes: Float32s, into: Pointer) -> float:
-    """Write the coordinates of the floored `row`. Returns what scales that row to unit norm."""
+    """Write the packed coordinates of the floored unit `row`. Returns half their squared norm.
+
+    `into` needs room for SKETCH_SIZE values.
+    """
     basis = start_of(axes)
     low = high = next_low = next_high = splat(0)
     squares = np.float32(0)
@@ -41,7 +45,12 @@ def sketch(row: Pointer, floor: np.float32, cells: int, axes: Float32s, into: Po
         next_high = multiply_add(value, load(basis, at + 3 * LANES), next_high)
     store(into, 0, add(low, next_low))
     store(into, LANES, add(high, next_high))
-    return float(1 / np.sqrt(squares))
+    scale, norm = SKETCH_UNIT / np.sqrt(squares), 0.0
+    for pair in range(PAIRS):
+        even, odd = np.rint(scale * into[2 * pair]), np.rint(scale * into[2 * pair + 1])
+        into[pair] = from_bits(int(odd) << 16 | int(even) & 0xFFFF)
+        norm += even * even + odd * odd
+    return norm / 2
 
 
 def sketch_blocks(
@@ -50,7 +59,7 @@ def sketch_blocks(
     """A frame's sketches at each noise level, in the layout that the shortlist scans."""
     blocks = aligned_zeros((len(floors), -(-len(features) // LANES), BLOCK_LENGTH))
     work = np.empty(SKETCH_SIZE, np.float32)
-    _fill(features, floors, cells, axes, first_lane, work, blocks, blocks.view(np.int16))
+    _fill(features, floors, cells, axes, first_lane, work, blocks)
     return blocks
 
 
@@ -63,17 +72,14 @@ def _fill(
     first_lane: int,
     work: Float32s,
     blocks: Float32s,
-    as_int16: Array,
 ) -> None:
     for level in range(len(floors)):
         for slot in range(blocks.shape[1] * LANES):
             block, lane = slot // LANES, (slot + first_lane) % LANES
             half_norm = FAR
             if slot < len(features):
-                scale = sketch(row_of(features, slot), floors[level], cells, axes, start_of(work))
-                half_norm = 0.0
-                for axis in range(SKETCH_SIZE):
-                    coordinate = np.rint(work[axis] * scale * SKETCH_UNIT)
-                    as_int16[level, block, (2 + axis) * LANES + lane] = coordinate
-                    half_norm += 0.5 * (coordinate / SKETCH_UNIT) ** 2
+                row = row_of(features, slot)
+                half_norm = sketch(row, floors[level], cells, axes, start_of(work))
+                for pair in range(PAIRS):
+                    blocks[level, block, (1 + pair) * LANES + lane] = work[pair]
             blocks[level, block, lane] = half_norm
