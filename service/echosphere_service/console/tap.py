@@ -1,6 +1,5 @@
 """What one process notes of a model's decisions, and hands to storage twice a second."""
 
-import random
 import threading
 import time
 from itertools import groupby
@@ -59,7 +58,7 @@ class Tap:
         earned = (now - self._refilled) * self._store_bytes / _FILL_SECONDS
         self._refilled, self._allowance = now, min(self._full, self._allowance + earned)
         wanted = count * min(1.0, 2 * self._allowance / self._full)
-        kept = max(0, int(min(wanted, self._allowance / size) + random.random()))
+        kept = max(0, int(min(wanted, self._allowance / size) + self._rng.random()))
         self._allowance -= kept * size
         return kept
 
