@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 1.0
+_JITTER = random.SystemRandom()  # leaves the caller's own seeded generator alone
 
 
 class Backoff:
@@ -33,7 +34,7 @@ class Backoff:
         if self._deadline is None:
             self._deadline = time.monotonic() + self._patience
         pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
-        return pause * random.uniform(0.5, 1)
+        return pause * _JITTER.uniform(0.5, 1)
 
     def pause_after(self, error: ServiceError) -> float:
         """The next pause. Raises `error` if it will not pass, or if patience has run out."""

@@ -126,7 +126,8 @@ class RedisLink:
         block = ("BLOCK", max(1, round(1000 * wait))) if wait > 0 else ()
         streams = ("STREAMS", *after, *after.values())
         reply = self.call(streams[1], "XREAD", "COUNT", count, *block, *streams)
-        return {key.decode(): entries for key, entries in reply or ()}
+        # A blocked read may be woken for entries that were trimmed before it could take them.
+        return {key.decode(): entries for key, entries in reply or () if entries}
 
     def numbers(self, name: str, *fields: str) -> list[int]:
         """A model's incarnation, and then the given numbers from its record."""

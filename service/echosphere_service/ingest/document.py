@@ -3,6 +3,7 @@
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
 
 from echosphere.limits import MAX_TOP_CLASSES
 from echosphere_client.errors import BadInput, LimitExceeded
@@ -16,6 +17,7 @@ _Names = Annotated[list[Name | None], Field(fail_fast=True)]
 _Numbers = Annotated[list[float | None], Field(fail_fast=True)]
 # Room for a real and an imaginary list in each row, and for brackets and colons within names.
 _MAX_CONTAINERS = 8 * MAX_ROWS
+_MAX_MEMBERS = 100
 
 
 class EchoDocument(BaseModel):
@@ -41,7 +43,14 @@ def parse(kind: type[Parsed], text: bytes) -> Parsed:
     if len(text) > _MAX_CONTAINERS:
         _check_size(text)
     try:
-        return kind.model_validate_json(text)
+        # In two steps, as `model_validate_json` would hold a second tree of all the values.
+        members = from_json(text)
+    except ValueError as error:
+        raise BadInput(f"Invalid JSON: {error}") from None
+    if not isinstance(members, dict) or len(members) > _MAX_MEMBERS:
+        raise BadInput(f"the JSON must be an object, with at most {_MAX_MEMBERS} members")
+    try:
+        return kind.model_validate(members)
     except ValidationError as error:
         fault = error.errors(include_input=False, include_url=False)[0]
         member, row, *_ = (*fault["loc"], None, None)

@@ -69,6 +69,7 @@ def test_a_bad_body_is_explained(http, model):
     for content, cause in [
         ("", "Invalid JSON"),
         ("[" * 100_000, "Invalid JSON"),
+        ("[]", "must be an object"),
         ("{}", "give the profiles"),
         ('{"profiles":[]}', "no profiles"),
         (f'{{"profiles":[{GOOD}]}}', "labels are missing"),

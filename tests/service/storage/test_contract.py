@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from echosphere_client.errors import BacklogFull, Conflict, CursorExpired, ModelNotFound
-from echosphere_client.keys import LESSONS
+from echosphere_client.keys import LESSONS, Keys
 from echosphere_client.parcel import Claim, Parcel
 from echosphere_service.storage.interface import (
     BEFORE_ALL,
@@ -211,6 +211,15 @@ def test_a_waiting_read_is_woken_by_a_write(storage, model):
         storage.commit(model, Commit(updates=[b"u"], decisions=[b"d"]))
         assert list(echoes.result()) == [1]
         assert (updates.result(), decisions.result()[0].data) == ([(1, b"u")], b"d")
+
+
+@pytest.mark.parametrize("storage", ["redis"], indirect=True)
+def test_a_read_woken_for_trimmed_entries_gives_nothing(storage, model, module_redis):
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(storage.read, model, {0: BEFORE_ALL}, 9, 1)
+        wait_until(lambda: reading.done() or module_redis.call("INFO")["blocked_clients"])
+        module_redis.call("XADD", Keys(model.name).queue(0), "MAXLEN", 0, "*", "x", "")
+        assert reading.result() == {}
 
 
 def test_a_crew_loses_those_who_leave_or_fall_silent(storage, model):
