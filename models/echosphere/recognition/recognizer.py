@@ -182,7 +182,8 @@ class Recognizer:
         try:
             rows = as_rows(profiles, self.cells)
         except InputError as error:
-            return dict.fromkeys(range(len(np.atleast_2d(np.array(profiles, object)))), error.cause)
+            given = profiles if isinstance(profiles, np.ndarray) else np.array(profiles, object)
+            return dict.fromkeys(range(len(np.atleast_2d(given))), error.cause)
         faults, errors = profile_faults(rows), list[InputError]()
         aspects_of(aspects, len(rows), errors.append)
         tracks_of(tracks, len(rows), errors.append)
