@@ -1,6 +1,7 @@
 """The service on the reference bank, against the library, bare Redis and an empty handler.
 
 The server has one core. For throughput Redis shares that core, and syncs every write to disk.
+It does not compact its file meanwhile, which it would do in a process of its own.
 For latency and REST, Redis and the load have another core, if there is one. Redis then does not
 write to disk, as that would slow the bare round trip just as much and flatter the ratio.
 """
@@ -62,11 +63,12 @@ def drain_rate(
             track = {"track": number % tracks} if tracks else {}
             pipeline.xadd(queues[number % 4], {"profiles": entry.tobytes(), **rows, **track})
         pipeline.execute()
-        wait_until(lambda: not link.info("persistence")["aof_rewrite_in_progress"])
-        start = time.perf_counter()
-        server.process.send_signal(signal.SIGCONT)
-        wait_until(lambda: not any(map(link.xlen, queues)), every=0.01)
-        seconds = time.perf_counter() - start
+        # The clock is kept on another core, if there is one.
+        with on_core((os.cpu_count() or 1) - 1):
+            start = time.perf_counter()
+            server.process.send_signal(signal.SIGCONT)
+            wait_until(lambda: not any(map(link.xlen, queues)), every=0.004)
+            seconds = time.perf_counter() - start
         assert not link.xlen(KEYS["dead"])
     return STREAM_ECHOES / seconds
 
@@ -178,7 +180,7 @@ def measure() -> list[Figure]:
         bank.model.save(model_file := folder / "reference.model")
         start_up = _start_up(folder, model_file)
         with (
-            RedisServer(folder / "redis") as store,
+            RedisServer(folder / "redis", auto_aof_rewrite_percentage=0) as store,
             Served(folder, "--load", f"{KEYS.name}={model_file}", redis=store.url) as server,
         ):
             throughput = list(_throughput(server, store, bank))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 def rows_of(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     lists = [each if isinstance(each, list) else each.tolist() for each in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+    return list(map(dict, map(zip, repeat(columns), zip(*lists, strict=True))))
 
 
 class Decisions:

@@ -36,6 +36,7 @@ _OPTIONS: dict[str, Any] = {
     "retry": Retry(NoBackoff(), 0),
     "socket_timeout": 10,
     "socket_connect_timeout": 2,
+    "socket_read_size": 1 << 18,
     "max_connections": 4096,
 }
 # A URL's own options would override those above.

@@ -1,29 +1,25 @@
 """Prometheus metrics of one process."""
 
+import threading
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
 
 _BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 
-class Metrics:
+class Metrics(Collector):
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        model, source = ("model",), ("model", "source")
-        self.echoes = Counter("echosphere_echoes", "Echoes decided.", source, registry=registry)
-        self.rejected = Counter(
-            "echosphere_rejected", "Echoes rejected as unknown.", source, registry=registry
-        )
-        self.latency = Histogram(
-            "echosphere_latency_seconds",
-            "From the arrival of a call, or of a batch's oldest entry, to its decisions.",
-            source,
-            registry=registry,
-            buckets=_BUCKETS,
-        )
+        model = ("model",)
+        self.sources: dict[tuple[str, str], SourceMetrics] = {}
+        registry.register(self)
         self.dead_letters = Counter(
             "echosphere_dead_letters", "Dead letters written.", model, registry=registry
         )
@@ -42,25 +38,44 @@ class Metrics:
         )
 
     def forget(self, name: str) -> None:
-        by_source = (self.echoes, self.rejected, self.latency)
-        for metric in (*by_source, self.dead_letters, self.updates, self.version, self.backlog):
+        for metric in (self.dead_letters, self.updates, self.version, self.backlog):
             metric.remove_by_labels({"model": name})
+        self.sources = {key: each for key, each in self.sources.items() if key[0] != name}
+
+    def collect(self) -> Iterable[Metric]:
+        by = ("model", "source")
+        echoes = CounterMetricFamily("echosphere_echoes", "Echoes decided.", labels=by)
+        rejected = CounterMetricFamily("echosphere_rejected", "Echoes rejected.", labels=by)
+        latency = HistogramMetricFamily(
+            "echosphere_latency_seconds",
+            "From the arrival of a call, or of a batch's oldest entry, to its decisions.",
+            labels=by,
+        )
+        bounds = [*map(str, _BUCKETS), "+Inf"]
+        for labels, source in self.sources.copy().items():
+            echoes.add_metric(labels, source.echoes)
+            rejected.add_metric(labels, source.rejected)
+            buckets = list(zip(bounds, accumulate(source.buckets), strict=True))
+            latency.add_metric(labels, buckets, source.seconds)
+        return echoes, rejected, latency
 
 
 class SourceMetrics:
-    """The decisions of one model from one source, with the labels already looked up."""
+    """One model's decisions from one source, as plain numbers: they are added to on every call."""
 
-    def __init__(self, metrics: Metrics, name: str, source: str) -> None:
-        self._echoes = metrics.echoes.labels(name, source)
-        self._rejected = metrics.rejected.labels(name, source)
-        self._latency = metrics.latency.labels(name, source)
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.echoes = self.rejected = 0
+        self.seconds = 0.0
+        self.buckets = [0] * (len(_BUCKETS) + 1)
         self.recent_seconds: deque[float] = deque(maxlen=1000)
 
     def count(self, echoes: int, rejected: int, seconds: float) -> None:
-        self._echoes.inc(echoes)
-        if rejected:
-            self._rejected.inc(rejected)
-        self._latency.observe(seconds)
+        with self._lock:
+            self.echoes += echoes
+            self.rejected += rejected
+            self.seconds += seconds
+            self.buckets[bisect_left(_BUCKETS, seconds)] += 1
         self.recent_seconds.append(seconds)
 
 
@@ -68,8 +83,8 @@ class ModelMetrics:
     def __init__(
         self, metrics: Metrics, name: str, version: Callable[[], int], backlog: Callable[[], float]
     ) -> None:
-        self.stream = SourceMetrics(metrics, name, "stream")
-        self.rest = SourceMetrics(metrics, name, "rest")
+        self.stream = metrics.sources[name, "stream"] = SourceMetrics()
+        self.rest = metrics.sources[name, "rest"] = SourceMetrics()
         self.dead_letters = metrics.dead_letters.labels(name)
         self.updates = metrics.updates.labels(name)
         metrics.version.labels(name).set_function(version)

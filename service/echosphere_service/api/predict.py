@@ -45,8 +45,8 @@ def _answer(scope: Scope, service: Service, replica: Replica, started: float) ->
 class QuickPredict:
     """Answers small calls on the spot, as handing one to a thread takes longer than scoring it.
 
-    A model gets this only while its last small call took under a millisecond of processor
-    time. Everything else goes on to the route below, which scores on a thread.
+    A model gets this only while its last small call took under a millisecond.
+    Everything else goes on to the route below, which scores on a thread.
     """
 
     def __init__(self, app: ASGIApp, service: Service, quick: WeakSet[Replica]) -> None:
@@ -56,7 +56,9 @@ class QuickPredict:
         replica = self._quick_replica(scope) if scope["type"] == "http" else None
         if replica is None:
             return await self._app(scope, receive, send)
-        body = _timed_answer(scope, self._service, replica, self._quick, time.perf_counter())
+        body = _answer(scope, self._service, replica, started := time.perf_counter())
+        if time.perf_counter() - started > _QUICK_SECONDS:
+            self._quick.discard(replica)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
@@ -66,19 +68,6 @@ class QuickPredict:
             return None
         replica = self._service.loaded(predicted_model(scope) or "")
         return replica if replica in self._quick else None
-
-
-def _timed_answer(
-    scope: Scope, service: Service, replica: Replica, quick: WeakSet[Replica], started: float
-) -> bytes:
-    before = time.thread_time()
-    body = _answer(scope, service, replica, started)
-    if time.thread_time() - before > _QUICK_SECONDS:
-        if len(scope["body"]) <= _QUICK_BYTES:
-            quick.discard(replica)
-    elif replica not in quick:
-        quick.add(replica)
-    return body
 
 
 @router.post(
@@ -103,6 +92,10 @@ async def predict(
             version = replica.catch_up().version
             if version < min_version:
                 raise Conflict(f"model {name!r} is at version {version}, not yet {min_version}")
-        return _timed_answer(request.scope, service, replica, state.quick, started)
+        before = time.thread_time()
+        body = _answer(request.scope, service, replica, started)
+        if time.thread_time() - before < _QUICK_SECONDS:
+            state.quick.add(replica)
+        return body
 
     return Response(await on_threads(state.scoring, answer), media_type="application/json")

@@ -16,6 +16,7 @@ from echosphere_service.ingest.document import EchoDocument, parse
 
 _SHAPE_FIELDS = (b"dtype", b"rows", b"negative", b"top")
 _FIELDS = frozenset({b"profiles", b"json", b"min_version", *_SHAPE_FIELDS, *COLUMNS.values()})
+_BARE_FIELDS = frozenset({b"profiles", b"dtype", b"min_version"})
 _TRUTH = {b"true": True, b"1": True, b"false": False, b"0": False}
 
 
@@ -33,6 +34,9 @@ def decode(run: Sequence[Fields]) -> Iterator[Echoes]:
     lengths is a batch, so that one short row does not spoil its neighbours.
     """
     first = run[0]
+    if first.keys() <= _BARE_FIELDS and b"profiles" in first:
+        yield Echoes(_raw_profiles(run, 1))
+        return
     if not _FIELDS.issuperset(first):
         unknown = next(field for field in first if field not in _FIELDS)
         raise BadInput(f"unknown field {_shown(unknown)}")
