@@ -15,6 +15,7 @@ from echosphere.limits import MIN_CELLS
 
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
 _ROWS_FOR_EVIDENCE = 3
+_RANGE_AXIS = re.compile(r"range|dist|bin|cell|gate|freq|距离", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,11 @@ def plan_columns(
     described = names is not None and "labels" in roles
     if options.skip_columns is None and len(chosen) != cells and not described:
         _refuse_counters(sample, chosen)
-    return Columns(chosen, roles, names, _without(range(width), chosen, *roles.values()))
+        _refuse_axes(sample, chosen)
+    unused = _without(range(width), chosen, *roles.values())
+    if names is not None and not roles and options.profiles_in is None and len(chosen) != cells:
+        _refuse_range_axis(sample, names, _without(unused, skipped))
+    return Columns(chosen, roles, names, unused)
 
 
 def _without(columns: Iterable[int], *others: Sequence[int]) -> list[int]:
@@ -202,3 +207,36 @@ def _refuse_counters(sample: Array, cells: list[int]) -> None:
             f"whole numbers: add --label-columns {numbers} or --skip-columns {numbers}, or "
             "--skip-columns none if these are range cells"
         )
+
+
+def _steps_evenly(column: Array) -> bool:
+    """Whether the steps are equal, but for the rounding of printed numbers."""
+    if len(column) < MIN_CELLS or not np.isfinite(column).all() or column.imag.any():
+        return False
+    steps = np.diff(column.real.astype(np.float64))
+    return bool(np.ptp(steps) < 0.1 * abs(steps.mean()))
+
+
+def _refuse_axes(sample: Array, cells: list[int]) -> None:
+    """A time, aspect or range beside the cells would outweigh them, or pass for a scatterer."""
+    if len(cells) <= MIN_CELLS:
+        return
+    for column, inner in ((cells[0], cells[2]), (cells[-1], cells[-3])):
+        # Noiseless cells can drift evenly too, but then so do their neighbours.
+        if _steps_evenly(sample[:, column]) and not _steps_evenly(sample[:, inner]):
+            raise InputError(
+                f"column {column} changes in even steps, like a time, an aspect or a range axis: "
+                f"add --skip-columns {column} or --aspect-column {column}, or --skip-columns none "
+                "if it is a range cell. For text with a range axis beside one profile in each "
+                "column, add --profiles-in columns --header"
+            )
+
+
+def _refuse_range_axis(sample: Array, names: Sequence[str], unused: list[int]) -> None:
+    for column in unused:
+        if _RANGE_AXIS.search(names[column]) and _steps_evenly(sample[:, column]):
+            raise InputError(
+                f"column {names[column]!r} changes in even steps: add --profiles-in columns "
+                "--header if it is a range axis beside one profile in each column, or else "
+                "--profiles-in rows"
+            )

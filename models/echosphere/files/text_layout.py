@@ -129,7 +129,7 @@ def first_data_row(rows: list[Row], notation: Notation) -> int:
 
 
 def split_header(
-    rows: list[Row], notation: Notation, header: bool | None
+    rows: list[Row], notation: Notation, header: bool | None, unit: str
 ) -> tuple[list[str] | None, list[Row]]:
     """The names of the columns, if the table has them, and its rows of data."""
     start = first_data_row(rows, notation)
@@ -140,7 +140,7 @@ def split_header(
     if above:
         # Of a row of names and a row of units, the names are the one with a `label`.
         line, names = next((r for r in above if any(map(usual_role, r[1]))), above[-1])
-    elif header or _numbers_the_cells(rows[start:], notation):
+    elif header or _numbers_the_cells(rows[start:], notation, unit):
         (line, names), start = rows[start], start + 1
     else:
         return None, rows[start:]
@@ -154,7 +154,7 @@ def split_header(
     return [names[0].removeprefix("#").strip(), *names[1:]], rows[start:]
 
 
-def _numbers_the_cells(rows: list[Row], notation: Notation) -> bool:
+def _numbers_the_cells(rows: list[Row], notation: Notation, unit: str) -> bool:
     """Whether the first row is a header such as `label,0,1,2` or `class,0.0,0.3,0.6`."""
 
     def axis(fields: list[str]) -> list[float] | None:
@@ -170,6 +170,6 @@ def _numbers_the_cells(rows: list[Row], notation: Notation) -> bool:
     if counts or any(not field or usual_role(field) for field in fields):
         return True
     raise InputError(
-        f"line {line} rises evenly from {values[0]:g} to {values[-1]:g}: add --header if it is a "
-        "range axis, or --no-header if it is a profile"
+        f"{unit} {line} rises evenly from {values[0]:g} to {values[-1]:g}: add --header if it is "
+        "a range axis, or --no-header if it is a profile"
     )

@@ -49,7 +49,7 @@ def text_table(path: Path, files: ExitStack, options: ReadOptions, cells: int | 
     if (separators := head[-1][1].count(notation.separator)) > MAX_COLUMNS * 16:
         check_length(separators + 1)
 
-    names, rows = split_header(_split(head, notation), notation, options.header)
+    names, rows = split_header(_split(head, notation), notation, options.header, unit)
     if not rows:
         raise InputError("there are no profiles below the header")
     width = len(names) if names else max(len(fields) for _, fields in rows)

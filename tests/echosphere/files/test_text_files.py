@@ -220,3 +220,30 @@ def test_the_writer_leaves_what_is_missing_empty():
     writer.write({"label": np.array(["=1+1", None]), "score": np.float32([0.1, np.nan])})
     writer.write({"label": np.array([-1])})
     assert stream.getvalue() == "label,score\n'=1+1,0.1\n,\n-1,\n"
+
+
+@pytest.mark.parametrize("column", [0, 16])
+def test_an_aspect_sweep_without_a_header_is_not_taken_for_a_cell(read, column):
+    text = written(np.insert(PROFILES, column, ASPECTS, axis=1).tolist())
+    with pytest.raises(InputError, match=f"even steps.*--aspect-column {column}"):
+        read(text)
+    echoes = read(text, aspect_column=str(column))
+    assert np.allclose(echoes.profiles, PROFILES)
+    assert np.allclose(echoes.aspects, ASPECTS)
+    assert read(text, skip_columns="none").profiles.shape == (12, 17)
+
+
+def test_cells_that_all_drift_evenly_are_cells(read):
+    drifting = PROFILES[0] * np.linspace(1, 1.1, 12)[:, None]
+    assert np.allclose(read(written(drifting.tolist())).profiles, drifting)
+
+
+def test_a_range_axis_beside_profiles_in_columns_is_noticed(read):
+    header = ["Range (m)", *(f"pulse {pulse}" for pulse in range(12))]
+    text = written([header, *np.c_[np.arange(16) * 0.15, PROFILES.T].tolist()])
+    with pytest.raises(InputError, match="--profiles-in columns --header"):
+        read(text)
+    with pytest.raises(InputError, match="column 0 rises evenly"):
+        read(text, profiles_in="columns")
+    assert np.allclose(read(text, profiles_in="columns", header=True).profiles, PROFILES)
+    assert read(text, profiles_in="rows").profiles.shape == (16, 12)
