@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from echosphere.arrays import Array
+from echosphere.errors import InputError
 from echosphere.kernels.folds import folds
 from echosphere.kernels.width import default_gamma
 
@@ -22,6 +23,9 @@ class TunedSVC(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = np.asarray(X, dtype=np.float64), np.asarray(y)
+        if len(np.unique(y)) < 2:
+            # The search would report this as a traceback for each of its fits.
+            raise InputError("an SVC needs two classes or more")
         centre = default_gamma(X, y)
         rows = np.random.default_rng(0).permutation(len(X))[:_SEARCH_SAMPLES]
         splits = folds(y[rows], 3)

@@ -107,6 +107,8 @@ def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
 
 def test_one_class_without_aspects_still_gets_a_report(samples, tmp_path):
     options = ("--label", "any", "--aspects", "none", "--report", tmp_path / "report.html")
-    run("evaluate", samples / "flight.mat", *options)
+    shown = run("evaluate", samples / "flight.mat", *options).out
     text = Page((tmp_path / "report.html").read_text("utf-8")).text
     assert "No class was unknown" in text and "No aspects were read" in text
+    assert "svc stopped: an SVC needs two classes" in text
+    assert "Traceback" not in shown + text
