@@ -20,6 +20,7 @@ from echosphere_service.cli.terminal import console, progress_bar, say, say_fact
 
 if TYPE_CHECKING:
     from echosphere.files.batch import Batch
+    from echosphere.recognition.settings import Settings
 
 
 @reads_files
@@ -73,7 +74,9 @@ def evaluate(
         reading, variable=test_variable or reading.variable, labels=test_labels or reading.labels
     )
     test = test or (train if test_variable else None)
-    training, testing, facts = _sides(train, test, reading, test_reading, test_share, seed)
+    training, testing, facts = _sides(
+        train, test, reading, test_reading, settings, test_share, seed
+    )
     trial = Trial(training, testing, _held_out(hold_out, testing), seed)
     facts["unknown classes"] = ", ".join(trial.unknown) or "none"
 
@@ -107,16 +110,17 @@ def _sides(
     test: Path | None,
     reading: ReadOptions,
     test_reading: ReadOptions,
+    settings: "Settings",
     test_share: float,
     seed: int,
 ) -> tuple["Batch", "Batch", dict[str, str]]:
     from echosphere.evaluation.splits import split
 
-    training, facts = _usable(train, reading, EXTRAS if test else ()), {}
+    training, facts = _usable(train, reading, settings, EXTRAS if test else ()), {}
     if test:
         # A name that neither file has is a mistake.
         found = [extra for extra in EXTRAS if extra in training.arrays()]
-        testing = _usable(test, test_reading, found, training.profiles.shape[1])
+        testing = _usable(test, test_reading, settings, found, training.profiles.shape[1])
     else:
         sides = split(training, test_share, seed)
         training, testing = training[sides.train], training[sides.test]
@@ -132,7 +136,11 @@ def _sides(
 
 
 def _usable(
-    path: Path, reading: ReadOptions, may_lack: Collection[str], cells: int | None = None
+    path: Path,
+    reading: ReadOptions,
+    settings: "Settings",
+    may_lack: Collection[str],
+    cells: int | None = None,
 ) -> "Batch":
     """With labels as text, so that class 1 of one file is class "1" of the other.
 
@@ -147,7 +155,7 @@ def _usable(
     labels = echoes.labels.astype(str)
     # A test file may well call its strangers "unknown", which no class can be trained as.
     trained = labels if cells is None else np.where(labels == "", "", "any")
-    faults = Recognizer().find_faults(
+    faults = Recognizer(**settings.model_dump()).find_faults(
         echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr, trained
     )
     if faults:

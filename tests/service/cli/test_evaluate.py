@@ -112,3 +112,10 @@ def test_one_class_without_aspects_still_gets_a_report(samples, tmp_path):
     assert "No class was unknown" in text and "No aspects were read" in text
     assert "svc stopped: an SVC needs two classes" in text
     assert "Traceback" not in shown + text
+
+
+def test_a_class_may_be_minus_one_if_rejections_are_called_otherwise(samples, tmp_path):
+    echoes, path = read_echoes(samples / "train.npz")[:200], tmp_path / "signs.npz"
+    np.savez(path, profiles=echoes.profiles, y=np.where(echoes.labels == "aircraft-00", 1, -1))
+    assert "rejected echoes" in refusal("evaluate", path, "--no-peers")
+    assert "of 2 classes" in run("evaluate", path, "--no-peers", "--set", "unknown_label=0").out
