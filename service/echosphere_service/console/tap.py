@@ -16,6 +16,8 @@ from echosphere_service.storage.interface import ACTIVITY, RECENT
 _FILL_SECONDS = 64
 # The allowance holds this share of the store. A burst of half as much is kept whole.
 _ALLOWANCE_SHARE = 1 / 8
+# Hundreds of single echoes take milliseconds to encode, so the stream gets turns in between.
+_LEAST_STEP, _MOST_STEPS, _PAUSE_SECONDS = 64, 8, 0.0005
 
 
 class Tap:
@@ -67,7 +69,13 @@ class Tap:
         with self._storing:
             with self._noting:
                 sightings, self._sightings = self._sightings, []
-            if records := [encode(list(alike)) for _, alike in groupby(sightings, _kind)]:
+            records, step = [], max(_LEAST_STEP, len(sightings) // _MOST_STEPS + 1)
+            while sightings:
+                records += [encode(list(alike)) for _, alike in groupby(sightings[:step], _kind)]
+                del sightings[:step]
+                if sightings:
+                    time.sleep(_PAUSE_SECONDS)
+            if records:
                 self._append(RECENT, records, self._store_bytes)
 
     def store_counts(self, moment: float) -> None:
