@@ -61,8 +61,8 @@ def labels_of(
     if bad := {name for name in set(names) if not name.strip() or name in reserved}:
         for row, name in enumerate(names):
             if name in bad:
-                cause = f"{name!r} is what rejected echoes are called" if name.strip() else ""
-                report(InputError(f"the label {cause or 'is missing'}", row))
+                cause = f"{name!r} is what rejected echoes are called; set another unknown_label"
+                report(InputError(f"the label {cause if name.strip() else 'is missing'}", row))
     return names, not any(issubclass(kind, str | bytes) for kind in set(map(type, given)))
 
 
@@ -86,7 +86,7 @@ def _numbers(values: Any, count: int, what: str, limit: float, report: Report) -
     numbers = _column(values, count, what, float)
     if (bad := np.abs(numbers) > limit).any():
         for row in np.flatnonzero(bad).tolist():
-            report(InputError(f"the {what} {numbers[row]:g} is not within ±{limit:g}", row))
+            report(InputError(f"the {what} is not a number within ±{limit:g}", row))
         return np.where(bad, np.nan, numbers)
     return numbers
 

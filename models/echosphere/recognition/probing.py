@@ -15,10 +15,8 @@ from echosphere.recognition.calibration import (
     judge,
     scores_needed,
 )
-from echosphere.recognition.geometry import features_of
-from echosphere.recognition.matching import shift_distances
+from echosphere.recognition.hiding import hide_copies, hide_own_pass
 from echosphere.recognition.noise_matching import NOISE_LEVELS_DB, noisy_copies
-from echosphere.recognition.packing import NOWHERE, PLACES
 from echosphere.recognition.queries import Queries, prepare
 from echosphere.recognition.rules import RULES
 from echosphere.recognition.samples import Probes
@@ -28,16 +26,11 @@ from echosphere.recognition.textbook_rules import Learned
 MAX_PROBES = 1_000
 _NOISY_PROBES = 400
 
-# A stored sample stands in for an echo of a new pass in two steps. Distances are in class spacings.
-# First it is hidden from itself and its neighbouring pulses, which a new pass would not find.
-_HIDDEN_NEIGHBOURS = 2
-_HIDDEN_WITHIN = 0.7
-# Then speckle is added, as elevation and pose differ too, until it is this far from the rest.
+# To stand in for an echo of a new pass, a stored sample is hidden from its own. Then speckle is
+# added, as elevation and pose differ too, until it is this many class spacings from the rest.
 _NEW_PASS_DISTANCE = 0.65
 _LEAST_CHANGE = 0.16
 
-# A calibration echo this close to a stored one is the same echo.
-_SAME_ECHO = 0.01
 _PURE_NOISE_PROBES = 500
 
 
@@ -111,9 +104,7 @@ def _explained_by_chance(bank: Bank, learned: Learned, rng: np.random.Generator)
 def _separate_trial(bank: Bank, probes: Probes) -> _Trial:
     index = {label: at for at, label in enumerate(bank.labels)}
     classes = np.array([index[label] for label in probes.labels])
-    hidden = _hide(
-        bank, probes.magnitudes, classes, _SAME_ECHO * bank.space.geometry.scale.spacing
-    )[0]
+    hidden = hide_copies(bank, probes.magnitudes, classes)
     return _Trial(probes.magnitudes, classes, hidden, np.zeros(len(classes), np.float32))
 
 
@@ -122,28 +113,6 @@ def _stored_trial(bank: Bank, rng: np.random.Generator) -> _Trial:
     count = max(MAX_PROBES, scores_needed(bank.space.settings.false_reject_rate))
     rows = rng.permutation(np.flatnonzero(classes < len(bank.labels)))[:count]
     magnitudes, spacing = samples.magnitudes[rows], bank.space.geometry.scale.spacing
-    hidden, nearest = _hide(bank, magnitudes, classes[rows], _HIDDEN_WITHIN * spacing)
-    changes = np.maximum(_NEW_PASS_DISTANCE * spacing - nearest, _LEAST_CHANGE * spacing)
+    hidden, nearest = hide_own_pass(bank, samples.take(rows), classes[rows])
+    changes = np.maximum(_NEW_PASS_DISTANCE - nearest, _LEAST_CHANGE) * np.float32(spacing)
     return _Trial(magnitudes, classes[rows], hidden, changes)
-
-
-def _hide(
-    bank: Bank, magnitudes: Float32s, classes: Array, reach: float
-) -> tuple[Int32s, Float32s]:
-    """The places of each echo's nearest samples of its class, as far as they are within `reach`,
-    and its distance to the nearest one that is left."""
-    features, packed = features_of(bank.space.settings, magnitudes)[0], bank.packed
-    hidden = np.full((len(classes), 1 + _HIDDEN_NEIGHBOURS), NOWHERE, np.int32)
-    left = np.empty(len(classes), np.float32)
-    for member in np.unique(classes).tolist():
-        rows, frames = np.flatnonzero(classes == member), bank.frames_of(bank.labels[member])
-        numbered = enumerate(frames.values(), packed.starts[member])
-        places = np.concatenate([at * PLACES + np.arange(f.samples.size) for at, f in numbered])
-        own = np.concatenate([frame.features for frame in frames.values()])
-        distances = shift_distances(features[rows], own, packed.cells, packed.stride)
-        for column in range(hidden.shape[1]):
-            near = np.flatnonzero(distances.min(axis=1) <= reach)
-            slots = distances.argmin(axis=1)[near]
-            hidden[rows[near], column], distances[near, slots] = places[slots], np.inf
-        left[rows] = distances.min(axis=1)
-    return hidden, left

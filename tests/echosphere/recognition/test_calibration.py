@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from echosphere import InputError, Recognizer
-from tests.support.aircraft import STRANGER, echoes, trained
+from tests.support.aircraft import KNOWN, RADAR, STRANGER, echoes, trained
 
 
 def calibrated(count=1000, **settings):
@@ -30,6 +30,17 @@ def test_calibration_survives_a_rebuild_that_learns_its_own_echoes():
     )
     assert decisions.calibration == "measured"
     assert decisions.rejected.mean() < 0.08
+
+
+@pytest.mark.parametrize(("snr_db", "given"), [(30, True), (10, True), (30, False), (15, False)])
+def test_the_pulses_of_a_dwell_do_not_vouch_for_each_other(snr_db, given):
+    labels, aspects = (
+        np.repeat(KNOWN * 30, 20),
+        np.repeat(np.random.default_rng(0).random(120) * 360, 20),
+    )
+    dwells = RADAR.echoes(len(labels), labels=labels, aspects=aspects, snr_db=snr_db)
+    model = Recognizer().fit(dwells.profiles, labels, aspects if given else None)
+    assert model.recognize(echoes(400, 2, snr_db=snr_db).profiles).rejected.mean() < 0.1
 
 
 def test_too_few_or_foreign_echoes_are_refused():
