@@ -112,6 +112,8 @@ def _matrix(profiles: ArrayLike) -> NDArray[Any]:
 
 
 def _column(name: str, given: Any, rows: int) -> Any:
+    if isinstance(given, np.ndarray) and given.shape in ((rows, 1), (1, rows)):
+        given = given.ravel()  # MATLAB has no arrays of one dimension
     if hasattr(given, "tolist"):
         given = given.tolist()
     values = [given] * rows if isinstance(given, str | int | float) else list(given)
@@ -132,6 +134,11 @@ def _name(column: str, value: Any, row: int) -> Name | None:
         value = value.item()
     if isinstance(value, float) and value.is_integer():  # MATLAB keeps integers as doubles
         value = int(value)
+    if isinstance(value, bytes):  # as HDF5 keeps text
+        try:
+            return value.decode()
+        except UnicodeError:
+            raise BadInput(f"{column} must be UTF-8 text, not {value!r}", row) from None
     if value is None or isinstance(value, str):
         return value
     if type(value) is not int:

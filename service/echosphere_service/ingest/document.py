@@ -18,6 +18,12 @@ _Numbers = Annotated[list[float | None], Field(fail_fast=True)]
 # Room for a real and an imaginary list in each row, and for brackets and colons within names.
 _MAX_CONTAINERS = 8 * MAX_ROWS
 _MAX_MEMBERS = 100
+# For a value of the wrong type, where pydantic's own message would not help.
+_ADVICE: dict[object, str] = {
+    "profiles": "give a list of rows of plain numbers, even for one echo, and any imaginary parts "
+    'as "imaginary"',
+    **dict.fromkeys(("ids", "tracks", "labels"), "give a list of text, or of integers such as 1"),
+}
 
 
 class EchoDocument(BaseModel):
@@ -55,6 +61,8 @@ def parse(kind: type[Parsed], text: bytes) -> Parsed:
         fault = error.errors(include_input=False, include_url=False)[0]
         member, row, *_ = (*fault["loc"], None, None)
         cause = fault["msg"] if member is None else f"{str(member)[:50]}: {fault['msg']}"
+        if member in _ADVICE and fault["type"].endswith("_type"):
+            cause = f"{member}: {_ADVICE[member]}"
         raise BadInput(cause, row if isinstance(row, int) else None) from None
 
 
