@@ -131,10 +131,11 @@ def machine_limit() -> Iterator[Figure]:
         in_turn(bank.model.recognize, bank.profiles, BATCH), lambda: square @ square
     )
     cells, peak = bank.stored.shape[1], 2 * 1024**3 / product
-    needed = 2 * (32 * len(bank.stored) + 32 * cells + 39 * 8 * cells + 3 * 8 * cells)
-    detail = f"{needed / 1e6:.2f} MFLOP an echo; BLAS reaches {peak / 1e9:.0f} GFLOP/s"
+    # The scan, the sketch, 32 candidates at seven shifts with their norm, and two templates.
+    needed = 2 * (32 * len(bank.stored) + 32 * cells + 32 * 8 * cells + 2 * 8 * cells)
+    detail = f"{needed / 1e6:.2f} million operations an echo; BLAS reaches {peak / 1e9:.0f} GFLOP/s"
     yield Figure(
-        "share of the core's peak arithmetic", 100 * needed * BATCH / own / peak, "%", detail=detail
+        "arithmetic rate, against a large float32 product's", 100 * needed * BATCH / own / peak, "%", detail=detail
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.io import savemat
 
-from echosphere import Recognizer
+from echosphere import Recognizer, Settings
 from echosphere.files.options import ReadOptions
 from echosphere.profiles.simulator import Simulator
 from tests.support.commands import read_decisions, run
@@ -49,6 +49,31 @@ def test_quick_start(tmp_path, monkeypatch):
     assert stranger.count("") > 0.5 * len(stranger)
     assert sum(row["label"] == row["true_label"] for row in known) > 0.8 * len(known)
     assert "<svg" in Path("report.html").read_text("utf-8")
+
+
+def test_recognition(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    follow("recognition.md")
+    assert capsys.readouterr().out == "aircraft-03 False recognized\n"
+
+
+def test_recognition_lists_every_setting():
+    page = (DOCS / "recognition.md").read_text("utf-8")
+    assert all(f"| `{name}` |" in page for name in Settings.model_fields)
+
+
+def test_links_lead_somewhere():
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+        for target, anchor in re.findall(
+            r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+        ):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page.name, target)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles
+                ]
 
 
 def test_your_data(tmp_path, monkeypatch):
