@@ -36,7 +36,7 @@ def run(part: str) -> None:
     print(f"\n## {part}\n\n{printed}", flush=True)
     if part in TABLES:
         old = re.compile(rf"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        page = old.sub(lambda _: f"\n{printed}\n", PAGE.read_text(encoding="utf-8"))
+        page = old.sub(lambda _: f"\n{printed}\n", PAGE.read_text(encoding="utf-8"), count=1)
         PAGE.write_text(page, encoding="utf-8")
 
 

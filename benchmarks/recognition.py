@@ -135,7 +135,10 @@ def machine_limit() -> Iterator[Figure]:
     needed = 2 * (32 * len(bank.stored) + 32 * cells + 32 * 8 * cells + 2 * 8 * cells)
     detail = f"{needed / 1e6:.2f} million operations an echo; BLAS reaches {peak / 1e9:.0f} GFLOP/s"
     yield Figure(
-        "arithmetic rate, against a large float32 product's", 100 * needed * BATCH / own / peak, "%", detail=detail
+        "arithmetic rate, against a large float32 product's",
+        100 * needed * BATCH / own / peak,
+        "%",
+        detail=detail,
     )
 
 

@@ -101,8 +101,8 @@ def advice(rules: dict[str, Result]) -> str:
     book = {name: result for name, result in rules.items() if name not in ("`blend`", "`cosine`")}
     best, default = max(book, key=lambda name: book[name].accuracy), rules["`blend`"]
     return (
-        f"Use the default, `blend`. On the vehicles {accurate} is the most accurate rule and "
-        f"{wary} tells unknown targets best. The textbook's best rule, {best}, makes "
+        f"Use the default. On the vehicles the highest accuracy is that of {accurate}, and the "
+        f"highest AUROC that of {wary}. The textbook's best rule, {best}, makes "
         f"{(100 - book[best].accuracy) / (100 - default.accuracy):.1f} times the default's errors "
         f"and takes {book[best].microseconds / default.microseconds:.0f} times as long."
     )
@@ -136,7 +136,7 @@ rules, and [Performance](performance.md#method) the data and the machine.
 The textbook's rules lose because they divide by a sphere's radius. In a Gaussian feature space
 every far echo is about equally distant from every centre, so the widest frame wins close calls.
 They also search every frame, since a far frame can win. Their kernel width is the one that
-cross-validated best for them on the training file.
+cross-validated best for them on the training file, with distorted held-out echoes.
 
 ## On the vehicles
 

@@ -24,7 +24,7 @@ _FUZZY_FALL = 10.0
 
 
 class _RadiusRule:
-    width = 1.0
+    width = 0.5
     margin = 0.0
 
     def fits(self, bank: Bank, distances: Float64s, radii: Float64s, learned: Learned) -> Float64s:
