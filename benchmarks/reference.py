@@ -17,8 +17,6 @@ TEST_ECHOES = 10_000
 class Reference:
     model: Recognizer
     stored: Array  # the bank's profiles, frame by frame
-    stored_labels: Array
-    stored_aspects: Array
     profiles: Array  # fresh echoes
     labels: Array
     aspects: Array
@@ -41,4 +39,4 @@ def _built(classes: int, cells: int, exhaustive: bool) -> Reference:
     fresh = radar.echoes(TEST_ECHOES, seed=2)
     order = np.random.default_rng(1).permutation(TEST_ECHOES)
     tests = np.abs(fresh.profiles)[order], fresh.labels[order], fresh.aspects[order]
-    return Reference(model, stored, known.labels, aspects, *tests)
+    return Reference(model, stored, *tests)
