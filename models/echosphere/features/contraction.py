@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.svm import SVC
 
 from echosphere.arrays import Array, Float64s
+from echosphere.blocks import row_blocks
 from echosphere.errors import InputError
 from echosphere.kernels.folds import folds
-from echosphere.kernels.functions import Kernel, row_blocks
+from echosphere.kernels.functions import Kernel
 from echosphere.kernels.means import averaging, class_geometry
 from echosphere.kernels.memory import require_memory
 from echosphere.svm.machine import Machine, MachineClassifier, pair_weights

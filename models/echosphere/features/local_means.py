@@ -7,8 +7,9 @@ import numpy as np
 from scipy.linalg import eigh
 
 from echosphere.arrays import Array, Float64s
+from echosphere.blocks import row_blocks
 from echosphere.features.discriminant import Discriminant, KernelDiscriminant
-from echosphere.kernels.functions import Kernel, row_blocks
+from echosphere.kernels.functions import Kernel
 from echosphere.kernels.neighbours import nearest
 
 _DEFAULT_COMPONENTS = 40

@@ -8,17 +8,11 @@ from numbers import Integral, Real
 import numpy as np
 
 from echosphere.arrays import Array, Float64s
+from echosphere.blocks import row_blocks
 from echosphere.errors import InputError
 from echosphere.kernels.loops import GAUSSIAN, LINEAR, POLYNOMIAL, Formula, products_to_distances
 
 NAMES = ("rbf", "poly", "linear", "sigmoid")
-_BLOCK_VALUES = 1 << 21
-
-
-def row_blocks(rows: int, columns: int) -> Iterator[slice]:
-    """Slices of a rows × columns matrix, each of a few megabytes."""
-    step = max(16, _BLOCK_VALUES // max(columns, 1))
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 def squared_norms(X: Array) -> Float64s:

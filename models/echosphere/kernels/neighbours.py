@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from echosphere.arrays import Array, Float32s, Int64s
-from echosphere.kernels.functions import Kernel, row_blocks, squared_norms
+from echosphere.blocks import row_blocks
+from echosphere.kernels.functions import Kernel, squared_norms
 from echosphere.kernels.jit import compiled
 
 

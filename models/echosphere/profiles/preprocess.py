@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echosphere.arrays import Float32s
+from echosphere.blocks import row_blocks
 from echosphere.errors import InputError
 from echosphere.kernels.jit import compiled, inlined
 from echosphere.kernels.simd import bits_of, from_bits, padded
@@ -36,8 +37,7 @@ def preprocess(profiles: ArrayLike, power: float = 0.3, spectrum: bool = False) 
 
 def blocks(rows: int, cells: int) -> list[slice]:
     """Runs of rows that are small enough to stay in the processor's cache."""
-    step = max(64, _BLOCK_VALUES // cells)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+    return row_blocks(rows, cells, _BLOCK_VALUES, least_rows=64)
 
 
 def compress(

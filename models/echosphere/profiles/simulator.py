@@ -10,7 +10,7 @@ from echosphere.arrays import Array, Float64s
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CELLS, MAX_CLASSES, MIN_CELLS
 from echosphere.profiles.simulator_aircraft import Aircraft, design_aircraft
-from echosphere.profiles.simulator_noise import add_noise, add_sea_clutter, disturb, row_blocks
+from echosphere.profiles.simulator_noise import add_noise, add_sea_clutter, disturb, draw_blocks
 
 __all__ = ["Echoes", "Simulator", "add_noise", "add_sea_clutter"]
 
@@ -120,7 +120,7 @@ class Simulator:
         names, classes = np.unique(labels, return_inverse=True)
         for number, name in enumerate(names):
             rows = np.flatnonzero(classes == number)
-            for block in row_blocks(len(rows), 2 * self.cells):
+            for block in draw_blocks(len(rows), 2 * self.cells):
                 looks = rows[block]
                 profiles[looks] = _profiles(self._fleet[name], aspects[looks], self.cells, rng)
         disturb(profiles, rng, snr_db=snr_db, scr_db=clutter_db)

@@ -1,19 +1,17 @@
 """Receiver noise and sea clutter, added at a stated ratio to each profile's own power."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from echosphere.arrays import Array
+from echosphere.blocks import row_blocks
 
 _VALUES_AT_ONCE = 1 << 17
 
 
-def row_blocks(rows: int, cells: int) -> Iterator[slice]:
-    """Runs of rows small enough that the work on each stays in the processor's cache."""
-    step = max(1, _VALUES_AT_ONCE // cells)
-    return (slice(start, start + step) for start in range(0, rows, step))
+def draw_blocks(rows: int, cells: int) -> list[slice]:
+    """Runs of rows that stay in the processor's cache. What a seed draws depends on their size."""
+    return row_blocks(rows, cells, _VALUES_AT_ONCE, least_rows=1)
 
 
 def add_noise(profiles: ArrayLike, snr_db: ArrayLike, rng: np.random.Generator) -> Array:
@@ -50,7 +48,7 @@ def disturb(
     rows, cells = profiles.shape
     noise_share = _power_share(snr_db, rows)
     clutter_share = None if scr_db is None else _power_share(scr_db, rows)
-    for block in row_blocks(rows, cells):
+    for block in draw_blocks(rows, cells):
         echoes = profiles[block]
         share = noise_share[block]
         if clutter_share is not None:

@@ -18,7 +18,7 @@ LEAST_SPACING = 1e-7
 # Smoothing stands in for a search of shifts finer than a cell.
 _SMOOTHING = 0.125
 _PROBES = 128
-_POOL = 16_384
+SCALE_SAMPLES = 16_384
 _CLASS_POOL = 1_024
 _AXIS_SAMPLES = 1_024
 _BLUR_STEPS = 5
@@ -56,7 +56,7 @@ def estimate_scale(
     settings: Settings, magnitudes: Float32s, classes: Array, aspects: Float32s
 ) -> Scale:
     """Distances that are typical of these samples, from a seeded subset of them."""
-    rows = np.random.default_rng(settings.seed).permutation(len(classes))[:_POOL]
+    rows = np.random.default_rng(settings.seed).permutation(len(classes))[:SCALE_SAMPLES]
     features = features_of(settings, magnitudes[rows])[0]
     classes, aspects, cells = classes[rows], aspects[rows], magnitudes.shape[1]
     stride = _best_stride(features, classes, cells) if settings.features == "profile" else 0

@@ -90,13 +90,13 @@ class Model:
         )
         if self.bank is None:
             return whole
-        frames = {key: frame.samples.ids for key, frame in self.bank.frames()}
+        frames = {key: samples.ids for key, samples in self.members().items()}
         samples = self.bank.samples()[0]
         return replace(whole, samples=samples, frames=frames, geometry=self.bank.space.geometry)
 
     def members_after(self, change: Change) -> dict[FrameKey, Samples | None]:
         """The samples of each frame that `change` touches, or None if it is left empty."""
-        before = [frame.samples for key in change.frames if (frame := self._frame(key))]
+        before = [frame.samples for key in change.frames if (frame := self.frame(key))]
         parts = before if change.samples is None else [*before, change.samples]
         if not parts:
             return dict.fromkeys(change.frames)
@@ -108,14 +108,18 @@ class Model:
             for key, ids in change.frames.items()
         }
 
-    def _frame(self, key: FrameKey) -> Frame | None:
+    def frame(self, key: FrameKey) -> Frame | None:
         return self.bank.frames_of(key.label).get(key) if self.bank else None
+
+    def members(self) -> dict[FrameKey, Samples]:
+        """The samples of every frame, in the bank's order."""
+        return {key: frame.samples for key, frame in self.bank.frames()} if self.bank else {}
 
     def _bank_after(self, change: Change) -> Bank | None:
         members, bank = self.members_after(change), self.bank
         if change.geometry is not None:
-            kept = {key: frame.samples for key, frame in bank.frames()} if bank else {}
-            members, bank = kept | members, Bank(space_of(self.settings, change.geometry), {})
+            members = self.members() | members
+            bank = Bank(space_of(self.settings, change.geometry), {})
         if bank is None or not members:
             return bank
         bank = bank.replacing(

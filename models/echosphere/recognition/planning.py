@@ -1,7 +1,6 @@
 """Decide what an update does to a model, without changing the model."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -9,9 +8,9 @@ from echosphere.arrays import Array, Float32s
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CLASSES
 from echosphere.recognition.calibration import UNCALIBRATED, scores_needed
-from echosphere.recognition.frame import NEGATIVES, FrameKey
+from echosphere.recognition.frame import NEGATIVES
 from echosphere.recognition.framing import Framer, Placement
-from echosphere.recognition.geometry import Scale, estimate_geometry, estimate_scale
+from echosphere.recognition.geometry import SCALE_SAMPLES, Scale, estimate_geometry, estimate_scale
 from echosphere.recognition.model import Change, Model
 from echosphere.recognition.probing import MAX_PROBES, calibrate
 from echosphere.recognition.samples import Probes, Samples, joined
@@ -21,7 +20,6 @@ from echosphere.recognition.samples import Probes, Samples, joined
 _REBUILD_SHARE = 0.2
 # When the spacing grows this much, samples that once counted as distinct are seen to be repeats.
 _THINNING_GROWTH = 2.0
-_SCALE_SAMPLES = 16_384
 
 
 def plan_learning(
@@ -69,12 +67,12 @@ def plan_learning(
 
 def plan_unlearning(model: Model, version: int | None, label: str | None) -> Change:
     frames = Placement()
-    for key, frame in model.bank.frames() if model.bank else ():
-        leaving = np.full(frame.samples.size, label is None or key.label == label)
+    for key, samples in model.members().items():
+        leaving = np.full(samples.size, label is None or key.label == label)
         if version is not None:
-            leaving &= frame.samples.versions == version
+            leaving &= samples.versions == version
         if leaving.any():
-            frames[key] = frame.samples.ids[~leaving]
+            frames[key] = samples.ids[~leaving]
     if model.bank is None or not frames:
         asked = [f" of class {label!r}"] * (label is not None)
         asked += [f" from update {version}"] * (version is not None)
@@ -121,15 +119,14 @@ def _some(probes: Probes, rows: Array) -> Probes:
 
 
 def _held_in(model: Model, frames: Placement) -> int:
-    held = (model.bank.frames_of(key.label).get(key) for key in frames) if model.bank else ()
-    return sum(frame.samples.size for frame in held if frame)
+    return sum(frame.samples.size for frame in map(model.frame, frames) if frame)
 
 
 def _scale_with(model: Model, new: Samples, labels: list[str]) -> Scale:
-    rows = np.random.default_rng(model.settings.seed).permutation(new.size)[:_SCALE_SAMPLES]
-    held = [(key.label, frame.samples) for key, frame in model.bank.frames()] if model.bank else []
-    names = [labels[row] for row in rows] + [label for label, part in held for _ in part.ids]
-    return _scale_of(model, joined([new.take(rows), *(part for _, part in held)]), names)
+    rows = np.random.default_rng(model.settings.seed).permutation(new.size)[:SCALE_SAMPLES]
+    held = model.members()
+    names = [labels[row] for row in rows] + [key.label for key in held for _ in held[key].ids]
+    return _scale_of(model, joined([new.take(rows), *held.values()]), names)
 
 
 def _scale_of(model: Model, samples: Samples, labels: list[str]) -> Scale:
@@ -149,10 +146,8 @@ def _rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
     resized = abs(size - ledger.size_at_rebuild) >= _REBUILD_SHARE * ledger.size_at_rebuild
     if model.bank and not (forced or resized or ledger.stored_since_rebuild >= size):
         return change
-    held: dict[FrameKey, Any] = {}
-    if model.bank:
-        held = {key: frame.samples for key, frame in model.bank.frames()}
-    members = {key: part for key, part in (held | model.members_after(change)).items() if part}
+    changed = model.members() | model.members_after(change)
+    members = {key: part for key, part in changed.items() if part}
     samples = joined([members[key] for key in sorted(members)])
     labels = [key.label for key in sorted(members) for _ in members[key].ids]
     scale = _scale_of(model, samples, labels)

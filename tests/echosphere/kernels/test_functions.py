@@ -3,13 +3,12 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from echosphere.kernels import functions
 from echosphere.kernels.functions import NAMES, Kernel, distance_blocks
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(functions, "_BLOCK_VALUES", 100)
+    monkeypatch.setattr("echosphere.blocks._BLOCK_VALUES", 100)
 
 
 @pytest.mark.parametrize("name", NAMES)
