@@ -11,16 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.data import DATA
 from benchmarks.figures import Figure, table
-from echosphere import Recognizer
+from benchmarks.protocols import KNOWN_VEHICLES, trained, vehicles
 from echosphere.arrays import Bools
 from echosphere_client import Client
 from echosphere_service.config import Config
 from echosphere_service.server import running
 from tests.support.decisions import collect
-
-LEFT_OUT = ("T72", "ZIL131", "ZSU_23_4")
 
 
 @dataclass(frozen=True)
@@ -41,31 +38,30 @@ class Outcome:
 
 def enrol_vehicles(client: Client, streamed: Bools, fresh: Bools) -> Outcome:
     """`streamed` and `fresh` pick rows of the test file."""
-    train, test = (dict(np.load(DATA / f"vehicles/{part}.npz")) for part in ("train", "test"))
-    columns = train["profiles"], train["labels"], train["aspects"]
-    known, is_new = ~np.isin(train["labels"], LEFT_OUT), np.isin(test["labels"], LEFT_OUT)
-    seven = Recognizer().fit(*(column[known] for column in columns))
+    train, test = vehicles("train"), vehicles("test")
+    seven, is_new = trained(train.of(KNOWN_VEHICLES)), ~np.isin(test.labels, KNOWN_VEHICLES)
     client.import_model("vehicles", seven.to_bytes())
-    ids = client.send("vehicles", test["profiles"][streamed], tracks=test["tracks"][streamed])
+    ids = client.send("vehicles", test.profiles[streamed], tracks=test.tracks[streamed])
     collect(client, "vehicles", ids)
-    truth = dict(zip(ids, test["labels"][streamed].tolist(), strict=True))
+    truth = dict(zip(ids, test.labels[streamed].tolist(), strict=True))
     offer = client.unknowns("vehicles")
     groups = offer["groups"]
     members = [Counter(truth[echo] for echo in group["ids"]) for group in groups]
     names = [labels.most_common(1)[0][0] for labels in members]
     client.enrol("vehicles", [group["group"] for group in groups], names)
-    decided = client.predict("vehicles", test["profiles"])
+    decided = client.predict("vehicles", test.profiles)
     client.delete("vehicles")
-    right = decided.nearest == test["labels"]
-    if_trained = Recognizer().fit(*columns).recognize(test["profiles"]).nearest == test["labels"]
-    seven.partial_fit(test["profiles"][streamed & is_new], test["labels"][streamed & is_new])
-    if_labelled = seven.recognize(test["profiles"]).nearest == test["labels"]
+    right = decided.nearest == test.labels
+    if_trained = trained(train).recognize(test.profiles).nearest == test.labels
+    seven.partial_fit(test.profiles[streamed & is_new], test.labels[streamed & is_new])
+    if_labelled = seven.recognize(test.profiles).nearest == test.labels
     offered = sum(members, Counter[str]())
+    offered_new = sum(count for name, count in offered.items() if name not in KNOWN_VEHICLES)
     return Outcome(
         groups=len(groups),
         smaller_groups=offer["smaller_groups"],
         purity=100 * sum(max(labels.values()) for labels in members) / offered.total(),
-        offered=100 * sum(offered[name] for name in LEFT_OUT) / (streamed & is_new).sum(),
+        offered=100 * offered_new / (streamed & is_new).sum(),
         new=100 * right[fresh & is_new].mean(),
         new_named=100 * (right & ~decided.rejected)[fresh & is_new].mean(),
         new_if_labelled=100 * if_labelled[fresh & is_new].mean(),
@@ -76,7 +72,7 @@ def enrol_vehicles(client: Client, streamed: Bools, fresh: Bools) -> Outcome:
 
 
 def both_halves(client: Client) -> Outcome:
-    even = np.load(DATA / "vehicles/test.npz")["tracks"] % 2 == 0
+    even = vehicles("test").tracks % 2 == 0
     halves = [vars(enrol_vehicles(client, half, ~half)) for half in (even, ~even)]
     return Outcome(**{name: np.mean([half[name] for half in halves]) for name in halves[0]})
 

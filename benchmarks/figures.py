@@ -1,7 +1,7 @@
 """A measured figure beside its target, and the timing that most figures rest on."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,17 +21,20 @@ class Figure:
         low = self.at_least is not None and not self.value >= self.at_least
         return low or (self.at_most is not None and not self.value <= self.at_most)
 
-    def row(self) -> str:
+    def row(self) -> tuple[str, ...]:
         bounds = (("≥", self.at_least), ("≤", self.at_most))
         target = ", ".join(f"{sign} {at:g}{self.unit}" for sign, at in bounds if at is not None)
         value = f"{self.value:,.0f}" if abs(self.value) >= 1000 else f"{self.value:.3g}"
         miss = " **missed**" if self.missed else ""
-        return f"| {self.name} | {value}{self.unit}{miss} | {target} | {self.detail} |"
+        return self.name, f"{value}{self.unit}{miss}", target, self.detail
+
+
+def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
 
 
 def table(figures: Iterable[Figure]) -> str:
-    head = ["| figure | measured | target | detail |", "|---|---|---|---|"]
-    return "\n".join(head + [figure.row() for figure in figures])
+    return markdown(("figure", "measured", "target", "detail"), map(Figure.row, figures))
 
 
 def seconds_each(*calls: Callable[[], object], rounds: int = 7, least: float = 0.1) -> list[float]:

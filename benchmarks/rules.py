@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from benchmarks.figures import seconds_each
+from benchmarks.figures import markdown, seconds_each
 from benchmarks.protocols import (
     KNOWN_AIRCRAFT,
     KNOWN_VEHICLES,
@@ -53,29 +53,22 @@ def run(**settings: str) -> Result:
 
 
 def summary(results: dict[str, Result]) -> str:
-    head = "| setting | accuracy | AUROC | known rejected | unknown rejected | µs an echo |"
-    rows = [
-        f"| {name} | {r.accuracy:.1f}% | {r.open_set.auroc:.3f} | {r.open_set.false_rejects:.1f}% "
-        f"| {r.open_set.unknown_rejects:.0f}% | {r.microseconds:.0f} |"
-        for name, r in results.items()
-    ]
-    return "\n".join([head, "|---" * 6 + "|", *rows])
+    def row(name: str, result: Result) -> tuple[str, ...]:
+        found = result.open_set
+        quality = f"{result.accuracy:.1f}%", f"{found.auroc:.3f}"
+        rejected = f"{found.false_rejects:.1f}%", f"{found.unknown_rejects:.0f}%"
+        return name, *quality, *rejected, f"{result.microseconds:.0f}"
+
+    head = "setting", "accuracy", "AUROC", "known rejected", "unknown rejected", "µs an echo"
+    return markdown(head, map(row, results, results.values()))
 
 
 def by_level(results: dict[str, Result], curve: str) -> str:
-    rows = [["setting", *(f"{snr} dB" for snr in SNRS_DB)], ["---"] * (1 + len(SNRS_DB))]
-    for name, result in results.items():
-        points = result.curves[curve]
-        rows.append(
-            [
-                name,
-                *(
-                    f"{p.accuracy:.1f} / {p.false_rejects:.0f} / {p.unknown_rejects:.0f}"
-                    for p in points
-                ),
-            ]
-        )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    def cell(point: Outcome) -> str:
+        return f"{point.accuracy:.1f} / {point.false_rejects:.0f} / {point.unknown_rejects:.0f}"
+
+    rows = ((name, *map(cell, result.curves[curve])) for name, result in results.items())
+    return markdown(("setting", *(f"{snr} dB" for snr in SNRS_DB)), rows)
 
 
 def draw(results: dict[str, Result]) -> None:

@@ -2,14 +2,14 @@
 
 import platform
 import time
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import covering
-from benchmarks.data import DATA
+from benchmarks.figures import markdown
+from benchmarks.protocols import vehicles
 from benchmarks.svms import cpu_seconds
 from echosphere.evaluation.methods import METHODS
 from echosphere.profiles.preprocess import preprocess
@@ -67,19 +67,15 @@ def processor() -> str:
     return names[0] if names else platform.machine()
 
 
-def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
-
-
 def _vehicles() -> str:
-    train, test = (dict(np.load(DATA / "vehicles" / f"{part}.npz")) for part in ("train", "test"))
-    X, probes = preprocess(train["profiles"]), preprocess(test["profiles"])
+    train, test = vehicles("train"), vehicles("test")
+    X, probes = preprocess(train.profiles), preprocess(test.profiles)
     rows = []
     for method in METHODS.values():
-        model = method.build().fit(X[::10], train["labels"][::10])  # compiles its loops
-        training = cpu_seconds(model.fit, X, train["labels"])
+        model = method.build().fit(X[::10], train.labels[::10])  # compiles its loops
+        training = cpu_seconds(model.fit, X, train.labels)
         start = time.process_time()
-        accuracy = np.mean(model.predict(probes) == test["labels"])
+        accuracy = np.mean(model.predict(probes) == test.labels)
         each = (time.process_time() - start) / len(probes)
         names = f"`{method.name}`", method.title, method.chapter or "peer"
         rows.append((*names, f"{accuracy:.1%}", f"{training:.2g} s", f"{each * 1e6:,.0f} µs"))

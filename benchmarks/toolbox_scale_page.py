@@ -10,8 +10,9 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_limits
 
+from benchmarks.figures import markdown
 from benchmarks.svms import cpu_seconds, simulated
-from benchmarks.toolbox_page import DOCS, markdown, processor
+from benchmarks.toolbox_page import DOCS, processor
 from echosphere import SVDD, IncrementalSVDD
 from echosphere.clustering import AdaptiveFuzzyKernelCMeans, FuzzyKernelCMeans, KernelCMeans
 from echosphere.errors import LimitError
