@@ -12,14 +12,14 @@ import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
-from echosphere.files.array_table import array_table
+from echosphere.files.arrays.table import array_table
+from echosphere.files.arrays.variables import Variable
 from echosphere.files.batch import Batch, concatenate
 from echosphere.files.options import NOTHING, ReadOptions
-from echosphere.files.roles import convert, names_radians
-from echosphere.files.table import Table, check_length
-from echosphere.files.text_table import text_table
-from echosphere.files.values import MEANINGS, evident_values, to_profiles
-from echosphere.files.variables import Variable
+from echosphere.files.tables.blocks import Table, check_length
+from echosphere.files.tables.roles import convert, names_radians
+from echosphere.files.tables.values import MEANINGS, evident_values, to_profiles
+from echosphere.files.text.table import text_table
 
 _HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
 _ARRAYS = (".mat", ".npy", ".npz", *_HDF5)
@@ -182,14 +182,14 @@ def _open(
 def _variables(path: Path, suffix: str, files: ExitStack) -> Iterator[Variable]:
     # SciPy and h5py take longer to import than a small file takes to read.
     if suffix == ".mat":
-        from echosphere.files.matlab_file import mat_variables
+        from echosphere.files.arrays.matlab_file import mat_variables
 
         return mat_variables(path, files)
     if suffix in _HDF5:
-        from echosphere.files.hdf5_file import hdf5_variables
+        from echosphere.files.arrays.hdf5_file import hdf5_variables
 
         return hdf5_variables(path, files)
-    from echosphere.files.numpy_file import npy_variables, npz_variables
+    from echosphere.files.arrays.numpy_file import npy_variables, npz_variables
 
     return (npy_variables if suffix == ".npy" else npz_variables)(path, files)
 

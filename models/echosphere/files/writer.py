@@ -9,7 +9,7 @@ from echosphere.errors import InputError
 from echosphere.files.batch import Batch
 from echosphere.files.csv_writer import CsvWriter
 from echosphere.files.output import replacing
-from echosphere.files.table import rows_per_block
+from echosphere.files.tables.blocks import rows_per_block
 
 WRITTEN_SUFFIXES = (".npz", ".mat", ".h5", ".csv")
 

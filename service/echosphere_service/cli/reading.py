@@ -96,7 +96,7 @@ def read_whole(
     `may_lack` lists options that name something which only another of the command's files needs.
     """
     from echosphere.files.reader import EchoReader
-    from echosphere.files.roles import NameNotFound
+    from echosphere.files.tables.roles import NameNotFound
 
     reader = EchoReader(path, reading, cells)
     try:

@@ -30,7 +30,7 @@ def test_help_imports_nothing_heavy():
 def test_predict_writes_the_librarys_decisions_in_order_across_batches(
     samples, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("echosphere.files.table._MAX_ROWS_PER_BLOCK", 64)
+    monkeypatch.setattr("echosphere.files.tables.blocks._MAX_ROWS_PER_BLOCK", 64)
     monkeypatch.setattr("echosphere_service.cli.track_spool._MOST_IN_MEMORY", 10)
     out = tmp_path / "decisions.csv"
     run("predict", samples / "model", samples / "flight.mat", "--out", out, "--top", 2)
@@ -52,7 +52,7 @@ def test_without_out_only_the_csv_is_printed(samples):
 
 
 def test_an_unusable_echo_is_named_and_the_old_output_kept(samples, tmp_path, monkeypatch):
-    monkeypatch.setattr("echosphere.files.table._MAX_ROWS_PER_BLOCK", 64)
+    monkeypatch.setattr("echosphere.files.tables.blocks._MAX_ROWS_PER_BLOCK", 64)
     profiles, out = read_echoes(samples / "flight.mat").profiles, tmp_path / "decisions.csv"
     profiles[200], profiles[300, 5] = 0, np.nan
     np.save(tmp_path / "bad.npy", profiles)

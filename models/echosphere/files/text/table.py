@@ -11,18 +11,18 @@ import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError, LimitError
-from echosphere.files.columns import plan_columns
 from echosphere.files.options import ReadOptions
 from echosphere.files.spreadsheet import csv_field
-from echosphere.files.table import MAX_COLUMNS, Block, Table, check_length, rows_per_block
-from echosphere.files.text_layout import (
+from echosphere.files.tables.blocks import MAX_COLUMNS, Block, Table, check_length, rows_per_block
+from echosphere.files.tables.columns import plan_columns
+from echosphere.files.text.layout import (
     Notation,
     Row,
     find_notation,
     first_data_row,
     split_header,
 )
-from echosphere.files.text_parser import Line, LineParser
+from echosphere.files.text.parser import Line, LineParser
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 14

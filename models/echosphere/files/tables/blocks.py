@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from echosphere.arrays import Array
 from echosphere.errors import LimitError
-from echosphere.files.roles import Role
+from echosphere.files.tables.roles import Role
 from echosphere.limits import MAX_CELLS, MIN_CELLS
 
 _VALUES_PER_BLOCK = 1 << 20

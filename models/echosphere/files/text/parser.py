@@ -8,9 +8,9 @@ import orjson
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
-from echosphere.files.columns import Columns
-from echosphere.files.roles import Role
-from echosphere.files.text_layout import Notation
+from echosphere.files.tables.columns import Columns
+from echosphere.files.tables.roles import Role
+from echosphere.files.text.layout import Notation
 
 # A line's number, from one, and its text.
 Line = tuple[int, str]

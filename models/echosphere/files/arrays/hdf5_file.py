@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from echosphere.arrays import Array
-from echosphere.files.variables import (
+from echosphere.files.arrays.variables import (
     MATLAB_OBJECT,
     Index,
     Variable,

@@ -10,7 +10,7 @@ import numpy as np
 from echosphere.arrays import Array
 from echosphere.errors import InputError
 from echosphere.files.options import NOTHING, ReadOptions
-from echosphere.files.roles import ROLES, NameNotFound, Role, choose, is_whole, usual_role
+from echosphere.files.tables.roles import ROLES, NameNotFound, Role, choose, is_whole, usual_role
 from echosphere.limits import MIN_CELLS
 
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")

@@ -12,7 +12,7 @@ import numpy as np
 
 from echosphere.errors import InputError
 from echosphere.files.options import ReadOptions
-from echosphere.files.roles import usual_role
+from echosphere.files.tables.roles import usual_role
 from echosphere.limits import MIN_CELLS
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}

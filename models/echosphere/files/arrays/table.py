@@ -7,11 +7,11 @@ from math import prod
 import numpy as np
 
 from echosphere.errors import InputError
-from echosphere.files.columns import Columns, plan_columns
+from echosphere.files.arrays.variables import Variable, listing
 from echosphere.files.options import NOTHING, ReadOptions
-from echosphere.files.roles import ROLES, NameNotFound, Role, choose, is_whole, usual_role
-from echosphere.files.table import MAX_COLUMNS, Block, Table, check_length, rows_per_block
-from echosphere.files.variables import Variable, listing
+from echosphere.files.tables.blocks import MAX_COLUMNS, Block, Table, check_length, rows_per_block
+from echosphere.files.tables.columns import Columns, plan_columns
+from echosphere.files.tables.roles import ROLES, NameNotFound, Role, choose, is_whole, usual_role
 from echosphere.limits import MAX_CLASSES, MIN_CELLS
 
 _SAMPLE_ROWS = 256

@@ -10,7 +10,7 @@ from scipy.io import matlab
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
-from echosphere.files.variables import MATLAB_OBJECT, Index, Variable, unpack
+from echosphere.files.arrays.variables import MATLAB_OBJECT, Index, Variable, unpack
 
 _HDF5_VERSION = 2
 
@@ -20,7 +20,7 @@ def mat_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
     if stream.peek(1).startswith(b"# "):
         raise InputError("this is Octave's text format: save it with `save -v7`")
     if matlab.matfile_version(stream)[0] == _HDF5_VERSION:
-        from echosphere.files.hdf5_file import hdf5_variables
+        from echosphere.files.arrays.hdf5_file import hdf5_variables
 
         yield from hdf5_variables(path, files)
         return

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from echosphere.arrays import Array
-from echosphere.files.variables import Index, Variable, decoded, kind_of, unpack
+from echosphere.files.arrays.variables import Index, Variable, decoded, kind_of, unpack
 
 # An archive copies what it reads, which is cheap while that stays in the processor's cache.
 _BYTES_AT_ONCE = 1 << 18
