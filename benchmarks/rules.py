@@ -19,7 +19,7 @@ from benchmarks.protocols import (
     vehicles,
 )
 from echosphere.profiles.simulator import add_noise
-from echosphere.recognition.rules import RULES
+from echosphere.recognition.rules.choice import RULES
 
 DOCS = Path(__file__).parents[1] / "docs"
 SNRS_DB = (30, 20, 15, 10, 5)

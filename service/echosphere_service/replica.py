@@ -13,7 +13,7 @@ import orjson
 
 from echosphere import Recognizer
 from echosphere.errors import ModelFileError
-from echosphere.recognition.update import Update
+from echosphere.recognition.learning.update import Update
 from echosphere_client.errors import Conflict, Misconfigured, ModelNotFound, Unavailable
 from echosphere_service.metrics import Metrics, ModelMetrics
 from echosphere_service.storage.interface import Commit, Storage, StoredModel

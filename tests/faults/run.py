@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from echosphere.files.model_file import decode
 from echosphere.profiles.simulator import Simulator
+from echosphere.recognition.model.model_file import decode
 from echosphere_client import Client
 from tests.faults.checker import Promises, violations
 from tests.faults.traffic import PATIENCE, Traffic

@@ -16,7 +16,7 @@ from echosphere.arrays import Array, Bools, Float64s, Int64s
 from echosphere.profiles.checks import as_rows
 from echosphere.recognition.metadata import tracks_of
 from echosphere.recognition.recognizer import Column, Recognizer
-from echosphere.recognition.tracks import RECOGNIZED
+from echosphere.recognition.tracks.evidence import RECOGNIZED
 
 MAX_TRACKS = 600
 _COMPARED_LOOKS = 1_200

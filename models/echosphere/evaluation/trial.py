@@ -58,9 +58,9 @@ class Trial:
             count = 0 if tested - set(shared) else round(_HELD_OUT_SHARE * len(shared))
             held_out = shared[len(shared) - count :]
         if strangers := set(held_out) - tested:
-            raise InputError(f"--hold-out {min(strangers)}: the test set has no such class")
+            raise InputError(f"cannot hold out {min(strangers)}: the test set has no such class")
         if set(shared) <= set(held_out):
-            raise InputError("--hold-out must leave a class that is both trained and tested")
+            raise InputError("holding out must leave a class that is both trained and tested")
         self.unknown = sorted(tested - set(shared) | set(held_out))
         self.is_known: Bools = ~np.isin(test.labels, self.unknown)
         self.closed_test = test[np.isin(test.labels, self.classes)]

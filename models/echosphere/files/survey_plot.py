@@ -8,8 +8,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from echosphere.errors import InputError
-from echosphere.files.output import replacing
 from echosphere.files.survey import Survey
+from echosphere.output import replacing
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_CLASSES_DRAWN = 8

@@ -8,8 +8,8 @@ from echosphere.arrays import Array
 from echosphere.errors import InputError
 from echosphere.files.batch import Batch
 from echosphere.files.csv_writer import CsvWriter
-from echosphere.files.output import replacing
 from echosphere.files.tables.blocks import rows_per_block
+from echosphere.output import replacing
 
 WRITTEN_SUFFIXES = (".npz", ".mat", ".h5", ".csv")
 

@@ -7,19 +7,16 @@ Pointers are not bounds-checked and keep nothing alive: whoever takes one holds 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from echosphere.arrays import Array
+from echosphere.kernels.alignment import LANES
 
-LANES = 16
 Lanes = Any
 Pointer = Any
 
-_LINE_BYTES = 64
 _INT32 = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(_INT32, LANES)
@@ -32,24 +29,6 @@ class _LanesType(types.Type):
 _lanes = _LanesType("lanes")
 _floats = types.CPointer(types.float32)
 register_model(_LanesType)(lambda owner, kind: models.PrimitiveModel(owner, kind, _VECTOR))
-
-
-def padded(cells: int) -> int:
-    """`cells` rounded up to whole vectors."""
-    return -(-cells // LANES) * LANES
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic] = np.float32) -> Array:
-    """Zeros that start on a cache line, as a load across two lines costs double."""
-    size = int(np.dtype(dtype).itemsize)
-    for extent in shape:
-        size *= extent
-    raw = np.zeros(size + _LINE_BYTES, np.uint8)
-    return np.ndarray(shape, dtype, raw, -address_of(raw) % _LINE_BYTES)
-
-
-def address_of(array: Array) -> int:
-    return int(array.ctypes.data)
 
 
 def _operation(signature: Any, emit: Callable[..., Any]) -> Any:

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from echosphere.arrays import Float32s
 from echosphere.blocks import row_blocks
 from echosphere.errors import InputError
+from echosphere.kernels.alignment import padded
 from echosphere.kernels.jit import compiled, inlined
-from echosphere.kernels.simd import bits_of, from_bits, padded
+from echosphere.kernels.simd import bits_of, from_bits
 from echosphere.profiles.checks import as_rows, magnitudes, read_only
 from echosphere.profiles.noise import SEGMENTS, estimate_snr, noise_power
 

@@ -6,15 +6,14 @@ import numpy as np
 
 from echosphere.arrays import Float32s
 from echosphere.profiles.preprocess import compress
-from echosphere.recognition.bank import Bank, ClassFrames
-from echosphere.recognition.fitting import Matches
-from echosphere.recognition.frame import NEGATIVES
-from echosphere.recognition.matching import SHIFTS
-from echosphere.recognition.model import Model
-from echosphere.recognition.packing import PLACES
-from echosphere.recognition.queries import prepare
-from echosphere.recognition.rules import RULES
-from echosphere.recognition.search import LEAST_RANKS
+from echosphere.recognition.model.bank import Bank, ClassFrames, prepare
+from echosphere.recognition.model.frame import NEGATIVES
+from echosphere.recognition.model.state import Model
+from echosphere.recognition.rules.choice import RULES
+from echosphere.recognition.search.class_score import Matches
+from echosphere.recognition.search.distance import SHIFTS
+from echosphere.recognition.search.packing import PLACES
+from echosphere.recognition.search.ranking import LEAST_RANKS
 
 _COVERAGE_BINS = 36
 

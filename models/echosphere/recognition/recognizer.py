@@ -11,20 +11,21 @@ from numpy.typing import ArrayLike
 
 from echosphere.arrays import Array, Float32s
 from echosphere.errors import InputError, ModelFileError
-from echosphere.files.model_file import decode, encode
-from echosphere.files.output import replacing
+from echosphere.output import replacing
 from echosphere.profiles.checks import as_rows, magnitudes, profile_faults
-from echosphere.recognition import description, planning, scoring
+from echosphere.recognition import description, pipeline
 from echosphere.recognition.decisions import Decisions
-from echosphere.recognition.frame import NEGATIVES
-from echosphere.recognition.geometry import features_of
-from echosphere.recognition.matching import shift_distances
+from echosphere.recognition.learning import planning
+from echosphere.recognition.learning.update import Update
 from echosphere.recognition.metadata import aspects_of, labels_of, snr_of, tracks_of
-from echosphere.recognition.model import Model, check_follows
-from echosphere.recognition.samples import Probes
+from echosphere.recognition.model.frame import NEGATIVES
+from echosphere.recognition.model.geometry import features_of
+from echosphere.recognition.model.model_file import decode, encode
+from echosphere.recognition.model.samples import Probes
+from echosphere.recognition.model.state import Model, check_follows
+from echosphere.recognition.search.distance import shift_distances
 from echosphere.recognition.settings import Settings
-from echosphere.recognition.tracks import TrackMemory
-from echosphere.recognition.update import Update
+from echosphere.recognition.tracks.evidence import TrackMemory
 
 Column = ArrayLike | list[Any] | None
 
@@ -86,7 +87,7 @@ class Recognizer:
         given as `track_memory`, where they expire by `times` in seconds.
         """
         arguments = profiles, aspects, tracks, snr_db, top, track_memory, times
-        return scoring.recognize(self._model, *arguments)
+        return pipeline.recognize(self._model, *arguments)
 
     def predict(self, profiles: ArrayLike, aspects: Column = None) -> Array:
         """Each echo's class, or the `unknown_label` setting where it is rejected."""

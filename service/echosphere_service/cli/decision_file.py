@@ -13,7 +13,7 @@ import numpy as np
 from echosphere.arrays import Array
 from echosphere.files.batch import Batch
 from echosphere.files.csv_writer import CsvWriter
-from echosphere.files.output import replacing
+from echosphere.output import replacing
 
 _NUMBERS = ("score", "p_value", "aspect", "snr_db")
 _MOST_CLASSES_COUNTED = 8

@@ -62,7 +62,7 @@ def evaluate(
     from echosphere.evaluation import summary
     from echosphere.evaluation.contenders import contenders
     from echosphere.evaluation.trial import Trial
-    from echosphere.files.output import check_output, replacing
+    from echosphere.output import check_output, replacing
     from echosphere.recognition.warm_up import warm_up
 
     check_output(report, train, test)

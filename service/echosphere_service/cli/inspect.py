@@ -22,9 +22,9 @@ def inspect(
     reading: ReadOptions,
 ) -> None:
     """Show and plot what is read from a file, before trusting it."""
-    from echosphere.files.output import check_output
     from echosphere.files.reader import EchoReader
     from echosphere.files.survey import Survey, sparkline
+    from echosphere.output import check_output
 
     check_output(plot, file)
     reader, survey = EchoReader(file, reading), Survey()

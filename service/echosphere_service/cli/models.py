@@ -138,7 +138,7 @@ def export(
     url: Url = None,
 ) -> None:
     """Save a model as a file."""
-    from echosphere.files.output import replacing
+    from echosphere.output import replacing
 
     with connect(url) as client, replacing(out) as draft:
         draft.write_bytes(client.export_model(name))

@@ -43,8 +43,8 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Name or reject each echo in a file. Its aspects, if it has any, narrow the search."""
-    from echosphere.files.output import check_output
     from echosphere.files.reader import EchoReader, faults_in
+    from echosphere.output import check_output
     from echosphere.recognition.recognizer import Recognizer
     from echosphere_service.cli.decision_file import Sheet, decision_file
     from echosphere_service.cli.track_spool import TrackSpool

@@ -53,8 +53,8 @@ def replay(
     reading: ReadOptions,
 ) -> None:
     """Send a file through a running service's stream, and collect the decisions."""
-    from echosphere.files.output import check_output
     from echosphere.files.reader import EchoReader
+    from echosphere.output import check_output
     from echosphere_service.cli.decision_file import decision_file
     from echosphere_service.cli.exchange import Exchange
 

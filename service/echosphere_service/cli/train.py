@@ -44,8 +44,8 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Learn a model from labelled echoes."""
-    from echosphere.files.output import check_output
     from echosphere.files.reader import faults_in
+    from echosphere.output import check_output
     from echosphere.recognition.recognizer import Recognizer
 
     check_output(out, file, calibrate, negatives)

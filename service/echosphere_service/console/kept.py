@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from echosphere.arrays import Array, Bools, Float32s, Float64s, Int32s, Int64s
+from echosphere.container import pack, unpack
 from echosphere.enrolment.groups import track_numbers
-from echosphere.files.container import pack, unpack
 from echosphere_client.cursors import Record
 from echosphere_client.echoes import Echoes
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from echosphere.arrays import Bools, Int32s, Int64s
-from echosphere.files.container import pack, unpack
+from echosphere.container import pack, unpack
 from echosphere_client.cursors import Record
 from echosphere_service.console.kept import Kept
 

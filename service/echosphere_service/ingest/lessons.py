@@ -10,7 +10,7 @@ from functools import partial
 
 from echosphere import Recognizer
 from echosphere.errors import InputError
-from echosphere.recognition.update import Update
+from echosphere.recognition.learning.update import Update
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.keys import LESSONS
 from echosphere_client.parcel import entry_rows

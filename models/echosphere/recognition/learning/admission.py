@@ -1,0 +1,131 @@
+"""Which new samples a pool of frames takes in, and which old ones make room for them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from echosphere.arrays import Float32s, Int64s
+from echosphere.kernels.jit import as_int, compiled, inlined
+from echosphere.recognition.search.distance import distances_to, scratch_for
+
+LEFT_OUT = -1
+
+
+class Policy(NamedTuple):
+    capacity: int  # of the whole pool
+    split_above: int  # a frame with more members than this is cut in two
+    radius: float  # within which a sample repeats a stored one
+    seed: int
+    cells: int
+    stride: int
+
+
+def admit(features: Float32s, ids: Int64s, groups: Int64s, frames: Int64s, policy: Policy) -> None:
+    """Offer the pool each row whose entry in `frames` is LEFT_OUT, in order.
+
+    Afterwards `frames` has the frame number of each row that is kept. A sample joins the frame of
+    its nearest neighbour. `groups` numbers the rows' aspect bins or tracks from zero.
+    """
+    scratch = scratch_for(features, policy.cells, policy.stride)
+    _admit(features, ids, groups, frames, policy, scratch, np.zeros(groups.max() + 1, np.int64))
+
+
+@compiled
+def _admit(
+    features: Float32s,
+    ids: Int64s,
+    groups: Int64s,
+    frames: Int64s,
+    policy: Policy,
+    scratch: Float32s,
+    crowds: Int64s,
+) -> None:
+    kept, distances = np.empty(len(ids), np.int64), np.empty(len(ids))
+    cells, stride = policy.cells, policy.stride
+    count = unused = as_int(0)
+    for row in range(len(ids)):
+        unused = max(unused, frames[row] + 1)
+    for row in range(len(ids)):
+        if frames[row] != LEFT_OUT:
+            kept[count] = row
+            count += 1
+            continue
+        full, repeats, frame = count >= policy.capacity, False, max(unused - 1, 0)
+        if count and not (full and policy.split_above > policy.capacity):
+            nearest = distances_to(features, row, kept[:count], cells, stride, scratch, distances)[
+                0
+            ]
+            repeats, frame = distances[nearest] < policy.radius, frames[kept[nearest]]
+        # A full pool takes repeats too. Turning them away would favour wrong labels, which never
+        # repeat anything, until they filled it.
+        if repeats and not full:
+            continue
+        frames[row], kept[count], unused = frame, row, max(unused, frame + 1)
+        count += 1
+        if full:
+            among = frame if repeats else LEFT_OUT
+            victim = _victim(kept[:count], groups, frames, among, crowds, ids[row], policy.seed)
+            frames[kept[victim]] = LEFT_OUT
+            count -= 1
+            for at in range(victim, count):
+                kept[at] = kept[at + 1]
+        if count > policy.split_above:
+            unused += _split(features, kept[:count], frames, frame, unused, policy, scratch)
+
+
+@inlined
+def _victim(
+    kept: Int64s, groups: Int64s, frames: Int64s, among: int, crowds: Int64s, key: int, seed: int
+) -> int:
+    """A random member of the most crowded group, so that a stare cannot push out other aspects."""
+    for row in kept:
+        crowds[groups[row]] += among == LEFT_OUT or frames[row] == among
+    victim, crowd, highest = 0, 0, np.uint64(0)
+    for at in range(len(kept)):
+        if among == LEFT_OUT or frames[kept[at]] == among:
+            size, draw = crowds[groups[kept[at]]], _scrambled(_scrambled(key + (seed << 31)) + at)
+            if size > crowd or (size == crowd and np.uint64(draw) > highest):
+                victim, crowd, highest = at, size, np.uint64(draw)
+    for row in kept:
+        crowds[groups[row]] = 0
+    return victim
+
+
+@inlined
+def _scrambled(key: int) -> int:
+    """A hash, so that a draw depends on the sample and not on how updates were batched."""
+    bits = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return as_int(bits ^ (bits >> np.uint64(31)))
+
+
+@inlined
+def _split(
+    features: Float32s,
+    kept: Int64s,
+    frames: Int64s,
+    frame: int,
+    unused: int,
+    policy: Policy,
+    scratch: Float32s,
+) -> bool:
+    """If `frame` is too large, move the half nearest its outermost member to frame `unused`."""
+    members, count = np.empty(len(kept), np.int64), 0
+    for row in kept:
+        members[count] = row
+        count += frames[row] == frame
+    if count <= policy.split_above:
+        return False
+    members, distances = members[:count], np.empty(len(kept))
+    cells, stride = policy.cells, policy.stride
+    outermost = distances_to(features, members[0], members, cells, stride, scratch, distances)[1]
+    distances_to(features, members[outermost], members, cells, stride, scratch, distances)
+    for at in range(count):
+        nearer = 0
+        for other in range(count):
+            tied = distances[other] == distances[at] and other < at
+            nearer += distances[other] < distances[at] or tied
+        if nearer < count // 2:
+            frames[members[at]] = unused
+    return True

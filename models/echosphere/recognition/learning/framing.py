@@ -1,0 +1,117 @@
+"""Put new samples of one class into frames: by aspect if they have one, else by likeness."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.recognition.learning.admission import LEFT_OUT, Policy, admit
+from echosphere.recognition.model.frame import Frame, FrameKey, Placement
+from echosphere.recognition.model.geometry import Scale, features_of
+from echosphere.recognition.model.samples import Samples, joined
+from echosphere.recognition.search.distance import shift_distances
+from echosphere.recognition.settings import Settings
+
+QUARTERS = 4  # the unit of a frame key, per `frame_degrees`
+_WIDEST = 2 * QUARTERS  # an adaptive frame starts this wide, and is halved down to one quarter
+_BINS = 10  # aspect bins per frame, of which the most crowded loses a sample
+_DATA_FRAME_SIZE = 16
+_LEAST_TO_HALVE = 8
+_HALVE_ABOVE_SPREADS = 1.25
+_SPREAD_SAMPLES = 32
+
+
+class Framer(NamedTuple):
+    settings: Settings
+    scale: Scale
+
+    def place(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
+        known = ~np.isnan(new.aspects)
+        placed: Placement = {}
+        if known.any():
+            placed |= self._by_aspect(label, frames, new if known.all() else new.take(known))
+        if not known.all():
+            placed |= self._by_likeness(label, frames, new.take(~known))
+        return {
+            key: ids
+            for key, ids in placed.items()
+            if not np.array_equal(ids, frames[key].samples.ids if key in frames else [])
+        }
+
+    def without_repeats(self, samples: Samples) -> Int64s:
+        """The ids that would remain if `samples` arrived now."""
+        frames, groups = np.full(samples.size, LEFT_OUT), np.zeros(samples.size, np.int64)
+        policy = self._policy(samples, samples.size, samples.size + 1)
+        admit(self._features(samples), samples.ids, groups, frames, policy)
+        return samples.ids[np.flatnonzero(frames != LEFT_OUT)]
+
+    def _by_aspect(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
+        width = _WIDEST if self.settings.framing == "adaptive" else QUARTERS
+        placed: Placement = {}
+        for key, part in self._cut(label, new, width):
+            placed |= self._into(key, frames, part)
+        return placed
+
+    def _cut(self, label: str, samples: Samples, width: int) -> Iterator[tuple[FrameKey, Samples]]:
+        starts = (self._quarters(samples) // width).astype(np.int64) * width
+        for start in sorted(set(starts.tolist())):
+            yield FrameKey(label, start, width), samples.take(starts == start)
+
+    def _into(self, key: FrameKey, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
+        """Admit `new` to the frame `key`, or to its halves."""
+        pool = joined([frames[key].samples, new]) if key in frames else new
+        if self._is_halved(key, frames, pool):
+            placed = {key: pool.ids[:0]}
+            for half, part in self._cut(key.label, pool, key.width // 2):
+                placed |= self._into(half, frames, part)
+            return placed
+        members = np.where(np.arange(pool.size) < pool.size - new.size, 0, LEFT_OUT)
+        bins = ((self._quarters(pool) - key.start) * (_BINS / key.width)).astype(np.int64)
+        capacity = self.settings.frame_capacity
+        policy = self._policy(pool, capacity, capacity + 1)
+        admit(self._features(pool), pool.ids, bins, members, policy)
+        kept = np.flatnonzero(members != LEFT_OUT)
+        return {key: pool.ids[kept[pool.aspects[kept].argsort(kind="stable")]]}
+
+    def _is_halved(self, key: FrameKey, frames: Mapping[FrameKey, Frame], pool: Samples) -> bool:
+        if self.settings.framing != "adaptive" or key.width == 1:
+            return False
+        end = key.start + key.width
+        if any(0 < other.width < key.width and key.start <= other.start < end for other in frames):
+            return True
+        if pool.size < _LEAST_TO_HALVE or not self.scale.frame_spread:
+            return False
+        rows = np.linspace(0, pool.size - 1, min(pool.size, _SPREAD_SAMPLES)).astype(np.int64)
+        features, cells = self._features(pool.take(rows)), pool.magnitudes.shape[1]
+        distances = shift_distances(features, features, cells, self.scale.stride)
+        spread = np.median(distances[np.triu_indices(len(rows), 1)])
+        return bool(spread > _HALVE_ABOVE_SPREADS * self.scale.frame_spread)
+
+    def _by_likeness(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
+        held = {key: frame for key, frame in frames.items() if not key.width}
+        parts = [frame.samples for frame in held.values()]
+        ids = np.concatenate([part.ids for part in (*parts, new)])
+        tracks = np.concatenate([part.tracks for part in (*parts, new)]).tolist()
+        numbers: dict[str, int] = {}
+        groups = np.array([numbers.setdefault(track, len(numbers)) for track in tracks])
+        serials = [key.start for key in held]
+        members = np.repeat([*serials, LEFT_OUT], [part.size for part in (*parts, new)])
+        features = [frame.features for frame in held.values()] + [self._features(new)]
+        capacity = self.settings.frame_capacity
+        class_capacity = capacity * int(np.ceil(360 / self.settings.frame_degrees))
+        policy = self._policy(new, class_capacity, min(capacity, _DATA_FRAME_SIZE))
+        admit(np.concatenate(features), ids, groups, members, policy)
+        serials = sorted({*serials, *members.tolist()} - {LEFT_OUT})
+        return {FrameKey(label, serial, 0): ids[members == serial] for serial in serials}
+
+    def _quarters(self, samples: Samples) -> Array:
+        return samples.aspects / np.float64(self.settings.frame_degrees) * QUARTERS
+
+    def _features(self, samples: Samples) -> Float32s:
+        return features_of(self.settings, samples.magnitudes)[0]
+
+    def _policy(self, samples: Samples, capacity: int, split_above: int) -> Policy:
+        radius = self.settings.duplicate_radius * self.scale.spacing
+        cells = samples.magnitudes.shape[1]
+        return Policy(capacity, split_above, radius, self.settings.seed, cells, self.scale.stride)

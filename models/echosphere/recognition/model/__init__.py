@@ -1,0 +1,1 @@
+"""What a model holds: samples, frames, geometry and calibration, and its file."""

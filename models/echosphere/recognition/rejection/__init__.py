@@ -1,0 +1,1 @@
+"""P-values, and how the threshold is estimated or measured."""

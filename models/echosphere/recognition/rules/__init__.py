@@ -1,0 +1,1 @@
+"""Decision rules: the default one and the textbook's."""

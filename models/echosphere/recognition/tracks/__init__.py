@@ -1,0 +1,1 @@
+"""Evidence that builds up over the looks of a track."""
