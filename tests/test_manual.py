@@ -40,7 +40,7 @@ def follow(page):
 
 def test_quick_start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("echosphere_service.cli.replay.sleep", lambda seconds: None)
+    monkeypatch.setattr("echosphere_service.cli.online.replay.sleep", lambda seconds: None)
     follow("quick-start.md")
     streamed, direct = read_decisions("streamed.csv"), read_decisions("decisions.csv")
     assert [row["label"] for row in streamed] == [row["label"] for row in direct]

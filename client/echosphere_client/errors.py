@@ -10,13 +10,13 @@ class ServiceError(Exception):
     status: ClassVar[int] = 500
     passes: ClassVar[bool] = False  # whether the same call may succeed a moment later
 
-    def __init__(self, detail: str, row: int | None = None) -> None:
-        super().__init__(detail if row is None else f"row {row}: {detail}")
-        self.detail = detail
+    def __init__(self, cause: str, row: int | None = None) -> None:
+        super().__init__(cause if row is None else f"row {row}: {cause}")
+        self.cause = cause
         self.row = row
 
     def body(self) -> dict[str, Any]:
-        return {"error": self.code, "detail": str(self), "cause": self.detail, "row": self.row}
+        return {"error": self.code, "detail": str(self), "cause": self.cause, "row": self.row}
 
 
 class BadInput(ServiceError):

@@ -10,7 +10,7 @@ from echosphere_client.limits import MAX_MODEL_NAME
 MODEL_NAMES = "echosphere:models"
 
 # The queue of labelled echoes that have their decision and wait to be learned.
-LESSONS = -1
+TRAINING = -1
 
 # No braces, colons or slashes, so that a name cannot reach into another's keys or paths.
 _NAME = re.compile(r"\w[\w.-]*")
@@ -31,6 +31,10 @@ def partition_of(track: str, partitions: int) -> int:
     return zlib.crc32(track.encode()) % partitions
 
 
+def queue_part(partition: int) -> str:
+    return "lessons" if partition == TRAINING else f"echoes:{partition}"
+
+
 @dataclass(frozen=True)
 class Keys:
     """A model's keys. They share one hash tag, and so one node of a cluster."""
@@ -41,4 +45,4 @@ class Keys:
         return f"echosphere:{{{self.name}}}:{part}"
 
     def queue(self, partition: int) -> str:
-        return self["lessons" if partition == LESSONS else f"echoes:{partition}"]
+        return self[queue_part(partition)]

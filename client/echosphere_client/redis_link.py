@@ -22,9 +22,9 @@ from echosphere_client.errors import (
     StorageFull,
     Unavailable,
 )
-from echosphere_client.keys import LESSONS, Keys
+from echosphere_client.keys import TRAINING, Keys
 from echosphere_client.limits import KEY_SECONDS
-from echosphere_client.parcel import Parcel, refusal
+from echosphere_client.submission import Submission, refusal
 
 Entry = tuple[bytes, Fields]
 
@@ -148,15 +148,17 @@ class RedisLink:
         entries = self.read({key: str(after or 0)}, count, wait).get(key, ())
         return [Record(Cursor.parse(at.decode()), fields[b"data"]) for at, fields in entries]
 
-    def enqueue(self, name: str, incarnation: int, partitions: int, parcel: Parcel) -> list[str]:
-        """Add a parcel to a model's partitions, and return the place of each entry."""
-        keys, claim = Keys(name), parcel.claim
-        claimed = [claim.sequence, parcel.digest()] if claim else ["", ""]
-        arguments = [incarnation, *claimed, KEY_SECONDS]
-        for partition, fields in parcel.entries:
+    def enqueue(
+        self, name: str, incarnation: int, partitions: int, submission: Submission
+    ) -> list[str]:
+        """Add a submission to a model's partitions, and return the place of each entry."""
+        keys, send_key = Keys(name), submission.send_key
+        keyed = [send_key.sequence, submission.digest()] if send_key else ["", ""]
+        arguments = [incarnation, *keyed, KEY_SECONDS]
+        for partition, fields in submission.entries:
             arguments += [partition, *flattened(fields)]
-        queues = map(keys.queue, range(LESSONS, partitions))
-        sent = keys[f"sent:{claim.key if claim else ''}"]
+        queues = map(keys.queue, range(TRAINING, partitions))
+        sent = keys[f"sent:{send_key.key if send_key else ''}"]
         outcome, *places = self.run(_SEND, [keys["model"], sent, *queues], arguments)
         if outcome == b"accepted":
             return str(places[0].decode()).split()

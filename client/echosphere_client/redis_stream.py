@@ -15,8 +15,8 @@ from echosphere_client.decisions import Decisions
 from echosphere_client.echoes import Echoes, Names, gather
 from echosphere_client.errors import ModelNotFound
 from echosphere_client.keys import checked_name
-from echosphere_client.parcel import Claim, Claims, Dispatch
 from echosphere_client.redis_link import RedisLink
+from echosphere_client.submission import Dispatch, SendKey, SendKeys
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -34,7 +34,7 @@ class RedisStream:
     def __init__(self, url: str, *, patience: float = 10.0) -> None:
         self._link = RedisLink(url)
         self._patience = patience
-        self._claims = Claims()
+        self._send_keys = SendKeys()
         self._layouts: dict[str, list[int]] = {}
 
     def __enter__(self) -> Self:
@@ -63,22 +63,24 @@ class RedisStream:
         """As `Client.send`, except that a bad row becomes a dead letter instead of an error."""
         given = {"aspects": aspects, "tracks": tracks, "ids": ids, "labels": labels}
         echoes = gather(profiles, snr_db=snr_db, negative=negative, top=top, **given)
-        with self._claims.next(key) as claim:
-            return persist(partial(self._send, name, echoes, claim), self._patience)
+        with self._send_keys.next(key) as send_key:
+            return persist(partial(self._send, name, echoes, send_key), self._patience)
 
-    def _send(self, name: str, echoes: Echoes, claim: Claim) -> list[str]:
+    def _send(self, name: str, echoes: Echoes, send_key: SendKey) -> list[str]:
         known = self._layouts.get(name)
         incarnation, partitions = layout = known or self._link.numbers(
             checked_name(name), "partitions"
         )
         self._layouts[name] = layout
-        dispatch = Dispatch(echoes, partitions, claim)
+        dispatch = Dispatch(echoes, partitions, send_key)
         try:
-            return dispatch.ids(self._link.enqueue(name, incarnation, partitions, dispatch.parcel))
+            return dispatch.ids(
+                self._link.enqueue(name, incarnation, partitions, dispatch.submission)
+            )
         except ModelNotFound:
             # The model may have been made again, with other partitions.
             self._layouts.pop(name, None)
-            return self._send(name, echoes, claim)
+            return self._send(name, echoes, send_key)
 
     def cursor(self, name: str) -> str:
         """The end of the decision stream. Take it before sending, and read on from it."""

@@ -1,6 +1,6 @@
 #!lua
--- Accept a parcel of entries, or none of them. A full Redis refuses this script before it starts.
--- KEYS: the model, the idempotency key, the lessons, then each partition.
+-- Accept a submission of entries, or none of them. A full Redis refuses this script before it starts.
+-- KEYS: the model, the idempotency key, the training queue, then each partition.
 -- ARGV: incarnation, sequence ('' without a key), digest, seconds to keep the key,
 --       then for each entry: partition, number of strings, its fields and values.
 local model = redis.call('HMGET', KEYS[1],

@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from echosphere_client.errors import Misconfigured
-from echosphere_service.storage.interface import Capacity
+from echosphere_service.storage.streams import Capacity
 
 _ApiKey = Annotated[SecretStr, Field(min_length=16)]
 

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from echosphere_client.errors import Misconfigured, Unavailable
 from echosphere_service.api.app import create_app
 from echosphere_service.config import Config
-from echosphere_service.service import Service
+from echosphere_service.runtime.service import Service
 from echosphere_service.storage.interface import Storage
 
 log = logging.getLogger(__name__)

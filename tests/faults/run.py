@@ -30,13 +30,13 @@ MODELS = ("east", "north", "south")
 # Decisions are published, and only a moment later does the cursor move.
 NON_ATOMIC = """
 import time
-from echosphere_service.service import Service
+from echosphere_service.runtime.service import Service
 start = Service.start
 def start_broken(service):
     storage, commit = service.storage, service.storage.commit
     def in_two_steps(model, outcome):
         if outcome.decisions:
-            storage.append(model, "decisions", outcome.decisions, 1 << 40)
+            storage.journals.append(model, "decisions", outcome.decisions, 1 << 40)
             outcome.decisions = []
             time.sleep(0.05)
         return commit(model, outcome)

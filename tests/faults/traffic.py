@@ -8,10 +8,10 @@ from contextlib import closing
 import numpy as np
 
 from echosphere_client import Client, RedisStream
-from echosphere_client.calls import Call, model_path
 from echosphere_client.errors import Unavailable
 from echosphere_client.keys import Keys, partition_of
 from echosphere_client.redis_link import RedisLink
+from echosphere_client.rest.call import Call, model_path
 
 PATIENCE = 120
 TRACKS_EACH = 12

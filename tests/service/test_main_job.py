@@ -89,9 +89,9 @@ def test_an_empty_model_rejects_with_nulls(client, name, radar):
 
 def test_a_stranger_is_rejected_then_taught_on_the_stream_and_named(client, model):
     sky = Simulator(classes=4, cells=64)
-    lesson, fresh = (sky.echoes(n, labels="aircraft-03", seed=n) for n in (400, 100))
+    taught, fresh = (sky.echoes(n, labels="aircraft-03", seed=n) for n in (400, 100))
     assert client.predict(model, fresh.profiles).rejected.mean() > 0.5
-    collect(client, model, client.send(model, lesson.profiles, lesson.aspects, labels="new"))
+    collect(client, model, client.send(model, taught.profiles, taught.aspects, labels="new"))
     learned_all(client, model)
     rows = collect(client, model, client.send(model, fresh.profiles))
     assert np.mean([row["label"] == "new" for row in rows]) > 0.8

@@ -15,10 +15,10 @@ from echosphere_client import Client
 from echosphere_client.echoes import gather
 from echosphere_client.errors import Misconfigured, Unavailable
 from echosphere_client.keys import Keys
-from echosphere_client.parcel import Parcel
+from echosphere_client.submission import Submission
 from echosphere_service.config import Config
+from echosphere_service.runtime.service import open_storage
 from echosphere_service.server import running
-from echosphere_service.service import open_storage
 from tests.support.decisions import assert_same, collect
 from tests.support.fixtures import only_on
 from tests.support.servers import RedisServer, Served, free_port, wait_until
@@ -32,10 +32,10 @@ def before_scoring(statement):
     return f"""
 import os, time, echosphere_service.ingest.scoring as scoring
 recognize = scoring._recognize
-def planted(recognizer, lane, arrival, commit):
+def planted(recognizer, assigned, arrival, commit):
     profiles = arrival.echoes.profiles
     {statement}
-    return recognize(recognizer, lane, arrival, commit)
+    return recognize(recognizer, assigned, arrival, commit)
 scoring._recognize = planted
 """
 
@@ -62,7 +62,7 @@ def test_after_a_kill_all_that_was_accepted_is_there(place, tmp_path, radar):
 def test_an_entry_that_kills_its_worker_is_set_aside(place, tmp_path):
     with closing(open_storage(Config(**place))) as storage:
         entries = [(0, gather(PROFILE + at, ids=at).fields()) for at in range(15)]
-        storage.enqueue(storage.create("m", b"{}", 1)[0], Parcel(entries))
+        storage.queues.enqueue(storage.models.create("m", b"{}", 1)[0], Submission(entries))
     deadly = before_scoring("(profiles[:, 0] == 13).any() and os._exit(9)")
     worker = Served(tmp_path, prelude=deadly, redis=place.get("redis"), takeover_seconds=0.2)
     assert [worker.launch().process.wait(120) for _ in range(3)] == [9, 9, 9]

@@ -13,7 +13,7 @@ from echosphere_client.keys import Keys
 from echosphere_service.config import Config
 from echosphere_service.server import running
 from echosphere_service.storage.interface import FORMAT
-from echosphere_service.storage.sqlite import FILE_NAME
+from echosphere_service.storage.sqlite.store import FILE_NAME
 from tests.service.stored.make import LATE_SHAPE, SHAPES
 from tests.support.decisions import collect
 from tests.support.servers import RedisServer, wait_until
@@ -47,9 +47,9 @@ def test_an_earlier_store_opens_whole(request, backend, folder):
         decided, waited = collect(client, "kept", ["decided", "waiting"])
         assert (decided["nearest"], waited["nearest"]) == ("jet", "歼-10")
         assert [letter["ids"] for letter in client.dead_letters("kept")] == [["dead"]]
-        assert list(server.service.storage.resume(server.service.replica("kept").stored, 0)[1]) == [
-            "track"
-        ]
+        assert list(
+            server.service.storage.queues.resume(server.service.replica("kept").stored, 0)[1]
+        ) == ["track"]
 
 
 def test_a_newer_sqlite_store_is_refused_by_name(folder):

@@ -11,12 +11,16 @@ from weakref import WeakSet
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp
 
-from echosphere_service.api import health, models, predict, schemas, stream
+from echosphere_service.api import health, schemas
+from echosphere_service.api.console import page
 from echosphere_service.api.errors import HANDLED, error_response
-from echosphere_service.api.feed import Feeds
 from echosphere_service.api.gate import Gate
-from echosphere_service.console import mounting as console
-from echosphere_service.service import Service
+from echosphere_service.api.models import lifecycle, predict, review
+from echosphere_service.api.streams import decisions, echoes
+from echosphere_service.api.streams.feed import Feeds
+from echosphere_service.review.gauges import Gauges
+from echosphere_service.review.watch import Watches
+from echosphere_service.runtime.service import Service
 
 _LEARNING_THREADS = 16
 
@@ -54,8 +58,10 @@ def create_app(service: Service) -> ASGIApp:
         responses={"default": {"model": schemas.Error, "description": "An error, with its cause"}},
     )
     app.state.service, app.state.feeds, app.state.quick = service, Feeds(), WeakSet()
-    for routes in (models, predict, stream, health):
+    app.state.watches = Watches(service)
+    service.metrics.registry.register(Gauges(service, app.state.watches))
+    for routes in (lifecycle, predict, echoes, decisions, health, review):
         app.include_router(routes.router)
-    console.attach(app, service)
+    page.attach(app)
     quick = predict.QuickPredict(app, service, app.state.quick)
     return Gate(quick, service.config, service.metrics)

@@ -7,9 +7,10 @@ from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from echosphere.errors import InputError, LimitError
+from echosphere.errors import InputError
 from echosphere_client.errors import BadInput, LimitExceeded, ServiceError, Unauthorized
 from echosphere_service.metrics import Metrics
+from echosphere_service.wire.answers import refusal_of
 
 HANDLED = (ServiceError, InputError, MemoryError, RequestValidationError, HTTPException)
 
@@ -42,9 +43,7 @@ def _translated(error: Exception) -> ServiceError:
     if isinstance(error, ServiceError):
         return error
     if isinstance(error, InputError):
-        return (LimitExceeded if isinstance(error, LimitError) else BadInput)(
-            error.cause, error.row
-        )
+        return refusal_of(error, error.row)
     if isinstance(error, MemoryError):
         return LimitExceeded("the server has too little memory for this call; send less at a time")
     if isinstance(error, RequestValidationError):

@@ -14,10 +14,11 @@ from starlette.types import Scope
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.errors import BadInput
 from echosphere_client.limits import MAX_TEXT
-from echosphere_service.ingest.decode import decode, whole_number
-from echosphere_service.ingest.document import parse
-from echosphere_service.replica import Repeatable, Replica
-from echosphere_service.service import Service
+from echosphere_service.replication.replica import Repeatable, Replica
+from echosphere_service.review.watch import Watch
+from echosphere_service.runtime.service import Service
+from echosphere_service.wire.decode import decode, whole_number
+from echosphere_service.wire.document import parse
 
 Result = TypeVar("Result")
 Parsed = TypeVar("Parsed", bound=BaseModel)
@@ -41,6 +42,14 @@ def _replica(name: ModelName, service: TheService) -> Replica:
 
 
 NamedModel = Annotated[Replica, Depends(_replica)]
+
+
+async def _watch(replica: NamedModel, request: Request) -> Watch:
+    watch: Watch = request.app.state.watches.of(replica)
+    return watch
+
+
+Watched = Annotated[Watch, Depends(_watch)]
 
 
 async def on_threads(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:

@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from echosphere import Settings
 from echosphere.limits import MAX_TOP_CLASSES
 from echosphere_client.echoes import DTYPES
 from echosphere_client.limits import MAX_ROWS
-from echosphere_service.ingest.document import EchoDocument, Name
+from echosphere_service.wire.document import EchoDocument
 
 RAW = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
@@ -56,40 +55,8 @@ class Decided(BaseModel):
     columns: dict[str, list[Any]] = Field(default={}, description="With layout=columns.")
 
 
-class Updated(BaseModel):
-    """The new version, and a summary of what changed."""
-
-    model_config = ConfigDict(extra="allow")
-    version: int
-
-
-class Listed(BaseModel):
-    name: str
-    version: int
-    partitions: int
-    backlog: int = Field(description="Stream entries that wait for a decision or to be learned.")
-
-
-class Listing(BaseModel):
-    models: list[Listed]
-
-
-class Described(Listed):
-    model_config = ConfigDict(extra="allow")
-    settings: Settings
-    classes: list[dict[str, Any]] = Field(description="Samples, frames and aspect gaps of each.")
-
-
 class Accepted(BaseModel):
     ids: list[str | int] = Field(description="Each echo's id, in the order sent.")
-
-
-class Unlearning(BaseModel):
-    """Either the update whose samples are to go, or the class."""
-
-    model_config = ConfigDict(strict=True, extra="forbid")
-    version: int | None = Field(default=None, ge=1, le=2**53)
-    label: Name | None = None
 
 
 class Replaying(BaseModel):

@@ -8,16 +8,16 @@ import typer
 
 from echosphere.errors import InputError
 from echosphere_client.errors import ServiceError, Unauthorized
-from echosphere_service.cli import models
-from echosphere_service.cli.demo import demo
-from echosphere_service.cli.evaluate import evaluate
-from echosphere_service.cli.inspect import inspect
-from echosphere_service.cli.predict import predict
-from echosphere_service.cli.replay import replay
-from echosphere_service.cli.serve import serve
-from echosphere_service.cli.simulate import simulate
+from echosphere_service.cli.offline.evaluate import evaluate
+from echosphere_service.cli.offline.inspect import inspect
+from echosphere_service.cli.offline.predict import predict
+from echosphere_service.cli.offline.simulate import simulate
+from echosphere_service.cli.offline.train import train
+from echosphere_service.cli.online import models
+from echosphere_service.cli.online.demo import demo
+from echosphere_service.cli.online.replay import replay
+from echosphere_service.cli.online.serve import serve
 from echosphere_service.cli.terminal import printable
-from echosphere_service.cli.train import train
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -12,8 +12,8 @@ from echosphere_client.echoes import COLUMNS, TEXT_COLUMNS, Echoes
 from echosphere_client.errors import BadInput, LimitExceeded
 from echosphere_client.limits import MAX_ENTRY_BYTES
 from echosphere_service.ingest.dead_letters import entry_letter
-from echosphere_service.ingest.decode import decode, shape_of
-from echosphere_service.storage.interface import Entry, entry_position
+from echosphere_service.storage.streams import Entry, entry_position
+from echosphere_service.wire.decode import decode, shape_of
 
 _SUFFIXES = [f"-{row}" for row in range(1024)]
 

@@ -11,10 +11,12 @@ import orjson
 
 from echosphere_client.cursors import Cursor, Record
 from echosphere_client.echoes import Echoes, Fields
-from echosphere_client.keys import LESSONS
+from echosphere_client.keys import TRAINING
 from echosphere_client.limits import MAX_ENTRY_BYTES
-from echosphere_client.parcel import Claim, Parcel, entry_rows
-from echosphere_service.storage.interface import DEAD_LETTERS, Entry, Storage, StoredModel
+from echosphere_client.submission import SendKey, Submission, entry_rows
+from echosphere_service.storage.interface import Storage
+from echosphere_service.storage.models import StoredModel
+from echosphere_service.storage.streams import DEAD_LETTERS, Entry
 
 _MOST_FIELDS = 64
 _LETTERS_PER_READ = 16
@@ -26,7 +28,7 @@ def _letter(partition: int, reason: str, fields: Fields, **about: Any) -> bytes:
     if size <= MAX_ENTRY_BYTES and len(fields) <= _MOST_FIELDS:
         # Latin-1 gives any bytes a name, and takes them back unchanged.
         entry = {name.decode("latin-1"): b64encode(data).decode() for name, data in fields.items()}
-    where = {"partition": None if partition == LESSONS else partition, "time": time.time()}
+    where = {"partition": None if partition == TRAINING else partition, "time": time.time()}
     return orjson.dumps({"reason": reason, **about, **where, "fields": entry})
 
 
@@ -56,8 +58,8 @@ def row_letters(partition: int, echoes: Echoes, faults: Mapping[int, str]) -> It
 
 def stored_letters(storage: Storage, model: StoredModel, after: Cursor | None) -> Iterator[Record]:
     """Those that are there now. Later ones are left out, or a replay might never end."""
-    end = storage.journal_end(model, DEAD_LETTERS)
-    while records := storage.journal(model, DEAD_LETTERS, after, _LETTERS_PER_READ):
+    end = storage.journals.end(model, DEAD_LETTERS)
+    while records := storage.journals.read(model, DEAD_LETTERS, after, _LETTERS_PER_READ):
         for record in records:
             if record.cursor > end:
                 return
@@ -75,9 +77,11 @@ def replay(storage: Storage, model: StoredModel, wanted: set[Cursor] | None) -> 
         fields = {
             name.encode("latin-1"): b64decode(text) for name, text in letter["fields"].items()
         }
-        partition = LESSONS if letter["partition"] is None else letter["partition"]
-        # The claim keeps a letter from going back twice, whoever else is replaying it.
-        storage.enqueue(model, Parcel([(partition, fields)], Claim(f"dead letter {cursor}")))
-        storage.discard(model, DEAD_LETTERS, cursor)
+        partition = TRAINING if letter["partition"] is None else letter["partition"]
+        # The key keeps a letter from going back twice, whoever else is replaying it.
+        storage.queues.enqueue(
+            model, Submission([(partition, fields)], SendKey(f"dead letter {cursor}"))
+        )
+        storage.journals.discard(model, DEAD_LETTERS, cursor)
         count += 1
     return count

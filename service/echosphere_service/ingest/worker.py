@@ -10,8 +10,9 @@ from itertools import takewhile
 from echosphere_client.errors import ServiceError
 from echosphere_service.ingest.dead_letters import entry_letter
 from echosphere_service.ingest.tracks import LiveTracks
-from echosphere_service.replica import Replica
-from echosphere_service.storage.interface import Commit, Entry, Span, entry_position
+from echosphere_service.replication.replica import Replica
+from echosphere_service.storage.interface import Commit
+from echosphere_service.storage.streams import Entry, Span, entry_position
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ _WAIT_SECONDS = 0.25
 
 
 @dataclass
-class Lane:
+class Assignment:
     """A partition as one worker knows it. The fence refuses a commit if that is out of date."""
 
     partition: int
@@ -37,24 +38,24 @@ class Lane:
 
 
 # Commits the outcome of some entries. False if the fence refused it.
-Job = Callable[[Lane, list[Entry]], bool]
+Job = Callable[[Assignment, list[Entry]], bool]
 
 
 class Worker:
     def __init__(
         self,
         replica: Replica,
-        crew: str,
+        role: str,
         partitions: Sequence[int],
         job: Job,
         identity: str,
         takeover_seconds: float,
     ) -> None:
         self._replica, self._storage, self._model = replica, replica.storage, replica.stored
-        self._crew, self._partitions, self._job = crew, partitions, job
+        self._role, self._partitions, self._job = role, partitions, job
         self._identity, self._takeover_seconds = identity, takeover_seconds
         self._owned: list[int] = []
-        self._lanes: dict[int, Lane] = {}
+        self._assignments: dict[int, Assignment] = {}
         self._next_heartbeat = 0.0
         self._count = _FIRST_COUNT
 
@@ -63,12 +64,12 @@ class Worker:
             self._turn()
         except BaseException:
             # A commit that failed may yet have been applied.
-            self._lanes.clear()
+            self._assignments.clear()
             raise
 
     def leave(self) -> None:
         """Let the others take over now, and not after the takeover time."""
-        self._storage.heartbeat(self._model, self._crew, self._identity, 0)
+        self._storage.queues.heartbeat(self._model, self._role, self._identity, 0)
 
     def _turn(self) -> None:
         if time.monotonic() >= self._next_heartbeat:
@@ -78,22 +79,22 @@ class Worker:
             self._replica.closed.wait(wait)
             return
         for partition in self._owned:
-            if partition not in self._lanes:
-                cursor, tracks = self._storage.resume(self._model, partition)
-                self._lanes[partition] = Lane(partition, cursor, LiveTracks(tracks))
+            if partition not in self._assignments:
+                cursor, tracks = self._storage.queues.resume(self._model, partition)
+                self._assignments[partition] = Assignment(partition, cursor, LiveTracks(tracks))
                 self._count = _FIRST_COUNT
-        cursors = {partition: lane.cursor for partition, lane in self._lanes.items()}
-        arrived = self._storage.read(self._model, cursors, self._count, wait)
+        cursors = {partition: assigned.cursor for partition, assigned in self._assignments.items()}
+        arrived = self._storage.queues.read(self._model, cursors, self._count, wait)
         self._count = _next_count(list(arrived.values()))
         for partition, entries in arrived.items():
-            if not self._serve(self._lanes[partition], entries):
-                del self._lanes[partition]
+            if not self._serve(self._assignments[partition], entries):
+                del self._assignments[partition]
                 self._next_heartbeat = 0
 
     def _share_out(self) -> None:
         """Every member works out the same shares. While two disagree, the fence picks one."""
-        members = self._storage.heartbeat(
-            self._model, self._crew, self._identity, self._takeover_seconds
+        members = self._storage.queues.heartbeat(
+            self._model, self._role, self._identity, self._takeover_seconds
         )
         self._next_heartbeat = time.monotonic() + self._takeover_seconds / 5
         offset = zlib.crc32(self._model.name.encode())
@@ -102,51 +103,55 @@ class Worker:
             for partition in self._partitions
             if members[(partition + offset) % len(members)] == self._identity
         ]
-        self._lanes = {at: lane for at, lane in self._lanes.items() if at in self._owned}
+        self._assignments = {
+            at: assigned for at, assigned in self._assignments.items() if at in self._owned
+        }
 
-    def _serve(self, lane: Lane, entries: list[Entry]) -> bool:
-        if last_stray := self._model.strays.get(lane.partition):
+    def _serve(self, assigned: Assignment, entries: list[Entry]) -> bool:
+        if last_stray := self._model.strays.get(assigned.partition):
             last = entry_position(last_stray)
             if strays := list(takewhile(lambda entry: entry_position(entry[0]) <= last, entries)):
                 reason = f"there was no model named {self._model.name!r} when this was sent"
-                return self._set_aside(lane, strays, reason)
-        if not lane.suspect:
+                return self._set_aside(assigned, strays, reason)
+        if not assigned.suspect:
             try:
-                return self._run_job(lane, entries)
+                return self._run_job(assigned, entries)
             except ServiceError:
                 raise
             except Exception:
                 log.exception("a batch failed", extra={"model": self._model.name})
-        lane.suspect = False
-        return all(self._serve_alone(lane, entry) for entry in entries)
+        assigned.suspect = False
+        return all(self._serve_alone(assigned, entry) for entry in entries)
 
-    def _run_job(self, lane: Lane, entries: list[Entry]) -> bool:
-        if committed := self._job(lane, entries):
-            lane.cursor = entries[-1][0]
+    def _run_job(self, assigned: Assignment, entries: list[Entry]) -> bool:
+        if committed := self._job(assigned, entries):
+            assigned.cursor = entries[-1][0]
         return committed
 
-    def _serve_alone(self, lane: Lane, entry: Entry) -> bool:
+    def _serve_alone(self, assigned: Assignment, entry: Entry) -> bool:
         """Only a process that dies leaves its mark, so an outage never counts against an entry."""
-        deaths = self._storage.mark(self._model, lane.partition, entry[0], self._identity)
+        deaths = self._storage.queues.mark(
+            self._model, assigned.partition, entry[0], self._identity
+        )
         if deaths >= TRIES:
-            return self._set_aside(lane, [entry], f"this entry crashed {deaths} workers")
+            return self._set_aside(assigned, [entry], f"this entry crashed {deaths} workers")
         try:
             for _ in range(TRIES):
                 try:
-                    return self._run_job(lane, [entry])
+                    return self._run_job(assigned, [entry])
                 except ServiceError:
                     raise
                 except Exception as error:
                     reason = f"this entry failed {TRIES} times with {error!r:.500}"
-            return self._set_aside(lane, [entry], reason)
+            return self._set_aside(assigned, [entry], reason)
         finally:
-            self._storage.unmark(self._model, lane.partition)
+            self._storage.queues.unmark(self._model, assigned.partition)
 
-    def _set_aside(self, lane: Lane, entries: list[Entry], reason: str) -> bool:
-        letters = [entry_letter(lane.partition, entry, reason) for entry in entries]
-        commit = Commit(lane.span(entries), dead_letters=letters)
+    def _set_aside(self, assigned: Assignment, entries: list[Entry], reason: str) -> bool:
+        letters = [entry_letter(assigned.partition, entry, reason) for entry in entries]
+        commit = Commit(assigned.span(entries), dead_letters=letters)
         if committed := self._storage.commit(self._model, commit):
-            lane.cursor = entries[-1][0]
+            assigned.cursor = entries[-1][0]
             self._replica.metrics.dead_letters.inc(len(letters))
             log.error("set aside: %s", reason, extra={"model": self._model.name})
         return committed

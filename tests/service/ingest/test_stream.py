@@ -11,7 +11,7 @@ from echosphere_client import Client, RedisStream
 from echosphere_client.echoes import gather
 from echosphere_client.errors import BacklogFull, ModelNotFound
 from echosphere_client.keys import Keys
-from echosphere_client.parcel import Parcel
+from echosphere_client.submission import Submission
 from echosphere_service.config import Config
 from echosphere_service.server import running
 from tests.support.decisions import assert_same, collect
@@ -24,7 +24,7 @@ PROFILE = np.arange(64.0)
 def put(server, name, *entries):
     """Straight onto partition 0, past the checks that HTTP makes."""
     replica = server.service.replica(name)
-    replica.storage.enqueue(replica.stored, Parcel([(0, fields) for fields in entries]))
+    replica.storage.queues.enqueue(replica.stored, Submission([(0, fields) for fields in entries]))
     wait_until(lambda: not replica.backlog())
 
 
@@ -93,7 +93,7 @@ def test_dead_letters_are_served_once_when_replayed(server, client, model, radar
     assert decided(client, model) == [*"ab"]
 
 
-def test_a_lesson_that_no_longer_fits_is_set_aside(server, client, name):
+def test_a_labelled_echo_that_no_longer_fits_is_set_aside(server, client, name):
     client.create(name)
     put(server, name, *(gather(np.arange(n), ids=n, labels="x").fields() for n in (16, 32)))
     assert client.describe(name)["cells"] == 16

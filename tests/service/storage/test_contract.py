@@ -5,21 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from echosphere_client.errors import BacklogFull, Conflict, CursorExpired, ModelNotFound
-from echosphere_client.keys import LESSONS, Keys
-from echosphere_client.parcel import Claim, Parcel
-from echosphere_service.storage.interface import (
+from echosphere_client.keys import TRAINING, Keys
+from echosphere_client.submission import SendKey, Submission
+from echosphere_service.storage.interface import Commit
+from echosphere_service.storage.models import NOTES
+from echosphere_service.storage.redis.store import RedisStorage
+from echosphere_service.storage.sqlite.store import SQLiteStorage
+from echosphere_service.storage.streams import (
     BEFORE_ALL,
     DEAD_LETTERS,
     DECISIONS,
-    NOTES,
     RECENT,
     SCORERS,
     Capacity,
-    Commit,
     Span,
 )
-from echosphere_service.storage.redis import RedisStorage
-from echosphere_service.storage.sqlite import SQLiteStorage
 from tests.support.servers import redis_cluster, wait_until
 
 CAPACITY = Capacity(backlog=20, backlog_bytes=1_000_000, decision_bytes=100)
@@ -45,31 +45,33 @@ def storage(request, tmp_path):
 
 @pytest.fixture
 def model(storage, name):
-    yield storage.create(name, b"{}", 2)[0]
-    storage.delete(name)
+    yield storage.models.create(name, b"{}", 2)[0]
+    storage.models.delete(name)
 
 
-def send(storage, model, *payloads, partition=0, claim=None):
-    return storage.enqueue(model, Parcel([(partition, {b"x": x}) for x in payloads], claim))
+def send(storage, model, *payloads, partition=0, send_key=None):
+    return storage.queues.enqueue(
+        model, Submission([(partition, {b"x": x}) for x in payloads], send_key)
+    )
 
 
 def waiting(storage, model, partition=0):
-    return storage.read(model, {partition: BEFORE_ALL}, 100).get(partition, [])
+    return storage.queues.read(model, {partition: BEFORE_ALL}, 100).get(partition, [])
 
 
 def consuming(storage, model, count, **outcome):
-    after = storage.resume(model, 0)[0]
+    after = storage.queues.resume(model, 0)[0]
     return Commit(Span(0, after, waiting(storage, model)[count - 1][0]), **outcome)
 
 
 def journal(storage, model, which):
-    return [record.data for record in storage.journal(model, which, None, 100)]
+    return [record.data for record in storage.journals.read(model, which, None, 100)]
 
 
 def test_a_model_is_made_once_and_listed(storage, model):
-    assert storage.create(model.name, b"other", 3) == (model, False)
+    assert storage.models.create(model.name, b"other", 3) == (model, False)
     assert (model.settings, model.partitions, model.version) == (b"{}", 2, 0)
-    assert model.name in storage.names()
+    assert model.name in storage.models.names()
     assert storage.check() == []
 
 
@@ -80,8 +82,8 @@ def test_entries_come_back_in_order_with_any_bytes(storage, model):
     entries = waiting(storage, model)
     assert [fields[b"x"] for _, fields in entries] == payloads
     assert [f"0-{entry_id.decode()}" for entry_id, _ in entries] == places
-    assert storage.read(model, {0: entries[0][0]}, 1) == {0: entries[1:2]}
-    assert storage.backlog(model) == 4
+    assert storage.queues.read(model, {0: entries[0][0]}, 1) == {0: entries[1:2]}
+    assert storage.queues.backlog(model) == 4
 
 
 def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
@@ -92,19 +94,19 @@ def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
         2,
         decisions=[b"one", b"two"],
         dead_letters=[b"bad"],
-        lessons=[{b"p": b"1", b"q": b"2"}, {b"p": b"3"}],
+        training=[{b"p": b"1", b"q": b"2"}, {b"p": b"3"}],
         tracks={"歼 1": b"state", "other": b"\0"},
         updates=[b"first", b"second"],
     )
     assert storage.commit(model, commit)
-    assert storage.resume(model, 0) == (commit.consumed.through, commit.tracks)
-    assert storage.resume(model, 1) == (BEFORE_ALL, {})
+    assert storage.queues.resume(model, 0) == (commit.consumed.through, commit.tracks)
+    assert storage.queues.resume(model, 1) == (BEFORE_ALL, {})
     assert [fields[b"x"] for _, fields in waiting(storage, model)] == [b"c"]
-    assert [fields for _, fields in waiting(storage, model, LESSONS)] == commit.lessons
+    assert [fields for _, fields in waiting(storage, model, TRAINING)] == commit.training
     assert journal(storage, model, DECISIONS) == [b"one", b"two"]
     assert journal(storage, model, DEAD_LETTERS) == [b"bad"]
-    assert storage.updates(model, 0, 10) == [(1, b"first"), (2, b"second")]
-    assert storage.backlog(model) == 3
+    assert storage.models.updates(model, 0, 10) == [(1, b"first"), (2, b"second")]
+    assert storage.queues.backlog(model) == 3
 
 
 def test_many_tracks_are_written_and_dropped(storage, model):
@@ -113,7 +115,7 @@ def test_many_tracks_are_written_and_dropped(storage, model):
     assert storage.commit(model, consuming(storage, model, 1, tracks=tracks))
     again = consuming(storage, model, 1, idle_tracks=list(tracks)[1:], tracks={"track 5": b"new"})
     assert storage.commit(model, again)
-    assert storage.resume(model, 0)[1] == {"track 0": b"0", "track 5": b"new"}
+    assert storage.queues.resume(model, 0)[1] == {"track 0": b"0", "track 5": b"new"}
 
 
 def test_of_racing_commits_exactly_one_is_written(storage, model):
@@ -129,14 +131,14 @@ def test_a_stale_version_refuses_the_whole_commit(storage, model):
     assert storage.commit(model, Commit(updates=[b"first"], origin="file"))
     stale = consuming(storage, model, 1, decisions=[b"no"], updates=[b"no"], receipt=("k", b"no"))
     assert not storage.commit(model, stale)
-    assert (journal(storage, model, DECISIONS), storage.receipt(model, "k")) == ([], None)
-    found = storage.find(model.name)
-    assert (found.version, found.origin, storage.backlog(model)) == (1, "file", 1)
+    assert (journal(storage, model, DECISIONS), storage.models.receipt(model, "k")) == ([], None)
+    found = storage.models.find(model.name)
+    assert (found.version, found.origin, storage.queues.backlog(model)) == (1, "file", 1)
 
 
 def test_a_receipt_is_written_with_its_update(storage, model):
     assert storage.commit(model, Commit(updates=[b"u"], receipt=("{a} key", b"answer")))
-    assert storage.receipt(model, "{a} key") == b"answer"
+    assert storage.models.receipt(model, "{a} key") == b"answer"
 
 
 def test_notes_are_fenced_like_updates_and_leave_the_version(storage, model):
@@ -144,44 +146,51 @@ def test_notes_are_fenced_like_updates_and_leave_the_version(storage, model):
     assert not storage.commit(model, Commit(notes=[b"stale"]))
     assert storage.commit(model, Commit(notes=[b"alone"], version=1, receipt=("key", b"answer")))
     assert journal(storage, model, NOTES) == [b"with", b"alone"]
-    found = storage.find(model.name)
-    assert (found.version, found.origin, storage.receipt(model, "key")) == (1, "file", b"answer")
+    found = storage.models.find(model.name)
+    assert (found.version, found.origin, storage.models.receipt(model, "key")) == (
+        1,
+        "file",
+        b"answer",
+    )
 
 
 def test_a_reservation_holds_until_its_commit_or_its_time(storage, model):
-    assert storage.reserve(model, "slow", 600)
-    assert not storage.reserve(model, "quick", 600)
+    assert storage.models.reserve(model, "slow", 600)
+    assert not storage.models.reserve(model, "quick", 600)
     assert not storage.commit(model, Commit(updates=[b"u"], writer="quick"))
     assert storage.commit(model, Commit(updates=[b"u"], writer="slow"))
-    assert storage.reserve(model, "dead", 0.05)
+    assert storage.models.reserve(model, "dead", 0.05)
     wait_until(lambda: storage.commit(model, Commit(updates=[b"u"], version=1, writer="quick")))
 
 
 def test_the_log_is_trimmed_to_the_snapshot_before(storage, model):
     storage.commit(model, Commit(updates=[b"1", b"2", b"3", b"4", b"5"]))
-    assert storage.snapshot(model) is None
+    assert storage.models.snapshot(model) is None
     for version in (2, 4, 3):
-        storage.save_snapshot(model, version, b"at %d" % version)
-    assert (storage.snapshot(model), storage.find(model.name).snapshot_version) == (b"at 4", 4)
-    assert [version for version, _ in storage.updates(model, 0, 10)] == [3, 4, 5]
+        storage.models.save_snapshot(model, version, b"at %d" % version)
+    assert (storage.models.snapshot(model), storage.models.find(model.name).snapshot_version) == (
+        b"at 4",
+        4,
+    )
+    assert [version for version, _ in storage.models.updates(model, 0, 10)] == [3, 4, 5]
 
 
-def test_a_claim_drops_a_retry_and_refuses_other_echoes(storage, model):
-    first = send(storage, model, b"a", b"b", claim=Claim("key"))
-    assert send(storage, model, b"a", b"b", claim=Claim("key")) == first
+def test_a_send_key_drops_a_retry_and_refuses_other_echoes(storage, model):
+    first = send(storage, model, b"a", b"b", send_key=SendKey("key"))
+    assert send(storage, model, b"a", b"b", send_key=SendKey("key")) == first
     with pytest.raises(Conflict):
-        send(storage, model, b"c", claim=Claim("key"))
-    send(storage, model, b"c", claim=Claim("key", 1))
+        send(storage, model, b"c", send_key=SendKey("key"))
+    send(storage, model, b"c", send_key=SendKey("key", 1))
     with pytest.raises(Conflict):
-        send(storage, model, b"a", b"b", claim=Claim("key"))
-    assert storage.backlog(model) == 3
+        send(storage, model, b"a", b"b", send_key=SendKey("key"))
+    assert storage.queues.backlog(model) == 3
 
 
 def test_a_full_backlog_pushes_back_until_it_drains(storage, model):
-    accepted = send(storage, model, *[b"x"] * CAPACITY.backlog, claim=Claim("key"))
+    accepted = send(storage, model, *[b"x"] * CAPACITY.backlog, send_key=SendKey("key"))
     with pytest.raises(BacklogFull, match="20 entries"):
         send(storage, model, b"more", partition=1)
-    assert send(storage, model, *[b"x"] * CAPACITY.backlog, claim=Claim("key")) == accepted
+    assert send(storage, model, *[b"x"] * CAPACITY.backlog, send_key=SendKey("key")) == accepted
     storage.commit(model, consuming(storage, model, CAPACITY.backlog))
     send(storage, model, bytes(CAPACITY.backlog_bytes))
     with pytest.raises(BacklogFull, match="1000000 bytes"):
@@ -189,24 +198,24 @@ def test_a_full_backlog_pushes_back_until_it_drains(storage, model):
 
 
 def test_a_journal_keeps_its_newest_bytes_and_shows_a_gap(storage, model):
-    start = storage.journal_end(model, RECENT)
-    storage.append(model, RECENT, [bytes([at]) * 40 for at in range(10)], keep=100)
-    records = storage.journal(model, RECENT, start, 100)
+    start = storage.journals.end(model, RECENT)
+    storage.journals.append(model, RECENT, [bytes([at]) * 40 for at in range(10)], keep=100)
+    records = storage.journals.read(model, RECENT, start, 100)
     assert [record.data[0] for record in records] == [7, 8, 9]
-    assert records[-1].cursor == storage.journal_end(model, RECENT)
+    assert records[-1].cursor == storage.journals.end(model, RECENT)
     records[1].check_follows(records[0].cursor)
     with pytest.raises(CursorExpired):
         records[0].check_follows(start)
-    storage.discard(model, RECENT, records[1].cursor)
-    assert storage.journal(model, RECENT, records[0].cursor, 100) == records[2:]
+    storage.journals.discard(model, RECENT, records[1].cursor)
+    assert storage.journals.read(model, RECENT, records[0].cursor, 100) == records[2:]
 
 
 def test_a_waiting_read_is_woken_by_a_write(storage, model):
     with ThreadPoolExecutor(3) as pool:
-        echoes = pool.submit(storage.read, model, {0: BEFORE_ALL, 1: BEFORE_ALL}, 9, 8)
-        updates = pool.submit(storage.updates, model, 0, 9, 8)
-        decisions = pool.submit(storage.journal, model, DECISIONS, None, 9, 8)
-        assert storage.read(model, {LESSONS: BEFORE_ALL}, 9, 0.05) == {}
+        echoes = pool.submit(storage.queues.read, model, {0: BEFORE_ALL, 1: BEFORE_ALL}, 9, 8)
+        updates = pool.submit(storage.models.updates, model, 0, 9, 8)
+        decisions = pool.submit(storage.journals.read, model, DECISIONS, None, 9, 8)
+        assert storage.queues.read(model, {TRAINING: BEFORE_ALL}, 9, 0.05) == {}
         send(storage, model, b"a", partition=1)
         storage.commit(model, Commit(updates=[b"u"], decisions=[b"d"]))
         assert list(echoes.result()) == [1]
@@ -216,48 +225,48 @@ def test_a_waiting_read_is_woken_by_a_write(storage, model):
 @pytest.mark.parametrize("storage", ["redis"], indirect=True)
 def test_a_read_woken_for_trimmed_entries_gives_nothing(storage, model, module_redis):
     with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(storage.read, model, {0: BEFORE_ALL}, 9, 1)
+        reading = pool.submit(storage.queues.read, model, {0: BEFORE_ALL}, 9, 1)
         wait_until(lambda: reading.done() or module_redis.call("INFO")["blocked_clients"])
         module_redis.call("XADD", Keys(model.name).queue(0), "MAXLEN", 0, "*", "x", "")
         assert reading.result() == {}
 
 
-def test_a_crew_loses_those_who_leave_or_fall_silent(storage, model):
-    storage.heartbeat(model, SCORERS, "b", 600)
-    assert storage.heartbeat(model, SCORERS, "a", 600) == ["a", "b"]
-    assert storage.heartbeat(model, SCORERS, "b", 0) == ["a"]
-    storage.heartbeat(model, SCORERS, "silent", 0.05)
-    wait_until(lambda: storage.heartbeat(model, SCORERS, "a", 600) == ["a"])
+def test_a_role_loses_those_who_leave_or_fall_silent(storage, model):
+    storage.queues.heartbeat(model, SCORERS, "b", 600)
+    assert storage.queues.heartbeat(model, SCORERS, "a", 600) == ["a", "b"]
+    assert storage.queues.heartbeat(model, SCORERS, "b", 0) == ["a"]
+    storage.queues.heartbeat(model, SCORERS, "silent", 0.05)
+    wait_until(lambda: storage.queues.heartbeat(model, SCORERS, "a", 600) == ["a"])
 
 
 def test_marks_count_other_workers_on_the_same_entry(storage, model):
-    assert [storage.mark(model, 0, b"5-0", worker) for worker in "aabca"] == [0, 0, 1, 2, 2]
-    assert storage.mark(model, 0, b"5-01", "d") == 0
-    storage.unmark(model, 0)
-    assert storage.mark(model, 0, b"5-01", "e") == 0
+    assert [storage.queues.mark(model, 0, b"5-0", worker) for worker in "aabca"] == [0, 0, 1, 2, 2]
+    assert storage.queues.mark(model, 0, b"5-01", "d") == 0
+    storage.queues.unmark(model, 0)
+    assert storage.queues.mark(model, 0, b"5-01", "e") == 0
 
 
 def test_a_model_made_again_inherits_nothing(storage, model):
-    send(storage, model, b"a", b"b", claim=Claim("key"))
+    send(storage, model, b"a", b"b", send_key=SendKey("key"))
     outcome = {"decisions": [b"d"], "dead_letters": [b"x"], "tracks": {"t": b"s"}}
-    learned = {"updates": [b"u"], "receipt": ("key", b"r"), "lessons": [{b"x": b"l"}]}
+    learned = {"updates": [b"u"], "receipt": ("key", b"r"), "training": [{b"x": b"l"}]}
     storage.commit(model, consuming(storage, model, 1, **outcome, **learned))
-    storage.save_snapshot(model, 1, b"snapshot")
-    storage.append(model, RECENT, [b"r"], 100)
-    old_cursor = storage.journal_end(model, DECISIONS)
-    assert storage.delete(model.name)
-    assert not storage.delete(model.name)
-    assert storage.find(model.name) is None and model.name not in storage.names()
+    storage.models.save_snapshot(model, 1, b"snapshot")
+    storage.journals.append(model, RECENT, [b"r"], 100)
+    old_cursor = storage.journals.end(model, DECISIONS)
+    assert storage.models.delete(model.name)
+    assert not storage.models.delete(model.name)
+    assert storage.models.find(model.name) is None and model.name not in storage.models.names()
 
-    again, made = storage.create(model.name, b"{}", 2)
+    again, made = storage.models.create(model.name, b"{}", 2)
     assert made and again.version == 0 and again.incarnation > model.incarnation
-    assert (storage.backlog(again), storage.resume(again, 0)) == (0, (BEFORE_ALL, {}))
-    assert (storage.snapshot(again), storage.receipt(again, "key")) == (None, None)
-    assert not storage.updates(again, 0, 9)
+    assert (storage.queues.backlog(again), storage.queues.resume(again, 0)) == (0, (BEFORE_ALL, {}))
+    assert (storage.models.snapshot(again), storage.models.receipt(again, "key")) == (None, None)
+    assert not storage.models.updates(again, 0, 9)
     assert not any(journal(storage, again, which) for which in (DECISIONS, DEAD_LETTERS, RECENT))
-    assert len(send(storage, again, b"c", claim=Claim("key"))) == 1
+    assert len(send(storage, again, b"c", send_key=SendKey("key"))) == 1
     with pytest.raises(CursorExpired):
-        old_cursor.check_within(storage.journal_end(again, DECISIONS))
+        old_cursor.check_within(storage.journals.end(again, DECISIONS))
     with pytest.raises(ModelNotFound):
         storage.commit(model, Commit(updates=[b"late"]))
     with pytest.raises(ModelNotFound):

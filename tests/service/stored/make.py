@@ -14,13 +14,13 @@ import numpy as np
 
 from echosphere_client import Client
 from echosphere_client.echoes import gather
-from echosphere_client.keys import LESSONS
-from echosphere_client.parcel import Parcel
+from echosphere_client.keys import TRAINING
+from echosphere_client.submission import Submission
 from echosphere_service.config import Config
+from echosphere_service.runtime.service import open_storage
 from echosphere_service.server import running
-from echosphere_service.service import open_storage
 from echosphere_service.storage.interface import FORMAT
-from echosphere_service.storage.sqlite import FILE_NAME
+from echosphere_service.storage.sqlite.store import FILE_NAME
 from tests.support.servers import RedisServer, wait_until
 
 SHAPES = {"jet": [1, 2, 30, 10, 6, 3, 1, 1], "歼-10": [1, 20, 2, 1, 2, 21, 2, 1]}
@@ -37,12 +37,16 @@ def fill(**place):
             client.learn("kept", profiles, list(SHAPES), aspects=90 * look)
             wait_until(lambda: replica.recognizer.version < 3 or replica.record().snapshot_version)
         client.send("kept", SHAPES["jet"], tracks="track", ids="decided")
-        replica.storage.enqueue(replica.stored, Parcel([(0, gather([0] * 8, ids="dead").fields())]))
+        replica.storage.queues.enqueue(
+            replica.stored, Submission([(0, gather([0] * 8, ids="dead").fields())])
+        )
         wait_until(lambda: not replica.backlog())
     with closing(open_storage(Config(**place))) as storage:
         waiting = gather(SHAPES["歼-10"], tracks="track", ids="waiting").fields()
         lesson = gather(LATE_SHAPE, labels="late", ids="lesson").fields()
-        storage.enqueue(storage.find("kept"), Parcel([(0, waiting), (LESSONS, lesson)]))
+        storage.queues.enqueue(
+            storage.models.find("kept"), Submission([(0, waiting), (TRAINING, lesson)])
+        )
 
 
 def main():

@@ -1,0 +1,1 @@
+"""The REST clients. Each call is described once, for both."""

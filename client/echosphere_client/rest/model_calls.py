@@ -1,0 +1,121 @@
+"""The calls that ask a model or change it."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from echosphere_client.decisions import Decisions
+from echosphere_client.echoes import Name, Names, gather
+from echosphere_client.rest.call import Call, Document, member, model_path, operation
+
+
+def _update(name: str, tail: str, key: str | None) -> Call[Document]:
+    return Call[Document]("POST", model_path(name, tail)).once(key)
+
+
+class ModelCalls:
+    """Profiles have shape (rows, cells) or (cells,), and may be complex.
+
+    A `key` makes a write safe to repeat from another process or after a restart. The client's
+    own retries are safe without one.
+    """
+
+    @operation
+    def models(self) -> Call[list[Document]]:
+        """The name, version and backlog of each model."""
+        return Call("GET", "/v1/models", member("models"))
+
+    @operation
+    def create(
+        self, /, name: str, *, partitions: int | None = None, **settings: Any
+    ) -> Call[Document]:
+        """Make an empty model, unless one with these settings exists."""
+        query = {"partitions": partitions}
+        return Call[Document]("PUT", model_path(name), query=query).json(settings)
+
+    @operation
+    def describe(self, name: str) -> Call[Document]:
+        """Version, settings, backlog, and each class's samples, frames and aspect gaps."""
+        return Call("GET", model_path(name))
+
+    @operation
+    def delete(self, name: str) -> Call[None]:
+        """Remove a model with its echoes, decisions and dead letters."""
+        return Call("DELETE", model_path(name), lambda _: None)
+
+    @operation
+    def predict(
+        self,
+        name: str,
+        profiles: ArrayLike,
+        aspects: ArrayLike | None = None,
+        tracks: Names | None = None,
+        *,
+        ids: Names | None = None,
+        snr_db: ArrayLike | None = None,
+        top: int = 0,
+        min_version: int | None = None,
+    ) -> Call[Decisions]:
+        """Decide now. Tracks last for this call. `min_version` gives read-your-writes."""
+        query = {"layout": "columns", "min_version": min_version}
+        echoes = gather(profiles, aspects=aspects, tracks=tracks, ids=ids, snr_db=snr_db, top=top)
+        return Call("POST", model_path(name, "/predict"), Decisions, query).echoes(echoes)
+
+    @operation
+    def learn(
+        self,
+        name: str,
+        profiles: ArrayLike,
+        labels: Names | Name,
+        aspects: ArrayLike | None = None,
+        tracks: Names | None = None,
+        *,
+        key: str | None = None,
+    ) -> Call[Document]:
+        """Learn labelled echoes as one update. The answer holds its `version`."""
+        echoes = gather(profiles, labels=labels, aspects=aspects, tracks=tracks)
+        return _update(name, "/learn", key).echoes(echoes)
+
+    @operation
+    def learn_negatives(
+        self, name: str, profiles: ArrayLike, *, key: str | None = None
+    ) -> Call[Document]:
+        """Learn echoes that belong to none of the classes, such as clutter."""
+        return _update(name, "/learn", key).echoes(gather(profiles, negative=True))
+
+    @operation
+    def calibrate(
+        self,
+        name: str,
+        profiles: ArrayLike,
+        labels: Names | Name,
+        aspects: ArrayLike | None = None,
+        tracks: Names | None = None,
+        *,
+        key: str | None = None,
+    ) -> Call[Document]:
+        """Measure the rejection threshold on a recording that the model has not learned."""
+        echoes = gather(profiles, labels=labels, aspects=aspects, tracks=tracks)
+        return _update(name, "/calibrate", key).echoes(echoes)
+
+    @operation
+    def unlearn(
+        self,
+        name: str,
+        *,
+        version: int | None = None,
+        label: Name | None = None,
+        key: str | None = None,
+    ) -> Call[Document]:
+        """Remove the samples of one update, or a whole class."""
+        return _update(name, "/unlearn", key).json({"version": version, "label": label})
+
+    @operation
+    def export_model(self, name: str) -> Call[bytes]:
+        """The model file, as `Recognizer.save` writes it."""
+        return Call("GET", model_path(name, "/export"), bytes)
+
+    @operation
+    def import_model(self, name: str, data: bytes, *, key: str | None = None) -> Call[Document]:
+        """Make or replace a model from a model file. With an earlier export, this rolls back."""
+        return _update(name, "/import", key).binary(data)

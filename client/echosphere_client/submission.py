@@ -1,0 +1,118 @@
+"""One send: its echoes cut into stream entries, and what makes a retry of it harmless."""
+
+import secrets
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from echosphere_client.echoes import Echoes, Fields
+from echosphere_client.errors import BacklogFull, Conflict, ServiceError
+from echosphere_client.keys import partition_of
+
+# Small enough that one entry never holds up a partition for long.
+_ENTRY_ROWS = 1024
+_ENTRY_BYTES = 4 << 20
+
+
+def entry_rows(echoes: Echoes) -> int:
+    """How many of these echoes go into one entry."""
+    return max(1, min(_ENTRY_ROWS, _ENTRY_BYTES // max(1, echoes.profiles[0].nbytes)))
+
+
+class SendKey(NamedTuple):
+    """A send is dropped if its key has been seen with this sequence number or a later one."""
+
+    key: str
+    sequence: int = 0
+
+
+class SendKeys:
+    """Keys for a producer's own retries.
+
+    A key is used again, with the next number, once its send has ended. So the server remembers
+    one key for each concurrent send, however many sends there are.
+    """
+
+    def __init__(self) -> None:
+        self._free: list[SendKey] = []
+
+    @contextmanager
+    def next(self, key: str | None = None) -> Iterator[SendKey]:
+        if key is not None:
+            yield SendKey(key)
+            return
+        try:
+            send_key = self._free.pop()
+        except IndexError:
+            send_key = SendKey(secrets.token_hex(16))
+        yield send_key
+        self._free.append(SendKey(send_key.key, send_key.sequence + 1))
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """Entries, each with its partition, that are accepted together or not at all."""
+
+    entries: list[tuple[int, Fields]]
+    send_key: SendKey | None = None
+
+    def digest(self) -> str:
+        """Tells a retry from other echoes that were sent with the same key by mistake."""
+        checksum = 0
+        for _, fields in self.entries:
+            for value in fields.values():
+                checksum = zlib.crc32(value, checksum)
+        return str(checksum)
+
+
+def refusal(outcome: str) -> ServiceError:
+    """The error for each way in which storage can turn a submission away."""
+    if outcome == "reused":
+        return Conflict("this idempotency key was already used for other echoes")
+    return BacklogFull(f"the backlog has reached its limit of {outcome}; send again shortly")
+
+
+class Dispatch:
+    """Sorts echoes into a submission, and names them once its entries have their places."""
+
+    def __init__(self, echoes: Echoes, partitions: int, send_key: SendKey | None) -> None:
+        self._ids = echoes.ids or [None] * len(echoes)
+        self._rows: list[Sequence[int]] = []
+        entries = []
+        step = entry_rows(echoes)
+        for partition, rows in _by_partition(echoes, partitions, send_key).items():
+            for start in range(0, len(rows), step):
+                part = rows[start : start + step]
+                whole = len(part) == len(echoes)
+                entries.append((partition, (echoes if whole else echoes.take(part)).fields()))
+                self._rows.append(part)
+        self.submission = Submission(entries, send_key)
+
+    def ids(self, places: list[str]) -> list[str]:
+        """Each echo's id, given each entry's place as `partition-entry`."""
+        ids = list(self._ids)
+        for place, rows in zip(places, self._rows, strict=True):
+            for position, row in enumerate(rows):
+                if ids[row] is None:
+                    ids[row] = f"{place}-{position}"
+        return ids
+
+
+def _by_partition(
+    echoes: Echoes, partitions: int, send_key: SendKey | None
+) -> dict[int, Sequence[int]]:
+    # Echoes without a track may go anywhere, but a retry must be cut up in the same way.
+    spare = partition_of(str(send_key), partitions) if send_key else secrets.randbelow(partitions)
+    if echoes.tracks is None:
+        return {spare: range(len(echoes))}
+    homes = {
+        track: spare if track in (None, "") else partition_of(str(track), partitions)
+        for track in set(echoes.tracks)
+    }
+    rows = defaultdict(list)
+    for row, track in enumerate(echoes.tracks):
+        rows[homes[track]].append(row)
+    return dict(rows)

@@ -1,0 +1,101 @@
+"""What the console draws of the latest echoes. Its size does not grow with the stream's rate."""
+
+import base64
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from echosphere import Recognizer
+from echosphere.arrays import Int64s
+from echosphere.enrolment.groups import spread
+from echosphere.recognition.decisions import TRACK_STATES
+from echosphere_service.review.activity import TICK_SECONDS
+from echosphere_service.review.drawing import FLOOR_DB, centred, decibels, rounded
+from echosphere_service.review.kept import Kept
+
+_WATERFALL_ROWS, _WATERFALL_CELLS = 200, 256
+_WATERFALL_TICKS = 40
+_PLOT_CELLS = 512
+_LISTED = 10
+_SEARCHED_ECHOES = 30_000
+_TRACKED_ECHOES = 4_000
+_STATES = (*TRACK_STATES, None)
+
+
+def view(recognizer: Recognizer, echoes: Kept, track: str | None) -> dict[str, Any]:
+    echoes = echoes.take(slice(-_SEARCHED_ECHOES, None))
+    rows = np.arange(echoes.size) if track is None else np.flatnonzero(echoes.tracks == track)
+    # Processes store their echoes in turns.
+    rows = rows[np.argsort(echoes.times[rows], kind="stable")]
+    return {
+        "decisions": [_decision(echoes, row) for row in rows[::-1][:_LISTED]],
+        "tracks": _tracks(echoes.take(slice(-_TRACKED_ECHOES, None))) if echoes.size else [],
+        "waterfall": _waterfall(echoes.take(_thinned(echoes, rows))) if len(rows) else None,
+        "echo": _overlay(recognizer, echoes, rows[-1]) if len(rows) else None,
+    }
+
+
+def _decision(echoes: Kept, row: int) -> dict[str, Any]:
+    return {
+        "time": echoes.times[row],
+        "id": echoes.ids[row] or None,
+        "track": echoes.tracks[row] or None,
+        "label": None if echoes.rejected[row] else echoes.nearest[row],
+        "nearest": echoes.nearest[row],
+        "p_value": echoes.p_values[row],
+        "aspect": echoes.estimated_aspects[row],
+        "snr_db": echoes.snr_db[row],
+    }
+
+
+def _tracks(echoes: Kept) -> list[dict[str, Any]]:
+    """The tracks seen last, in order of their ids so that they keep their places on screen."""
+    names = echoes.tracks.tolist()
+    latest = {name: row for row, name in enumerate(names) if name}
+    looks, rejected = Counter(names), Counter(echoes.tracks[echoes.rejected].tolist())
+    return [
+        {
+            "track": name,
+            "time": echoes.times[latest[name]],
+            "state": _STATES[echoes.track_codes[latest[name]]],
+            "nearest": echoes.track_nearest[latest[name]],
+            "looks": looks[name],
+            "rejected_share": rejected[name] / looks[name],
+        }
+        for name in sorted(sorted(latest, key=latest.__getitem__)[-_LISTED:])
+    ]
+
+
+def _thinned(echoes: Kept, rows: Int64s) -> Int64s:
+    """An equal share of each half second, so that the picture scrolls and does not shimmer."""
+    starts = np.flatnonzero(np.diff(echoes.times[rows] // TICK_SECONDS, prepend=0))
+    ticks = np.split(rows, starts[-_WATERFALL_ROWS:])[1:]
+    quota = -(-_WATERFALL_ROWS // min(len(ticks), _WATERFALL_TICKS))
+    shown = [tick if len(tick) <= quota else tick[spread(len(tick), quota)] for tick in ticks]
+    return np.concatenate(shown)[::-1][:_WATERFALL_ROWS]
+
+
+def _waterfall(echoes: Kept) -> dict[str, Any]:
+    levels = 1 - decibels(centred(echoes.profiles), _WATERFALL_CELLS) / FLOOR_DB
+    return {
+        "cells": echoes.profiles.shape[1],
+        "levels": base64.b64encode((255 * levels).round().astype(np.uint8).tobytes()).decode(),
+        "times": echoes.times,
+        "rejected": echoes.rejected,
+    }
+
+
+def _overlay(recognizer: Recognizer, echoes: Kept, row: int) -> dict[str, Any]:
+    """Against the model as it is now, which may have learned since the echo was decided."""
+    profile = echoes.profiles[row].astype(np.float32)
+    pair = recognizer.nearest_profile(profile) if recognizer.cells == len(profile) else None
+    if pair is None:
+        return {"profile": rounded(decibels(centred(profile)[0], _PLOT_CELLS)), "stored": None}
+    decisions = recognizer.recognize(profile)
+    return {
+        "profile": rounded(decibels(pair[0], _PLOT_CELLS)),
+        "stored": rounded(decibels(pair[1], _PLOT_CELLS)),
+        "stored_label": decisions.nearest.tolist()[0],
+        "stored_aspect": decisions.aspect[0],
+    }

@@ -1,0 +1,164 @@
+"""A model's life: make, describe, teach, calibrate, unlearn, export, import, delete."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from echosphere import Recognizer, Settings
+from echosphere_client.echoes import Echoes
+from echosphere_client.errors import BadInput
+from echosphere_client.keys import checked_name
+from echosphere_client.limits import MAX_PARTITIONS
+from echosphere_service.api.errors import json_response
+from echosphere_service.api.models import schemas
+from echosphere_service.api.requests import (
+    IdempotencyKey,
+    ModelName,
+    NamedModel,
+    TheService,
+    document_in,
+    echoes_in,
+    on_threads,
+    query_fields,
+    repeatable,
+)
+from echosphere_service.api.schemas import LABELLED, RAW, RECORDING, echo_body, json_body
+from echosphere_service.ingest.training import labels_of, plan_training
+from echosphere_service.replication.replica import Plan, Replica
+from echosphere_service.runtime.service import Service
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+_LABELLED = echo_body(LABELLED)
+_RECORDING = echo_body(RECORDING)
+
+
+def _description(replica: Replica) -> dict[str, Any]:
+    # The backlog is read first, so that 0 means that this description has learned it all.
+    about = {"name": replica.name, "partitions": replica.stored.partitions}
+    return about | {"backlog": replica.backlog()} | replica.catch_up().describe()
+
+
+async def _updated(request: Request, update: Callable[[], dict[str, Any]]) -> Response:
+    """Updates have threads of their own, so that a queue of them holds up nothing else."""
+    return json_response(await on_threads(request.app.state.learning, update))
+
+
+async def _updated_from_echoes(
+    request: Request, service: Service, name: str, key: str | None, plan: Callable[[Echoes], Plan]
+) -> Response:
+    def update() -> dict[str, Any]:
+        replica = service.replica(name)
+        echoes = echoes_in(request.scope, query_fields(request.scope), replica.catch_up().cells)
+        return replica.update(plan(echoes), repeatable(request, key))
+
+    return await _updated(request, update)
+
+
+@router.get("", response_model=schemas.Listing)
+def list_models(service: TheService) -> Response:
+    found = filter(None, map(service.storage.models.find, service.storage.models.names()))
+    models = [
+        {
+            "name": model.name,
+            "version": model.version,
+            "partitions": model.partitions,
+            "backlog": service.storage.queues.backlog(model),
+        }
+        for model in found
+    ]
+    return json_response({"models": models})
+
+
+@router.put(
+    "/{name}",
+    response_model=schemas.Described,
+    responses={201: {"model": schemas.Described, "description": "Made"}},
+    openapi_extra=json_body(Settings, {"false_reject_rate": 0.05}),
+)
+def create_model(
+    name: ModelName,
+    request: Request,
+    service: TheService,
+    partitions: Annotated[int | None, Query(ge=1, le=MAX_PARTITIONS)] = None,
+) -> Response:
+    """Make an empty model. `{}` means the defaults. Repeating the call changes nothing."""
+    replica, made = service.create(name, document_in(request, Settings), partitions)
+    return json_response(_description(replica), 201 if made else 200)
+
+
+@router.post("/{name}/learn", response_model=schemas.Updated, openapi_extra=_LABELLED)
+async def learn(
+    name: ModelName, request: Request, service: TheService, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Learn labelled or negative echoes as one update. Answers once the update is stored."""
+    return await _updated_from_echoes(
+        request, service, name, idempotency_key, lambda echoes: partial(plan_training, echoes)
+    )
+
+
+@router.get("/{name}", response_model=schemas.Described)
+def describe_model(replica: NamedModel) -> Response:
+    return json_response(_description(replica))
+
+
+@router.post("/{name}/calibrate", response_model=schemas.Updated, openapi_extra=_RECORDING)
+async def calibrate(
+    name: ModelName, request: Request, service: TheService, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Measure the rejection threshold on a recording that the model has not learned."""
+
+    def plan(echoes: Echoes) -> Plan:
+        given = (echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks)
+        return lambda recognizer: recognizer.plan_calibrate(*given)
+
+    return await _updated_from_echoes(request, service, name, idempotency_key, plan)
+
+
+@router.post(
+    "/{name}/unlearn",
+    response_model=schemas.Updated,
+    openapi_extra=json_body(schemas.Unlearning, {"label": "prop"}),
+)
+async def unlearn(
+    replica: NamedModel, request: Request, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Remove a class, or the surviving samples of one update. This is itself a new version."""
+    wanted = document_in(request, schemas.Unlearning)
+    if (wanted.version is None) == (wanted.label is None):
+        raise BadInput("give either the version of an update or the label of a class")
+    plan = partial(Recognizer.plan_unlearn, version=wanted.version, label=wanted.label)
+    return await _updated(
+        request, partial(replica.update, plan, repeatable(request, idempotency_key))
+    )
+
+
+@router.get("/{name}/export", response_class=Response, responses={200: {"content": RAW}})
+def export_model(replica: NamedModel) -> Response:
+    """The model file."""
+    return Response(replica.catch_up().to_bytes(), media_type="application/octet-stream")
+
+
+@router.post(
+    "/{name}/import",
+    response_model=schemas.Updated,
+    openapi_extra={"requestBody": {"required": True, "content": RAW}},
+)
+async def import_model(
+    name: ModelName, request: Request, service: TheService, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Make or replace a model from a model file. With an earlier export, this rolls back."""
+
+    def update() -> dict[str, Any]:
+        model = Recognizer.from_bytes(request.scope["body"])
+        return service.import_model(checked_name(name), model, repeatable(request, idempotency_key))
+
+    return await _updated(request, update)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_model(name: ModelName, service: TheService) -> None:
+    """Remove a model with its waiting echoes, decisions and dead letters."""
+    service.delete(name)

@@ -1,0 +1,1 @@
+"""Routes of the streams: echoes in, decisions out, and dead letters."""

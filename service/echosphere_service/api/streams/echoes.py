@@ -1,0 +1,72 @@
+"""Echoes onto the stream, and the dead letters that some become."""
+
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+
+from echosphere_client.cursors import Cursor
+from echosphere_client.errors import BadInput
+from echosphere_client.submission import Dispatch, SendKey
+from echosphere_service.api import schemas
+from echosphere_service.api.errors import json_response
+from echosphere_service.api.requests import (
+    IdempotencyKey,
+    ModelName,
+    NamedModel,
+    TheService,
+    document_in,
+    echoes_in,
+    query_fields,
+)
+from echosphere_service.ingest import dead_letters
+from echosphere_service.ingest.training import faults_in
+
+router = APIRouter(prefix="/v1/models/{name}", tags=["streams"])
+
+
+@router.post(
+    "/echoes",
+    status_code=202,
+    response_model=schemas.Accepted,
+    openapi_extra=schemas.echo_body(schemas.UNLABELLED),
+)
+def send_echoes(
+    name: ModelName,
+    request: Request,
+    service: TheService,
+    idempotency_key: IdempotencyKey = None,
+    idempotency_sequence: Annotated[
+        int, Header(ge=0, le=2**53, description="Raise it to use a key again for the next send.")
+    ] = 0,
+) -> Response:
+    """Put all of these echoes on the stream, or none. Each then gets exactly one decision."""
+    replica = service.replica(name)
+    recognizer = replica.recognizer
+    echoes = echoes_in(request.scope, query_fields(request.scope), recognizer.cells)
+    if faults := faults_in(recognizer, echoes):
+        raise BadInput(faults[min(faults)], min(faults))
+    send_key = None if idempotency_key is None else SendKey(idempotency_key, idempotency_sequence)
+    dispatch = Dispatch(echoes, replica.stored.partitions, send_key)
+    places = service.storage.queues.enqueue(replica.stored, dispatch.submission)
+    return json_response({"ids": dispatch.ids(places)}, 202)
+
+
+@router.get("/dead-letters")
+def list_dead_letters(
+    replica: NamedModel,
+    after: Annotated[str | None, Query(description="The cursor of the last letter seen.")] = None,
+    limit: Annotated[int | None, Query(ge=1, le=2**31, description="By default, all.")] = None,
+) -> Response:
+    """What could not be served, oldest first, with the reason."""
+    cursor = None if after is None else Cursor.parse(after)
+    records = islice(dead_letters.stored_letters(replica.storage, replica.stored, cursor), limit)
+    return json_response({"dead_letters": [record.document() for record in records]})
+
+
+@router.post("/dead-letters/replay", openapi_extra=schemas.json_body(schemas.Replaying, {}))
+def replay_dead_letters(replica: NamedModel, request: Request) -> dict[str, int]:
+    """Put dead letters back on the stream. One that fails again becomes a new letter."""
+    cursors = document_in(request, schemas.Replaying).cursors
+    wanted = None if cursors is None else set(map(Cursor.parse, cursors))
+    return {"replayed": dead_letters.replay(replica.storage, replica.stored, wanted)}

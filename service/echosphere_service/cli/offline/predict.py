@@ -1,0 +1,100 @@
+"""`echosphere predict`"""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from echosphere.errors import InputError
+from echosphere.files.options import ReadOptions
+from echosphere.limits import MAX_TOP_CLASSES
+from echosphere_service.cli.reading import EchoFile, reads_files, say_read
+from echosphere_service.cli.terminal import progress_bar, say, say_facts
+
+if TYPE_CHECKING:
+    from echosphere.files.reader import EchoReader
+    from echosphere.recognition.recognizer import Recognizer
+    from echosphere_service.cli.decision_file import DecisionFile, Sheet
+
+KEEP_GOING_HINT = "Add --keep-going to pass over such echoes"
+
+DecisionsOut = Annotated[
+    Path | None,
+    typer.Option(metavar="CSV", help="Where to write the decisions. By default they are printed."),
+]
+Top = Annotated[
+    int, typer.Option(min=0, max=MAX_TOP_CLASSES, help="Also list this many best classes.")
+]
+KeepGoing = Annotated[
+    bool,
+    typer.Option("--keep-going", help="Note an unusable echo in an `error` column, and go on."),
+]
+
+
+@reads_files
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `train`.")],
+    file: EchoFile,
+    out: DecisionsOut = None,
+    top: Top = 0,
+    keep_going: KeepGoing = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Name or reject each echo in a file. Its aspects, if it has any, narrow the search."""
+    from echosphere.files.reader import EchoReader, faults_in
+    from echosphere.output import check_output
+    from echosphere.recognition.recognizer import Recognizer
+    from echosphere_service.cli.decision_file import Sheet, decision_file
+    from echosphere_service.cli.offline.track_spool import TrackSpool
+
+    check_output(out, model, file)
+    with faults_in(model):
+        recognizer = Recognizer.load(model)
+    reader = EchoReader(file, reading, recognizer.cells)
+    with (
+        closing(TrackSpool()) as tracks,
+        decision_file(out, keep_going) as written,
+        progress_bar("Recognising") as show,
+    ):
+        for echoes in reader:
+            sheet = Sheet(echoes, written.rows, top)
+            with faults_in(file, written.rows):
+                _decide(recognizer, sheet, tracks.memory_for(echoes.tracks), top, keep_going)
+            written.write(sheet)
+            show(reader.progress, f"{written.rows:,} echoes")
+    say_decided(reader, written, out)
+
+
+def _decide(
+    model: "Recognizer", sheet: "Sheet", memory: dict[str, bytes], top: int, keep_going: bool
+) -> None:
+    import numpy as np
+
+    def recognize(rows: np.ndarray) -> None:
+        e = sheet.echoes if len(rows) == len(sheet.echoes) else sheet.echoes[rows]
+        found = model.recognize(
+            e.profiles, e.aspects, e.tracks, snr_db=e.snr, top=top, track_memory=memory
+        )
+        sheet.fill(rows, found)
+
+    every = sheet.echoes
+    try:
+        recognize(np.arange(len(every)))
+    except InputError as error:
+        if error.row is None:
+            raise
+        if not keep_going:
+            raise InputError(f"{error.cause}. {KEEP_GOING_HINT}", error.row) from None
+        faults = model.find_faults(every.profiles, every.aspects, every.tracks, every.snr)
+        for row, cause in faults.items():
+            sheet.fail(row, cause)
+        if sheet.waiting:
+            recognize(np.delete(np.arange(len(every)), list(faults)))
+
+
+def say_decided(reader: "EchoReader", written: "DecisionFile", out: Path | None) -> None:
+    say_read(reader, written.rows)
+    say(f"Wrote {written.rows:,} decisions" + (f" to {out}" if out else ""), stderr=out is None)
+    say_facts(written.summary(), stderr=out is None)

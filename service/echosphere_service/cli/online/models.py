@@ -1,0 +1,193 @@
+"""`echosphere models`: the life of a model in a running service."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from echosphere.files.options import NOTHING, ReadOptions
+from echosphere_service.cli.model_settings import (
+    Assignments,
+    FalseRejectRate,
+    FrameDegrees,
+    settings_from,
+)
+from echosphere_service.cli.offline.train import class_table
+from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
+from echosphere_service.cli.terminal import console, say, say_facts, table
+
+if TYPE_CHECKING:
+    from echosphere_client import Client
+
+app = typer.Typer(no_args_is_help=True, help="Manage the models of a running service.")
+
+Name = Annotated[str, Argument(metavar="NAME", help="The model's name in the service.")]
+Url = Annotated[
+    str | None, Option(help="The service, by default on port 8000. Its key is ECHOSPHERE_API_KEY.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print the service's whole answer as JSON.")]
+
+
+def connect(url: str | None) -> "Client":
+    from echosphere_client.rest.clients import DEFAULT_URL, Client
+
+    return Client(url or DEFAULT_URL, api_key=os.environ.get("ECHOSPHERE_API_KEY"))
+
+
+def _say_updated(name: str, answer: dict[str, Any]) -> None:
+    say(f"{name} is now at version {answer.pop('version')}")
+    say_facts({fact: str(value) for fact, value in answer.items()})
+
+
+@app.command("list")
+def list_models(url: Url = None) -> None:
+    """List the models."""
+    with connect(url) as client:
+        columns = ("name", "version", "partitions", "backlog")
+        console().print(table(columns, [[*map(model.get, columns)] for model in client.models()]))
+
+
+@app.command()
+def create(
+    name: Name,
+    url: Url = None,
+    partitions: Annotated[int | None, Option(help="Streams that workers can share.")] = None,
+    frame_degrees: FrameDegrees = None,
+    false_reject_rate: FalseRejectRate = None,
+    assignments: Assignments = None,
+) -> None:
+    """Make an empty model."""
+    settings = settings_from(
+        assignments, frame_degrees=frame_degrees, false_reject_rate=false_reject_rate
+    )
+    with connect(url) as client:
+        made = client.create(name, partitions=partitions, **settings.model_dump())
+    say(f"{name} is at version {made['version']}")
+
+
+@app.command()
+def describe(name: Name, url: Url = None, as_json: AsJson = False) -> None:
+    """Show a model's classes, frames and aspect gaps."""
+    with connect(url) as client:
+        facts = client.describe(name)
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    shown = ("name", "version", "cells", "samples", "negatives", "calibration", "backlog")
+    say_facts({fact: str(facts[fact]) for fact in shown})
+    console().print(class_table(facts["classes"]))
+
+
+@app.command()
+@reads_files
+def learn(
+    name: Name,
+    file: EchoFile,
+    url: Url = None,
+    negative: Annotated[bool, Option("--negative", help="These are of no class.")] = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Teach a model a file, as one update."""
+    if negative:
+        reading = replace(reading, labels=NOTHING, aspects=NOTHING, tracks=NOTHING)
+    with connect(url) as client:
+        echoes = read_whole(file, reading, client.describe(name)["cells"], labelled=not negative)
+        if echoes.labels is None:
+            answer = client.learn_negatives(name, echoes.profiles)
+        else:
+            answer = client.learn(
+                name, echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
+            )
+    _say_updated(name, answer)
+
+
+@app.command()
+@reads_files
+def calibrate(name: Name, file: EchoFile, url: Url = None, *, reading: ReadOptions) -> None:
+    """Measure the rejection threshold on a recording that the model has not learned."""
+    with connect(url) as client:
+        echoes = read_whole(file, reading, client.describe(name)["cells"])
+        assert echoes.labels is not None
+        answer = client.calibrate(
+            name, echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
+        )
+    _say_updated(name, answer)
+
+
+@app.command()
+def unlearn(
+    name: Name,
+    url: Url = None,
+    version: Annotated[int | None, Option(help="Remove what this update added.")] = None,
+    label: Annotated[str | None, Option(help="Remove this class.")] = None,
+) -> None:
+    """Remove one update's samples, or a class."""
+    with connect(url) as client:
+        _say_updated(name, client.unlearn(name, version=version, label=label))
+
+
+@app.command()
+def export(
+    name: Name,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
+    url: Url = None,
+) -> None:
+    """Save a model as a file."""
+    from echosphere.output import replacing
+
+    with connect(url) as client, replacing(out) as draft:
+        draft.write_bytes(client.export_model(name))
+    say(f"Wrote {out}", stderr=True)
+
+
+@app.command("import")
+def import_model(
+    name: Name, file: Annotated[Path, Argument(metavar="MODEL")], url: Url = None
+) -> None:
+    """Make or replace a model from a file. With an earlier export, this rolls back."""
+    with connect(url) as client:
+        _say_updated(name, client.import_model(name, file.read_bytes()))
+
+
+@app.command()
+def delete(
+    name: Name,
+    url: Url = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Remove a model with its waiting echoes, decisions and dead letters."""
+    if not yes:
+        typer.confirm(f"Delete {name!r} for good?", abort=True)
+    with connect(url) as client:
+        client.delete(name)
+    say(f"Deleted {name}")
+
+
+@app.command()
+def dead_letters(
+    name: Name,
+    url: Url = None,
+    replay: Annotated[bool, Option("--replay", help="Put them back on the stream.")] = False,
+    cursor: Annotated[list[str] | None, Option(help="With --replay: only this letter.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List, or send again, what the stream could not serve."""
+    with connect(url) as client:
+        if replay:
+            say(f"Replayed {client.replay_dead_letters(name, cursor or None):,} dead letters")
+            return
+        letters = client.dead_letters(name)
+    if as_json:
+        print(json.dumps(letters, indent=2))
+        return
+    rows = [(letter["cursor"], _some(letter["ids"]), letter["reason"]) for letter in letters]
+    console().print(table(("cursor", "echoes", "reason"), rows, words=3))
+
+
+def _some(ids: list[Any]) -> str:
+    return ", ".join(map(str, ids[:3])) + (f" and {len(ids) - 3:,} more" if ids[3:] else "")

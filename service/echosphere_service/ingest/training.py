@@ -1,0 +1,95 @@
+"""Labelled and negative echoes from the stream.
+
+The commit that publishes their decisions also puts them on the training queue. A second worker
+learns them, so that a slow update never holds up a decision.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from echosphere import Recognizer
+from echosphere.errors import InputError
+from echosphere.recognition.learning.update import Update
+from echosphere_client.echoes import Echoes, Fields
+from echosphere_client.errors import BadInput
+from echosphere_client.keys import TRAINING
+from echosphere_client.submission import entry_rows
+from echosphere_service.ingest.arrivals import arrivals
+from echosphere_service.ingest.dead_letters import row_letters
+from echosphere_service.ingest.worker import Assignment
+from echosphere_service.replication.replica import Draft, Replica
+from echosphere_service.storage.streams import Entry
+
+
+def plan_training(echoes: Echoes, recognizer: Recognizer) -> Update:
+    if echoes.negative:
+        return recognizer.plan_negatives(echoes.profiles)
+    return recognizer.plan_learn(echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks)
+
+
+def labels_of(echoes: Echoes) -> list[str | int]:
+    if echoes.labels is None:
+        raise BadInput("labels are missing: give one for each profile")
+    if None in echoes.labels:
+        raise BadInput("the label is missing", echoes.labels.index(None))
+    return echoes.labels
+
+
+def faults_in(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
+    """The cause for each row that could not be decided, or learned if it has a label."""
+    faults = recognizer.find_faults(echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr_db)
+    if rows := _labelled(echoes):
+        labelled = echoes.take(rows)
+        found = recognizer.find_faults(labelled.profiles, labels=labelled.labels)
+        faults |= {rows[row]: cause for row, cause in found.items()}
+    return faults
+
+
+def _labelled(echoes: Echoes) -> list[int]:
+    return [row for row, label in enumerate(echoes.labels or ()) if label is not None]
+
+
+def training_entries(echoes: Echoes) -> list[Fields]:
+    rows = range(len(echoes)) if echoes.negative else _labelled(echoes)
+    if not rows:
+        return []
+    labelled, step = replace(echoes, snr_db=None, top=0), entry_rows(echoes)
+    return [
+        labelled.take(rows[start : start + step]).fields() for start in range(0, len(rows), step)
+    ]
+
+
+def learn_entries(replica: Replica, assigned: Assignment, entries: list[Entry]) -> bool:
+    """The job of the learners. Neighbouring entries of one kind become one update."""
+
+    def attempt(draft: Draft) -> bool | None:
+        letters = draft.commit.dead_letters
+        draft.commit.consumed = assigned.span(entries)
+        for arrival in arrivals(TRAINING, entries, letters):
+            _learn(draft, arrival.echoes)
+        if replica.publish(draft):
+            replica.metrics.dead_letters.inc(len(letters))
+            return True
+        taken_over = replica.storage.queues.resume(replica.stored, TRAINING)[0] != assigned.cursor
+        return False if taken_over else None
+
+    return replica.write(attempt)
+
+
+def _learn(draft: Draft, echoes: Echoes) -> None:
+    """The model may have changed since these were checked, or they may clash with each other."""
+    try:
+        draft.add(partial(plan_training, echoes))
+    except (InputError, BadInput) as error:
+        faults = faults_in(draft.recognizer, echoes)
+        if not faults and len(echoes) > 1:
+            rows, half = range(len(echoes)), len(echoes) // 2
+            parts: list[Sequence[int]] = [rows[:half], rows[half:]]
+        else:
+            faults = faults or {0: error.cause}
+            causes = {row: f"decided, but not learned: {cause}" for row, cause in faults.items()}
+            draft.commit.dead_letters += row_letters(TRAINING, echoes, causes)
+            parts = [[row for row in range(len(echoes)) if row not in faults]]
+        for part in filter(None, parts):
+            _learn(draft, echoes.take(part))

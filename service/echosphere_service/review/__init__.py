@@ -1,0 +1,1 @@
+"""Recent echoes and what rests on them: late labels, unknown targets and drift."""

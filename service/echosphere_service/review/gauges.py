@@ -1,0 +1,47 @@
+"""Drift and running accuracy for Prometheus. Every process reports the same figures."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from echosphere_client.errors import ModelNotFound, Unavailable
+from echosphere_service.review.notes import running_score
+from echosphere_service.review.watch import Watch, Watches
+from echosphere_service.runtime.service import Service
+
+_GAUGES = {
+    "drift": "1 while the rejection rate is outside its calibrated range, or else 0.",
+    "rejection_rate": "The share of the latest echoes that was rejected.",
+    "rejection_rate_lowest": "The lower end of the calibrated range.",
+    "rejection_rate_highest": "The upper end of the calibrated range.",
+    "running_accuracy": "The share decided rightly, of the latest echoes with late labels.",
+}
+
+
+class Gauges(Collector):
+    def __init__(self, service: Service, watches: Watches) -> None:
+        self._service, self._watches = service, watches
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        families = [
+            GaugeMetricFamily(f"echosphere_{name}", meaning, labels=["model"])
+            for name, meaning in _GAUGES.items()
+        ]
+        # One outage is enough to wait for. The other metrics must still get out.
+        with suppress(Unavailable):
+            for replica in self._service.replicas():
+                with suppress(ModelNotFound):
+                    values = _values(self._watches.of(replica))
+                    for family, value in zip(families, values, strict=True):
+                        if value is not None:
+                            family.add_metric([replica.name], value)
+        yield from families
+
+
+def _values(watch: Watch) -> list[float | None]:
+    drift = watch.drift()
+    accuracy = running_score(watch.standing(watch.replica.recognizer))["accuracy"]
+    drifting = float(drift.state in ("high", "low"))
+    return [drifting, drift.rejection_rate, drift.lowest, drift.highest, accuracy]

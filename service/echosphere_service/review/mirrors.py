@@ -1,0 +1,121 @@
+"""One process's copy of a journal that all processes write. It is read only when asked for."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from echosphere_client.cursors import Cursor, Record
+from echosphere_service.replication.replica import Replica
+from echosphere_service.review import kept
+from echosphere_service.review.kept import NOTHING_KEPT, Kept
+from echosphere_service.storage.streams import RECENT
+
+Contents = TypeVar("Contents")
+Item = TypeVar("Item")
+
+_RECORDS_PER_READ = 32
+_GROWTH = 1.25
+
+
+class _Mirror(ABC, Generic[Contents]):
+    def __init__(self, replica: Replica, journal: str, keep: int) -> None:
+        self._replica, self._journal, self._keep = replica, journal, keep
+        self._cursor: Cursor | None = None
+        self._lock = threading.Lock()
+        self._clear()
+
+    def read(self) -> Contents:
+        """All that storage holds now. What was returned before stays as it was."""
+        storage, model = self._replica.storage, self._replica.stored
+        with self._lock:
+            end = storage.journals.end(model, self._journal)
+            if self._cursor is not None and end < self._cursor:  # storage has lost writes
+                self._cursor = None
+                self._clear()
+            while (self._cursor.offset if self._cursor else 0) < end.offset:
+                records = storage.journals.read(
+                    model, self._journal, self._cursor, _RECORDS_PER_READ
+                )
+                for record in records:
+                    self._add(record, record.cursor.offset - self._keep)
+                self._cursor = records[-1].cursor if records else end
+            return self._contents()
+
+    def release(self) -> None:
+        with self._lock:
+            self._cursor = None
+            self._clear()
+
+    @abstractmethod
+    def _clear(self) -> None: ...
+
+    @abstractmethod
+    def _add(self, record: Record, oldest: int) -> None:
+        """Take a record in, and drop those that ended before the offset `oldest`."""
+
+    @abstractmethod
+    def _contents(self) -> Contents: ...
+
+
+class Items(_Mirror[list[Item]]):
+    """Each record as one item, oldest first."""
+
+    def __init__(
+        self, replica: Replica, journal: str, keep: int, decode: Callable[[Record], Item]
+    ) -> None:
+        super().__init__(replica, journal, keep)
+        self._decode = decode
+
+    def _clear(self) -> None:
+        self._ends: deque[int] = deque()
+        self._items: deque[Item] = deque()
+
+    def _add(self, record: Record, oldest: int) -> None:
+        self._items.append(self._decode(record))
+        self._ends.append(record.cursor.offset)
+        while self._ends[0] < oldest:
+            self._ends.popleft()
+            self._items.popleft()
+
+    def _contents(self) -> list[Item]:
+        return list(self._items)
+
+
+class RecentEchoes(_Mirror[Kept]):
+    """The store of recent echoes as one table. Rows are only ever written past its end."""
+
+    def __init__(self, replica: Replica, keep: int) -> None:
+        super().__init__(replica, RECENT, keep)
+
+    def _clear(self) -> None:
+        self._room, self._start, self._end = NOTHING_KEPT, 0, 0
+        self._records: deque[tuple[int, int]] = deque()  # where each ends, and its echoes
+
+    def _add(self, record: Record, oldest: int) -> None:
+        new = kept.decode(record)
+        if new.profiles.shape[1:] != self._room.profiles.shape[1:]:
+            self._clear()  # an import has changed the number of cells
+        while self._records and self._records[0][0] < oldest:
+            self._start += self._records.popleft()[1]
+        if self._end + new.size > self._room.size:
+            held = self._contents()
+            rows = int(_GROWTH * (held.size + new.size))
+            self._room = Kept._make(np.empty((rows, *each.shape[1:]), each.dtype) for each in new)
+            self._start = self._end = 0
+            if held.size:
+                self._write(held)
+        self._write(new)
+        self._records.append((record.cursor.offset, new.size))
+
+    def _write(self, rows: Kept) -> None:
+        place = self._room.take(slice(self._end, self._end + rows.size))
+        for column, values in zip(list(place), list(rows), strict=True):
+            column[:] = values
+        self._end += rows.size
+
+    def _contents(self) -> Kept:
+        return self._room.take(slice(self._start, self._end))

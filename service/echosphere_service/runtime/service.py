@@ -1,0 +1,218 @@
+"""The models of one process: it finds them in storage, keeps them running, and makes new ones."""
+
+import hashlib
+import logging
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from echosphere import Recognizer, Settings
+from echosphere.errors import ModelFileError
+from echosphere.recognition.warm_up import warm_up
+from echosphere_client.errors import (
+    BadInput,
+    Conflict,
+    LimitExceeded,
+    Misconfigured,
+    ModelNotFound,
+    Unavailable,
+)
+from echosphere_client.keys import checked_name
+from echosphere_service.config import Config
+from echosphere_service.ingest.running import Running
+from echosphere_service.metrics import Metrics
+from echosphere_service.repeating import Repeating
+from echosphere_service.replication.replica import Repeatable, Replica
+from echosphere_service.replication.served import Observer
+from echosphere_service.storage.interface import Storage
+from echosphere_service.storage.models import StoredModel
+from echosphere_service.storage.sqlite.store import SQLiteStorage
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PARTITIONS = 4
+_WATCH_SECONDS = 0.25
+
+
+def open_storage(config: Config) -> Storage:
+    if config.redis is None:
+        return SQLiteStorage(config.data_dir, config.capacity)
+    from echosphere_service.storage.redis.store import RedisStorage  # slow to import
+
+    return RedisStorage(config.redis.get_secret_value(), config.capacity)
+
+
+class Service:
+    """Every method may block on storage, except `loaded` and `replicas`."""
+
+    def __init__(self, config: Config, storage: Storage | None = None) -> None:
+        self.config = config
+        self.storage = storage or open_storage(config)
+        self.identity = secrets.token_hex(8)
+        self.metrics = Metrics()
+        self.observers: list[Observer] = []
+        # Others' threads that use storage. They start with the service and end at `stopping`.
+        self.companions: list[threading.Thread] = []
+        self.stopping = threading.Event()
+        self._running: dict[str, Running] = {}
+        self._retired: list[Running] = []
+        self._lock = threading.RLock()
+        self._started = False
+        self._watcher = Repeating("watcher", self._watch, self.stopping)
+
+    def start(self) -> None:
+        """Load every model. If storage is out of reach for now, go on trying in the background."""
+        warm_up()
+        try:
+            self._find_models()
+        except Misconfigured:
+            raise
+        except Unavailable as error:
+            log.error("%s", error)
+        for thread in (self._watcher, *self.companions):
+            thread.start()
+
+    def stop(self) -> None:
+        """Finish the batches in hand, and hand the partitions over."""
+        self.stopping.set()
+        for thread in (self._watcher, *self.companions):
+            if thread.is_alive():
+                thread.join()
+        with self._lock:
+            for name in list(self._running):
+                self._retire(name)
+        for running in self._retired:
+            running.finish()
+        self.storage.close()
+
+    def check_ready(self) -> None:
+        if self.stopping.is_set():
+            raise Unavailable("the service is shutting down")
+        waiting = set(self.storage.models.names()) - {replica.name for replica in self.replicas()}
+        threads = [
+            thread for running in self._running.copy().values() for thread in running.threads
+        ]
+        for thread in (self._watcher, *threads):
+            if thread.fault is not None:
+                raise Unavailable(thread.fault)
+        if not self._started or any(map(self.storage.models.find, waiting)):
+            raise Unavailable("models are being loaded")
+
+    def replicas(self) -> list[Replica]:
+        return [replica for name in list(self._running) if (replica := self.loaded(name))]
+
+    def loaded(self, name: str) -> Replica | None:
+        """The model as this process has it, which may be a moment behind other processes."""
+        running = self._running.get(name)
+        return None if running is None or running.replica.closed.is_set() else running.replica
+
+    def replica(self, name: str) -> Replica:
+        """The model that has this name in storage now."""
+        if (stored := self.storage.models.find(checked_name(name))) is None:
+            raise ModelNotFound.named(name)
+        replica = self.loaded(name)
+        if replica is not None and replica.stored.incarnation == stored.incarnation:
+            return replica
+        return self._open(stored)
+
+    def create(self, name: str, settings: Settings, partitions: int | None) -> tuple[Replica, bool]:
+        """The model, and whether it is new. An existing one must be what was asked for."""
+        replica, made = self._find_or_create(name, settings, partitions or DEFAULT_PARTITIONS)
+        alike = partitions in (None, replica.stored.partitions)
+        if not made and not (alike and replica.catch_up().settings == settings):
+            raise Conflict(f"model {name!r} exists with other settings; delete it first")
+        return replica, made
+
+    def import_model(
+        self, name: str, model: Recognizer, repeatable: Repeatable | None = None, origin: str = ""
+    ) -> dict[str, Any]:
+        replica, _ = self._find_or_create(name, model.settings, DEFAULT_PARTITIONS)
+        return replica.update(lambda current: current.plan_import(model), repeatable, origin)
+
+    def delete(self, name: str) -> None:
+        with self._lock:
+            if not self.storage.models.delete(checked_name(name)):
+                raise ModelNotFound.named(name)
+            self._retire(name)
+        log.info("deleted a model", extra={"model": name})
+
+    def _find_or_create(
+        self, name: str, settings: Settings, partitions: int
+    ) -> tuple[Replica, bool]:
+        with suppress(ModelNotFound):
+            return self.replica(name), False
+        with self._lock:
+            if len(self.storage.models.names()) >= self.config.max_models:
+                raise LimitExceeded(f"the service is limited to {self.config.max_models} models")
+            stored, made = self.storage.models.create(
+                name, settings.model_dump_json().encode(), partitions
+            )
+            return self._open(stored), made
+
+    def _open(self, stored: StoredModel) -> Replica:
+        with self._lock:
+            replica = self.loaded(stored.name)
+            if replica is None or replica.stored.incarnation < stored.incarnation:
+                self._retire(stored.name)
+                replica = Replica(self.storage, stored, self.metrics, self.config.snapshot_every)
+                self._running[stored.name] = Running(
+                    replica, self.config, self.identity, self.observers
+                )
+                about = {"model": stored.name, "version": replica.recognizer.version}
+                log.info("serving a model", extra=about)
+            return replica
+
+    def _retire(self, name: str) -> None:
+        if running := self._running.pop(name, None):
+            running.replica.closed.set()
+            self.metrics.forget(name)
+            self._retired.append(running)
+
+    def _watch(self) -> None:
+        if not self.stopping.wait(_WATCH_SECONDS):
+            self._find_models()
+
+    def _find_models(self) -> None:
+        with self._lock:
+            for name in [name for name in self._running if self.loaded(name) is None]:
+                self._retire(name)
+            self._retired = [
+                each for each in self._retired if any(thread.is_alive() for thread in each.threads)
+            ]
+        if not self._started:
+            for risk in self.storage.check():
+                log.warning("%s", risk)
+            for name, path in self.config.load.items():
+                with suppress(ModelNotFound), _naming(str(path)):
+                    self._load_file(name, path.read_bytes())
+            self._started = True
+        unreadable = None
+        for name in self.storage.models.names():
+            try:
+                self.loaded(name) or self.replica(name)
+            except ModelNotFound:
+                pass
+            except Misconfigured as error:  # one such model must not keep the others down
+                unreadable = error
+        if unreadable and self._watcher.is_alive():
+            raise unreadable
+
+    def _load_file(self, name: str, data: bytes) -> None:
+        origin = f"file {hashlib.sha256(data).hexdigest()}"
+        stored = self.storage.models.find(checked_name(name))
+        if stored is not None and stored.version and not stored.origin:
+            log.warning("not loaded: the stored model has learned since", extra={"model": name})
+        elif stored is None or stored.origin != origin:
+            # Workers that start together with one file import it once between them.
+            once = Repeatable(f"{origin} after {stored.version if stored else 0}", 0)
+            self.import_model(name, Recognizer.from_bytes(data), once, origin)
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelFileError as error:
+        raise BadInput(f"{path}: {error}") from error

@@ -1,0 +1,67 @@
+"""The parts of Redis storage, and the commit that writes to them all."""
+
+from typing import Any
+
+from echosphere_client.errors import Misconfigured
+from echosphere_client.keys import MODEL_NAMES, TRAINING, queue_part
+from echosphere_client.redis_link import flattened
+from echosphere_service.storage.interface import Commit, Storage
+from echosphere_service.storage.models import StoredModel
+from echosphere_service.storage.redis.journals import RedisJournals
+from echosphere_service.storage.redis.models import RedisModels, log_inputs
+from echosphere_service.storage.redis.queues import RedisQueues
+from echosphere_service.storage.redis.scripts import ScriptedLink
+from echosphere_service.storage.streams import (
+    DEAD_LETTERS,
+    DECISIONS,
+    Capacity,
+    entry_position,
+)
+
+_LAST_SEQUENCE = 2**64 - 1
+
+
+def _successor(entry_id: bytes) -> str:
+    milliseconds, sequence = entry_position(entry_id)
+    if sequence == _LAST_SEQUENCE:
+        return f"{milliseconds + 1}-0"
+    return f"{milliseconds}-{sequence + 1}"
+
+
+class RedisStorage(Storage):
+    def __init__(self, url: str, capacity: Capacity) -> None:
+        self._link = link = ScriptedLink(url)
+        self._capacity = capacity
+        self.journals = RedisJournals(link)
+        self.models = RedisModels(link, self.journals, capacity)
+        self.queues = RedisQueues(link, capacity)
+
+    def close(self) -> None:
+        self._link.close()
+
+    def check(self) -> list[str]:
+        info = self._link.call(MODEL_NAMES, "INFO", "server", "memory", "persistence")
+        if info["maxmemory"] and info["maxmemory_policy"].startswith("allkeys"):
+            raise Misconfigured(
+                f"Redis has maxmemory-policy {info['maxmemory_policy']}, which would evict whole "
+                "models and streams; set it to noeviction"
+            )
+        if not info["aof_enabled"]:
+            return ["Redis has no append-only file, so its crash loses models and accepted echoes"]
+        return []
+
+    def commit(self, model: StoredModel, commit: Commit) -> bool:
+        span, capacity = commit.consumed, self._capacity
+        arguments: list[Any] = [*span, _successor(span.through)] if span else [""] * 4
+        arguments += [capacity.decision_bytes, capacity.dead_letter_bytes]
+        for items in (commit.decisions, commit.dead_letters, commit.idle_tracks):
+            arguments += [len(items), *items]
+        arguments += [*flattened(commit.tracks), len(commit.training)]
+        for fields in commit.training:
+            arguments += flattened(fields)
+        partition = span.partition if span else 0
+        parts = [queue_part(partition), f"tracks:{partition}", DECISIONS, DEAD_LETTERS]
+        log_parts, log_arguments = log_inputs(model, commit)
+        parts += [queue_part(TRAINING), *log_parts]
+        arguments += log_arguments
+        return bool(self._link.run_on(model, "log+commit", parts, *arguments, when_full=bool(span)))

@@ -1,0 +1,129 @@
+"""One SQLite file, held by one process: transactions, and reads that wait for a write."""
+
+import sqlite3
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+from echosphere_client.errors import (
+    Misconfigured,
+    ModelNotFound,
+    ServiceError,
+    StorageFull,
+    Unavailable,
+)
+from echosphere_client.limits import KEY_SECONDS
+from echosphere_service.storage.interface import FORMAT, check_format
+from echosphere_service.storage.models import StoredModel
+
+Found = TypeVar("Found")
+
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA journal_size_limit = 8388608;
+    PRAGMA secure_delete = OFF;
+    PRAGMA foreign_keys = ON;
+"""
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.RLock()
+        self._topics: defaultdict[Hashable, threading.Condition] = defaultdict(
+            lambda: threading.Condition(self._lock)
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.reading():
+            self._connection = sqlite3.connect(
+                path, timeout=1, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self._prepare()
+            except BaseException:
+                self._connection.close()
+                raise
+
+    def _prepare(self) -> None:
+        # Readers are woken from within this process, so a second process must be kept out.
+        self.run("PRAGMA locking_mode = EXCLUSIVE")
+        [(found,)] = self.run("PRAGMA user_version")
+        check_format(found, str(self._path))
+        self._connection.executescript(_PRAGMAS)
+        schema = files(__package__).joinpath("schema.sql").read_text("utf-8")
+        script = "" if found else f"{schema} PRAGMA user_version = {FORMAT};"
+        self._connection.executescript(f"BEGIN EXCLUSIVE; {script} COMMIT;")
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def run(self, statement: str, *values: Any) -> list[Any]:
+        """Only within `reading` or `writing`."""
+        return self._connection.execute(statement, values).fetchall()
+
+    def run_many(self, statement: str, rows: list[Any]) -> None:
+        if rows:
+            self._connection.executemany(statement, rows)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.Error as error:
+                raise self._translated(error) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self.reading(), self._connection:
+            self.run("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def on(self, model: StoredModel, *, write: bool = False) -> Iterator[int]:
+        """A transaction on a model that still exists. Gives its version."""
+        with self.writing() if write else self.reading():
+            rows = self.run("SELECT version FROM models WHERE incarnation = ?", model.incarnation)
+            if not rows:
+                raise ModelNotFound.named(model.name)
+            yield rows[0][0]
+
+    def remember(self, model: StoredModel, key: str, data: bytes) -> None:
+        now = time.time()
+        self.run("DELETE FROM receipts WHERE expires <= ?", now)
+        row = (model.incarnation, key, now + KEY_SECONDS, data)
+        self.run("REPLACE INTO receipts VALUES (?, ?, ?, ?)", *row)
+
+    def recall(self, model: StoredModel, key: str) -> bytes | None:
+        query = "SELECT data FROM receipts WHERE model = ? AND key = ? AND expires > ?"
+        rows = self.run(query, model.incarnation, key, time.time())
+        return rows[0][0] if rows else None
+
+    def announce(self, topic: Hashable) -> None:
+        """Only within `writing`. Readers of the topic wake when the transaction is over."""
+        if topic in self._topics:
+            self._topics[topic].notify_all()
+
+    def wait_for(self, topic: Hashable, query: Callable[[], Found], seconds: float) -> Found:
+        with self.reading():
+            return self._topics[topic].wait_for(query, seconds)
+
+    def _translated(self, error: sqlite3.Error) -> ServiceError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
+            return StorageFull(f"the disk that holds the data is full or failing: {error}")
+        if name == "SQLITE_BUSY":
+            return Misconfigured(
+                f"{self._path} is in use by another process; "
+                "give this one another --data-dir, or let both use --redis"
+            )
+        if name in ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN"):
+            return Misconfigured(f"{self._path} cannot be used: {error}")
+        return Unavailable(f"SQLite is unavailable: {error}")

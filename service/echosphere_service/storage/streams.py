@@ -1,0 +1,87 @@
+"""The half of storage that holds streams: queues of echoes, and journals of what came of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from echosphere_client.cursors import Cursor, Record
+from echosphere_client.echoes import Fields
+from echosphere_client.submission import Submission
+from echosphere_service.storage.models import StoredModel
+
+DECISIONS = "decisions"
+DEAD_LETTERS = "dead"
+RECENT = "recent"
+ACTIVITY = "activity"
+JOURNALS = (DECISIONS, DEAD_LETTERS, RECENT, ACTIVITY)
+
+ROLES = SCORERS, LEARNERS = ("scorers", "learners")
+
+# An entry's id is `milliseconds-sequence`, and rises within its partition.
+Entry = tuple[bytes, Fields]
+BEFORE_ALL = b"0-0"
+
+
+def entry_position(entry_id: bytes) -> tuple[int, int]:
+    milliseconds, _, sequence = entry_id.partition(b"-")
+    return int(milliseconds), int(sequence)
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """How much each model may hold in its streams."""
+
+    backlog: int = 100_000
+    backlog_bytes: int = 256 << 20
+    decision_bytes: int = 64 << 20
+    dead_letter_bytes: int = 64 << 20
+
+
+class Span(NamedTuple):
+    """The entries of a partition after one id, up to and including another."""
+
+    partition: int
+    after: bytes
+    through: bytes
+
+
+class Queues(Protocol):
+    """A model's partitions and its training queue, and the workers that drain them."""
+
+    def enqueue(self, model: StoredModel, submission: Submission) -> list[str]:
+        """Each entry's place, as `partition-id`. Raises `BacklogFull`, or `Conflict` on its key."""
+
+    def backlog(self, model: StoredModel) -> int:
+        """Entries that wait for a decision or to be learned."""
+
+    def resume(self, model: StoredModel, partition: int) -> tuple[bytes, dict[str, bytes]]:
+        """A partition's cursor, and the state of its tracks as of that cursor."""
+
+    def read(
+        self, model: StoredModel, after: Mapping[int, bytes], count: int, wait: float = 0
+    ) -> dict[int, list[Entry]]:
+        """Up to `count` entries from each of these partitions that has any."""
+
+    def heartbeat(self, model: StoredModel, role: str, worker: str, seconds: float) -> list[str]:
+        """Stay among the workers of a role for `seconds` more, or leave with 0. Lists them."""
+
+    def mark(self, model: StoredModel, partition: int, entry: bytes, worker: str) -> int:
+        """Note that a worker begins on an entry. Return how many others did and never came back."""
+
+    def unmark(self, model: StoredModel, partition: int) -> None: ...
+
+
+class Journals(Protocol):
+    """Records in order, each with a cursor that counts the bytes written so far."""
+
+    def append(self, model: StoredModel, journal: str, data: Sequence[bytes], keep: int) -> None:
+        """Add records, none empty, and drop those that ended over `keep` bytes ago."""
+
+    def read(
+        self, model: StoredModel, journal: str, after: Cursor | None, count: int, wait: float = 0
+    ) -> list[Record]:
+        """Records after a cursor, or from the oldest that is kept."""
+
+    def end(self, model: StoredModel, journal: str) -> Cursor: ...
+
+    def discard(self, model: StoredModel, journal: str, cursor: Cursor) -> None: ...

@@ -1,0 +1,1 @@
+"""Echoes from bytes and decisions to bytes, the same for REST and the stream."""

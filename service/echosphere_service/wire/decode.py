@@ -1,0 +1,163 @@
+"""From the fields of stream entries, or of a REST call, to echoes."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from echosphere.arrays import Array
+from echosphere.limits import MAX_CELLS, MAX_TOP_CLASSES
+from echosphere_client.echoes import COLUMNS, DTYPES, TEXT_COLUMNS, Echoes, Fields
+from echosphere_client.errors import BadInput, LimitExceeded
+from echosphere_client.limits import MAX_ROWS, MAX_TEXT
+from echosphere_service.wire.document import EchoDocument, parse
+
+_SHAPE_FIELDS = (b"dtype", b"rows", b"negative", b"top")
+_FIELDS = frozenset({b"profiles", b"json", b"min_version", *_SHAPE_FIELDS, *COLUMNS.values()})
+_BARE_FIELDS = frozenset({b"profiles", b"dtype", b"min_version"})
+_TRUTH = {b"true": True, b"1": True, b"false": False, b"0": False}
+
+
+def shape_of(fields: Fields) -> Hashable:
+    """Neighbouring entries with equal shapes can be decoded together, a field at a time."""
+    if b"json" in fields:
+        return id(fields)
+    return len(fields.get(b"profiles", b"")), *fields, *map(fields.get, _SHAPE_FIELDS)
+
+
+def decode(run: Sequence[Fields]) -> Iterator[Echoes]:
+    """The echoes in entries of one shape, in order. Raises `BadInput` before the first.
+
+    They come as one batch, unless JSON profiles differ in length: then each stretch of equal
+    lengths is a batch, so that one short row does not spoil its neighbours.
+    """
+    first = run[0]
+    if first.keys() <= _BARE_FIELDS and b"profiles" in first:
+        yield Echoes(_raw_profiles(run, 1))
+        return
+    if not _FIELDS.issuperset(first):
+        unknown = next(field for field in first if field not in _FIELDS)
+        raise BadInput(f"unknown field {_shown(unknown)}")
+    document = parse(EchoDocument, first[b"json"]) if b"json" in first else None
+    listed = document.profiles if document else None
+    if (listed is None) == (b"profiles" not in first):
+        raise BadInput("give the profiles once, either as raw values or in JSON")
+    if listed is None and document and document.imaginary is not None:
+        raise BadInput("raw complex values need dtype complex64 or complex128, not 'imaginary'")
+    rows = whole_number(first, b"rows", 1, MAX_ROWS) if listed is None else len(listed)
+    if rows > MAX_ROWS:
+        raise LimitExceeded(f"one call is limited to {MAX_ROWS:,} profiles")
+    if not rows:
+        raise BadInput("there are no profiles")
+    given = _plain_columns(run, rows) | _options(first, document)
+    if document:
+        given |= _listed_columns(document, rows, given)
+    _check_columns(given)
+    if document is None or listed is None:
+        yield Echoes(_raw_profiles(run, rows), **given)
+    else:
+        yield from _listed_profiles(listed, document.imaginary, given)
+
+
+def whole_number(fields: Fields, name: bytes, default: int, most: int) -> int:
+    if (text := fields.get(name)) is None:
+        return default
+    if not text.isdigit():
+        raise BadInput(f"{name.decode()} must be a whole number, not {_shown(text)}")
+    if len(text) > 20 or int(text) > most:
+        raise LimitExceeded(f"{name.decode()} is limited to {most:,}")
+    return int(text)
+
+
+def _shown(text: bytes) -> str:
+    return repr(text[:50].decode(errors="replace"))
+
+
+def _raw_profiles(run: Sequence[Fields], rows: int) -> Array:
+    name, values = run[0].get(b"dtype", b"float32"), run[0][b"profiles"]
+    if (dtype := DTYPES.get(name)) is None:
+        raise BadInput(f"dtype must be one of {b', '.join(DTYPES).decode()}, not {_shown(name)}")
+    cells, spare = divmod(len(values), rows * dtype.itemsize)
+    if spare or not cells:
+        raise BadInput(f"{len(values)} bytes are not {rows} whole rows of {name.decode()} values")
+    _check_cells(cells, 0)
+    if len(run) > 1:
+        values = b"".join([fields[b"profiles"] for fields in run])
+    return np.frombuffer(values, dtype).reshape(-1, cells)
+
+
+def _check_cells(cells: int, row: int) -> None:
+    if cells > MAX_CELLS:
+        raise LimitExceeded(f"a profile is limited to {MAX_CELLS:,} cells, not {cells:,}", row)
+
+
+def _listed_profiles(
+    real: list[list[float]], imaginary: list[list[float]] | None, given: dict[str, Any]
+) -> Iterator[Echoes]:
+    lengths = list(map(len, real))
+    if imaginary is not None and list(map(len, imaginary)) != lengths:
+        raise BadInput("imaginary must have the same shape as profiles")
+    start = 0
+    for _, stretch in groupby(lengths):
+        part = slice(start, start := start + sum(1 for _ in stretch))
+        profiles: Array = np.array(real[part], np.float64 if imaginary is None else np.complex128)
+        if imaginary is not None:
+            profiles.imag = imaginary[part]
+        columns = {name: given[name][part] for name in given.keys() & COLUMNS}
+        yield Echoes(profiles, **given | columns)
+
+
+def _options(fields: Fields, document: EchoDocument | None) -> dict[str, Any]:
+    negative = _TRUTH.get(fields.get(b"negative", b"0"))
+    if negative is None:
+        raise BadInput(f"negative must be true or false, not {_shown(fields[b'negative'])}")
+    top = whole_number(fields, b"top", 0, MAX_TOP_CLASSES)
+    if document is None:
+        return {"negative": negative, "top": top}
+    return {"negative": negative or document.negative, "top": top or document.top}
+
+
+def _plain_columns(run: Sequence[Fields], rows: int) -> dict[str, Any]:
+    """A plain field holds one value for all of its entry's rows, or nothing."""
+    columns: dict[str, Any] = {}
+    for name, field in COLUMNS.items():
+        if field not in run[0]:
+            continue
+        if name == "ids" and rows > 1:
+            raise BadInput("one id cannot name several rows; list the ids in JSON")
+        try:
+            if name in TEXT_COLUMNS:
+                texts = [fields[field].decode() or None for fields in run]
+                columns[name] = texts if rows == 1 else [one for one in texts for _ in range(rows)]
+            else:
+                columns[name] = np.repeat([float(fields[field] or "nan") for fields in run], rows)
+        except ValueError:
+            kind = "UTF-8 text" if name in TEXT_COLUMNS else "a number"
+            raise BadInput(f"{field.decode()} must be {kind}", 0) from None
+    return columns
+
+
+def _listed_columns(document: EchoDocument, rows: int, plain: dict[str, Any]) -> dict[str, Any]:
+    columns = {}
+    for name in COLUMNS:
+        if (values := getattr(document, name)) is None:
+            continue
+        if name in plain:
+            raise BadInput(f"give {name} once, either as a field or in JSON")
+        if len(values) != rows:
+            raise BadInput(f"{len(values)} {name} for {rows} profiles")
+        if name not in TEXT_COLUMNS:
+            # Only null means "not given". A NaN in JSON is a fault of its row, as infinity is.
+            values = np.array([value if value == value else math.inf for value in values], float)
+        columns[name] = values
+    return columns
+
+
+def _check_columns(given: dict[str, Any]) -> None:
+    for row, name in enumerate(given.get("ids", ())):
+        if type(name) is str and len(name) > MAX_TEXT:
+            raise LimitExceeded(f"an id is limited to {MAX_TEXT} characters", row)
+    if given["negative"] and any(label is not None for label in given.get("labels", ())):
+        raise BadInput("negative echoes belong to no class, so they cannot have labels")

@@ -1,0 +1,1 @@
+from tests.service.review.conftest import *  # noqa: F403
