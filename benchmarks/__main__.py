@@ -1,15 +1,13 @@
 """Run benchmarks, each in a process of its own, and put their tables into the docs."""
 
 import argparse
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 from benchmarks.data import DATA
+from benchmarks.pages import publish
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-# These print a table, which goes between the markers of the same name on the page.
+# These print tables, which go between the markers of the same name in the docs.
 TABLES = (
     "recognition",
     "shapes",
@@ -17,14 +15,14 @@ TABLES = (
     "service",
     "console",
     "cli",
-    "quality",
+    "scorecard",
     "svms",
     "covering",
 )
 # These write pages of their own.
 PAGES = ("rules", "scaling", "toolbox_page")
 SLOW_PAGES = ("toolbox_scale_page",)
-NEED_DATA = {"console", "quality", "covering", "rules", "toolbox_page"}
+NEED_DATA = {"console", "scorecard", "covering", "rules", "toolbox_page"}
 
 
 def run(part: str) -> None:
@@ -35,9 +33,7 @@ def run(part: str) -> None:
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     print(f"\n## {part}\n\n{printed}", flush=True)
     if part in TABLES:
-        old = re.compile(rf"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        page = old.sub(lambda _: f"\n{printed}\n", PAGE.read_text(encoding="utf-8"), count=1)
-        PAGE.write_text(page, encoding="utf-8")
+        publish(part, printed)
 
 
 if __name__ == "__main__":

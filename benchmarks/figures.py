@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+TARGET = "target"
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -21,20 +23,34 @@ class Figure:
         low = self.at_least is not None and not self.value >= self.at_least
         return low or (self.at_most is not None and not self.value <= self.at_most)
 
-    def row(self) -> tuple[str, ...]:
-        bounds = (("≥", self.at_least), ("≤", self.at_most))
-        target = ", ".join(f"{sign} {at:g}{self.unit}" for sign, at in bounds if at is not None)
+    @property
+    def measured(self) -> str:
+        if np.isnan(self.value):
+            return "–"
         value = f"{self.value:,.0f}" if abs(self.value) >= 1000 else f"{self.value:.3g}"
-        miss = " **missed**" if self.missed else ""
-        return self.name, f"{value}{self.unit}{miss}", target, self.detail
+        return value + self.unit
+
+    @property
+    def target(self) -> str:
+        bounds = (("≥", self.at_least), ("≤", self.at_most))
+        target = ", ".join(f"{sign} {at:.4g}{self.unit}" for sign, at in bounds if at is not None)
+        return target + " MISSED" * self.missed
+
+    def row(self) -> tuple[str, ...]:
+        return self.name, self.measured, self.target, self.detail
 
 
 def markdown(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+    return "\n".join(map(markdown_row, (head, ["---"] * len(head), *rows)))
+
+
+def markdown_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def table(figures: Iterable[Figure]) -> str:
-    return markdown(("figure", "measured", "target", "detail"), map(Figure.row, figures))
+    """The table for the terminal. `pages.publish` leaves its targets out of the docs."""
+    return markdown(("figure", "measured", TARGET, "detail"), map(Figure.row, figures))
 
 
 def seconds_each(*calls: Callable[[], object], rounds: int = 7, least: float = 0.1) -> list[float]:

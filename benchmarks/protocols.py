@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.data import DATA
 from echosphere import Decisions, Recognizer
 from echosphere.arrays import Array
-from echosphere.profiles.simulator import Simulator
+from echosphere.profiles.simulator import Simulator, add_noise
 
 KNOWN_VEHICLES = ("2S1", "BMP2", "BRDM_2", "BTR60", "BTR70", "D7", "T62")
 AIRCRAFT = Simulator(classes=10)
@@ -37,11 +37,30 @@ class Echoes:
     def without_aspects(self) -> "Echoes":
         return Echoes(self.profiles, self.labels)
 
+    def with_noise(self, snr_db: Any, seed: int = 0) -> "Echoes":
+        """`snr_db` is one level or one per echo."""
+        return self.with_profiles(add_noise(self.profiles, snr_db, np.random.default_rng(seed)))
+
+    def looks(self) -> list[Array]:
+        """Each track's rows, in order."""
+        return [np.flatnonzero(self.tracks == track) for track in np.unique(self.tracks)]
+
 
 @cache
 def vehicles(part: str) -> Echoes:
     with np.load(DATA / "vehicles" / f"{part}.npz") as file:
         return Echoes(**file)
+
+
+@cache
+def targets(part: str) -> Echoes:
+    with np.load(DATA / "targets" / f"{part}.npz") as file:
+        echoes = Echoes(**file)
+    return echoes.with_profiles(echoes.profiles.astype(np.float32))
+
+
+def pulses(part: str) -> Echoes:
+    return targets(f"{part}-pulses")
 
 
 @cache
@@ -53,7 +72,7 @@ def aircraft(
 
 
 def trained(echoes: Echoes, **settings: Any) -> Recognizer:
-    return Recognizer(**settings).fit(echoes.profiles, echoes.labels, echoes.aspects)
+    return Recognizer(**settings).fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from sklearn.svm import OneClassSVM
 
 from echosphere.arrays import Array, Float64s, Int64s
 
-_WIDTH_FACTORS = (1, 2.5, 5, 10, 20, 40, 80)
+WIDTH_FACTORS = (1, 2.5, 5, 10, 20, 40, 80)
 _NU = 0.1
 _FOLDS = 3
 _ECHOES_PER_CLUSTER = 8
@@ -18,7 +18,7 @@ _MOST_TUNING_ECHOES = 3_000
 _DISTANCES_AT_ONCE = 1 << 22
 
 # What a frame's score_samples is divided by, so that frames can be compared.
-_SCALES = ("offset", "weights")
+SCALES = ("offset", "weights")
 
 
 class FrameSVMs:
@@ -33,20 +33,20 @@ class FrameSVMs:
         self.seed = seed
 
     def fit(self, features: Array, labels: Array, aspects: Float64s | None = None) -> Self:
-        frames = self._frames(features, labels, aspects)
+        frames = frames_of(features, labels, aspects, self.frame_degrees, self.seed)
         rows = np.random.default_rng(self.seed).permutation(len(labels))[:_MOST_TUNING_ECHOES]
-        spread = float(2 * features.var(axis=0).sum()) or 1.0
-        merits = dict.fromkeys(((f / spread, s) for f in _WIDTH_FACTORS for s in _SCALES), 0.0)
+        spread = spread_of(features)
+        merits = dict.fromkeys(((f / spread, s) for f in WIDTH_FACTORS for s in SCALES), 0.0)
         for fold in range(_FOLDS if len(rows) >= _FOLDS else 0):
             tested, kept = rows[fold::_FOLDS], np.delete(rows, slice(fold, None, _FOLDS))
-            for gamma in (factor / spread for factor in _WIDTH_FACTORS):
-                bank = _Bank(features[kept], labels[kept], frames[kept], gamma)
+            for gamma in (factor / spread for factor in WIDTH_FACTORS):
+                bank = FrameBank(features[kept], labels[kept], frames[kept], gamma)
                 sums = bank.log_sums(features[tested])
-                for scale in _SCALES:
+                for scale in SCALES:
                     scores = sums - bank.log_scales[scale]
                     merits[gamma, scale] += _merit(scores, bank.labels == labels[tested, None])
         self.gamma_, self.scale_ = max(merits, key=merits.__getitem__)
-        self._bank = _Bank(features, labels, frames, self.gamma_)
+        self._bank = FrameBank(features, labels, frames, self.gamma_)
         return self
 
     def answer(self, features: Array) -> tuple[Array, Float64s]:
@@ -59,18 +59,27 @@ class FrameSVMs:
             scores.append(each.max(axis=1))
         return bank.labels[np.concatenate(best)], np.concatenate(scores)
 
-    def _frames(self, features: Array, labels: Array, aspects: Float64s | None) -> Int64s:
-        per_turn = int(np.ceil(360 / self.frame_degrees))
-        frames = np.unique(labels, return_inverse=True)[1] * per_turn
-        for label in np.unique(labels):
-            rows = np.flatnonzero(labels == label)
-            if aspects is not None and np.isfinite(aspects[rows]).all():
-                frames[rows] += (aspects[rows] % 360 // self.frame_degrees).astype(int) % per_turn
-            else:
-                distinct = len(np.unique(features[rows], axis=0))
-                count = int(np.clip(distinct // _ECHOES_PER_CLUSTER, 1, per_turn))
-                frames[rows] += KMeans(count, random_state=self.seed).fit_predict(features[rows])
-        return frames
+
+def frames_of(
+    features: Array, labels: Array, aspects: Float64s | None, degrees: float = 10.0, seed: int = 0
+) -> Int64s:
+    """Each echo's frame number, (echoes,): by aspect, or by k-means in a class that lacks some."""
+    per_turn = int(np.ceil(360 / degrees))
+    frames = np.unique(labels, return_inverse=True)[1] * per_turn
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        if aspects is not None and np.isfinite(aspects[rows]).all():
+            frames[rows] += (aspects[rows] % 360 // degrees).astype(int) % per_turn
+        else:
+            distinct = len(np.unique(features[rows], axis=0))
+            count = int(np.clip(distinct // _ECHOES_PER_CLUSTER, 1, per_turn))
+            frames[rows] += KMeans(count, random_state=seed).fit_predict(features[rows])
+    return frames
+
+
+def spread_of(features: Array) -> float:
+    """The mean squared distance between two rows. Each width tried is a factor over this."""
+    return float(2 * features.var(axis=0).sum()) or 1.0
 
 
 def _merit(scores: Array, is_own: Array) -> float:
@@ -81,7 +90,7 @@ def _merit(scores: Array, is_own: Array) -> float:
     return float(accuracy + roc_auc_score(is_known, np.r_[scores.max(axis=1), as_unknown]))
 
 
-class _Bank:
+class FrameBank:
     """The support vectors of every frame in one array, which is far faster than asking each SVM."""
 
     def __init__(self, features: Array, labels: Array, frames: Int64s, gamma: float) -> None:

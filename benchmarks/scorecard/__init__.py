@@ -1,0 +1,1 @@
+"""Recognition quality under every condition that a default must meet, beside peers."""

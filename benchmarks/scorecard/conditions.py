@@ -1,0 +1,229 @@
+"""The rows on which echosphere and its peers are compared. Each function is a group of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from benchmarks import protocols as sets
+from benchmarks.figures import Figure
+from benchmarks.protocols import KNOWN_AIRCRAFT, KNOWN_VEHICLES, Echoes
+from benchmarks.scorecard.contenders import NEIGHBOURS, Contender
+
+Rows = Iterator[Figure]
+
+MEASURED = {"cut out": sets.targets, "with ground": sets.vehicles}
+FAINT_CLASSES, FAINT_DB = [0, 3, 6, 9], 12
+TRAINING_AIRCRAFT, TEST_AIRCRAFT = 10_000, 3_000
+
+
+def percent(
+    name: str, value: float, least: float | None = None, most: float | None = None
+) -> Figure:
+    return Figure(name, value, "%", least, most)
+
+
+def auroc(name: str, value: float, least: float | None = None) -> Figure:
+    return Figure(name, value, "", least)
+
+
+def false_rejects(name: str, value: float) -> Figure:
+    return percent(f"{name}: known rejected", value, 1, 10)
+
+
+def looks(method: Contender) -> Rows:
+    train, test = sets.targets("train"), sets.targets("test")
+    single = method.echoes(train, test)
+    yield percent("cut out: one look", single.accuracy, 78)
+    yield percent("cut out: four-look track", method.tracks(train, test).accuracy, 95)
+    hinted = method.tracks(train, test, hints=True)
+    yield percent("cut out: four-look track with aspect hints", hinted.accuracy, 98.5)
+    yield false_rejects("cut out", single.false_rejects)
+
+
+def pulses(method: Contender) -> Rows:
+    train, test = sets.pulses("train"), sets.pulses("test")
+    single = method.echoes(train, test)
+    yield percent("pulses: one pulse", single.accuracy, 53)
+    yield percent("pulses: dwell of eight", method.tracks(train, test).accuracy, 71)
+    yield false_rejects("pulses", single.false_rejects)
+
+
+def variants(method: Contender) -> Rows:
+    train = sets.targets("train")
+    others, steep = (method.tracks(train, sets.targets(part)) for part in ("variants", "steep"))
+    yield percent("cut out: track of another vehicle of the type", others.accuracy, 59)
+    yield percent("cut out: track at 30° depression", steep.accuracy, 66)
+
+
+def unknown(method: Contender) -> Rows:
+    sides = sets.targets("train").of(KNOWN_VEHICLES), sets.targets("test")
+    single, name = method.echoes(*sides), "cut out, three classes unknown"
+    yield auroc(f"{name}: AUROC of a look", single.auroc, 0.80)
+    yield auroc(f"{name}: AUROC of a track", method.tracks(*sides).auroc, 0.92)
+    yield false_rejects(name, single.false_rejects)
+    yield percent(f"{name}: unknown rejected", single.unknown_rejects)
+
+
+def vehicles(method: Contender) -> Rows:
+    train, test = sets.vehicles("train"), sets.vehicles("test")
+    single = method.echoes(train, test)
+    yield percent("with ground: one look", single.accuracy, 96.5)
+    yield percent("with ground: four-look track", method.tracks(train, test).accuracy, 99.2)
+    yield false_rejects("with ground", single.false_rejects)
+    sides, name = (train.of(KNOWN_VEHICLES), test), "with ground, three classes unknown"
+    single = method.echoes(*sides)
+    yield auroc(f"{name}: AUROC of a look", single.auroc, 0.942)
+    yield auroc(f"{name}: AUROC of a track", method.tracks(*sides).auroc, 0.98)
+    yield false_rejects(name, single.false_rejects)
+    yield percent(f"{name}: unknown rejected", single.unknown_rejects, 65)
+
+
+def no_aspects(method: Contender) -> Rows:
+    for (name, data), least in zip(MEASURED.items(), (None, 96.1), strict=True):
+        single = method.echoes(data("train").without_aspects(), data("test"))
+        yield percent(f"{name}, trained without aspects: one look", single.accuracy, least)
+        yield false_rejects(f"{name}, trained without aspects", single.false_rejects)
+
+
+def one_class(method: Contender) -> Rows:
+    yield from _small_libraries(method, 1, "each class alone")
+
+
+def two_classes(method: Contender) -> Rows:
+    yield from _small_libraries(method, 2, "each pair of classes")
+    pair = method.echoes(sets.vehicles("train").of(["2S1", "D7"]), sets.vehicles("test"))
+    yield auroc("with ground, 2S1 and D7 known: AUROC", pair.auroc)
+
+
+def _small_libraries(method: Contender, size: int, title: str) -> Rows:
+    for name, data in MEASURED.items():
+        train, test, name = data("train"), data("test"), f"{name}, {title}"
+        libraries = list(combinations(np.unique(train.labels), size))
+        found = [method.echoes(train.of(library), test) for library in libraries]
+        own = np.array([each.auroc for each in found])
+        others = {
+            peer_name: np.array([peer.echoes(train.of(each), test).auroc for each in libraries])
+            for peer_name, peer in NEIGHBOURS.items()
+        }
+        yield auroc(f"{name}: mean AUROC", own.mean(), max(map(np.mean, others.values())))
+        for peer_name, theirs in others.items():
+            gaps = own - theirs
+            worst = auroc(f"{name}: worst AUROC less the {peer_name}'s", gaps.min(), -0.03)
+            yield replace(worst, detail=" and ".join(libraries[gaps.argmin()]))
+        rates = [each.false_rejects for each in found]
+        bounds = (8, 15) if size == 1 else (None, None)
+        yield percent(f"{name}: known rejected, mean", np.mean(rates), most=bounds[0])
+        yield percent(f"{name}: known rejected, worst", np.max(rates), most=bounds[1])
+
+
+def faint_classes(method: Contender) -> Rows:
+    train, test = sets.targets("train"), sets.targets("test")
+    faint = np.unique(train.labels)[FAINT_CLASSES]
+    train = train.with_noise(np.where(np.isin(train.labels, faint), FAINT_DB, np.inf), seed=1)
+    name = f"cut out, four classes trained at {FAINT_DB} dB"
+    for level, echoes, least in (("clean", test, 62), ("faint", test.with_noise(FAINT_DB), 58)):
+        found = method.echoes(train, echoes)
+        yield percent(f"{name}: one {level} look", found.accuracy, least)
+        if found.rejected is not None:
+            named, truly = (np.isin(each, faint).mean() for each in (found.nearest, found.truth))
+            share = percent(f"{name}: {level} looks given one of their names", 100 * named)
+            yield replace(share, detail=f"{truly:.0%} are theirs")
+
+
+def _blanked(echoes: Echoes, cells: int) -> Echoes:
+    return echoes.with_profiles(echoes.profiles * (np.arange(echoes.profiles.shape[1]) >= cells))
+
+
+def _spiked(echoes: Echoes) -> Echoes:
+    profiles = echoes.profiles.copy()
+    cells = np.random.default_rng(0).integers(profiles.shape[1], size=len(profiles))
+    profiles[np.arange(len(profiles)), cells] = profiles.max(axis=1)
+    return echoes.with_profiles(profiles)
+
+
+def _quantised(echoes: Echoes) -> Echoes:
+    peaks = echoes.profiles.max(axis=1, keepdims=True)
+    return echoes.with_profiles(np.rint(31 * echoes.profiles / peaks))
+
+
+# With the points of accuracy that each may cost on the vehicles with their ground.
+_DAMAGE = {
+    "one blanked edge cell": (lambda echoes: _blanked(echoes, 1), 2),
+    "eight blanked edge cells": (lambda echoes: _blanked(echoes, 8), 2),
+    "a spike as high as the peak": (_spiked, 3),
+    "five-bit magnitudes": (_quantised, None),
+}
+
+
+def damage(method: Contender) -> Rows:
+    yield from _damaged(method, in_training=False)
+
+
+def damaged_training(method: Contender) -> Rows:
+    yield from _damaged(method, in_training=True)
+
+
+def _damaged(method: Contender, in_training: bool) -> Rows:
+    for name, data in MEASURED.items():
+        train, test, bounded = data("train"), data("test"), data is sets.vehicles
+        clean = method.echoes(train, test).accuracy
+        for kind, (harm, cost) in _DAMAGE.items():
+            found = method.echoes(*((harm(train), test) if in_training else (train, harm(test))))
+            title = f"{name}, {kind}{' in training' * in_training}"
+            least = clean - cost if bounded and cost else None
+            yield percent(f"{title}: one look", found.accuracy, least)
+            most = 10 if bounded and "blanked" in kind else None
+            yield percent(f"{title}: known rejected", found.false_rejects, most=most)
+
+
+def wrong_labels(method: Contender) -> Rows:
+    for name, data in MEASURED.items():
+        train, rng = data("train"), np.random.default_rng(0)
+        classes, numbers = np.unique(train.labels, return_inverse=True)
+        moved = rng.integers(1, len(classes), len(numbers)) * (rng.random(len(numbers)) < 0.1)
+        train = Echoes(train.profiles, classes[(numbers + moved) % len(classes)], train.aspects)
+        found = method.echoes(train, data("test"))
+        yield percent(f"{name}, a tenth of the labels wrong: one look", found.accuracy)
+
+
+def noise(method: Contender) -> Rows:
+    for name, data in MEASURED.items():
+        for snr_db in (20, 15, 10, 5):
+            found = method.echoes(data("train"), data("test").with_noise(snr_db))
+            title = f"{name}, noise added at {snr_db} dB"
+            yield percent(f"{title}: one look", found.accuracy)
+            if snr_db >= 10:
+                yield false_rejects(title, found.false_rejects)
+
+
+def noisy_pulses(method: Contender) -> Rows:
+    found = method.echoes(sets.pulses("train"), sets.pulses("test").with_noise(10))
+    yield percent("pulses, noise added at 10 dB: one pulse", found.accuracy)
+    yield false_rejects("pulses, noise added at 10 dB", found.false_rejects)
+
+
+# By SNR and signal-to-clutter ratio in dB: the least accuracy and AUROC.
+_AIRCRAFT = {
+    (30, None): (99.5, 0.99),
+    (20, None): (99.5, 0.989),
+    (10, None): (99.3, 0.988),
+    (5, None): (99.1, 0.985),
+    (30, 10): (98.9, 0.984),
+}
+
+
+def aircraft(method: Contender) -> Rows:
+    train = sets.aircraft(TRAINING_AIRCRAFT, 1).of(KNOWN_AIRCRAFT)
+    for (snr_db, clutter_db), (least_accuracy, least_auroc) in _AIRCRAFT.items():
+        found = method.echoes(train, sets.aircraft(TEST_AIRCRAFT, 2, snr_db, clutter_db))
+        name = (
+            f"aircraft in sea clutter at {clutter_db} dB"
+            if clutter_db
+            else f"aircraft at {snr_db} dB"
+        )
+        yield percent(f"{name}: one echo", found.accuracy, least_accuracy)
+        yield auroc(f"{name}: AUROC", found.auroc, least_auroc)
+        bounds = (None, None) if clutter_db else (1 if snr_db >= 10 else None, 10)
+        yield percent(f"{name}: known rejected", found.false_rejects, *bounds)
