@@ -9,6 +9,7 @@ from benchmarks.pages import publish
 
 # These print tables, which go between the markers of the same name in the docs.
 TABLES = (
+    "speed",
     "recognition",
     "shapes",
     "spheres",
@@ -22,7 +23,7 @@ TABLES = (
 # These write pages of their own.
 PAGES = ("rules", "scaling", "toolbox_page")
 SLOW_PAGES = ("toolbox_scale_page",)
-NEED_DATA = {"console", "scorecard", "covering", "rules", "toolbox_page"}
+NEED_DATA = {"speed", "console", "scorecard", "covering", "rules", "toolbox_page"}
 
 
 def run(part: str) -> None:

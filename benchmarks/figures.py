@@ -53,15 +53,20 @@ def table(figures: Iterable[Figure]) -> str:
     return markdown(("figure", "measured", TARGET, "detail"), map(Figure.row, figures))
 
 
-def seconds_each(*calls: Callable[[], object], rounds: int = 7, least: float = 0.1) -> list[float]:
+def seconds_each(
+    *calls: Callable[[], object],
+    rounds: int = 7,
+    least: float = 0.1,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
     """Median seconds per call. The calls take turns, so that drift in the machine hits them all."""
     for call in calls:
         call()
     timings = np.empty((rounds, len(calls)))
     for turn in range(rounds):
         for column, call in enumerate(calls):
-            count, start = 0, time.perf_counter()
-            while (elapsed := time.perf_counter() - start) < least or not count:
+            count, start = 0, clock()
+            while (elapsed := clock() - start) < least or not count:
                 call()
                 count += 1
             timings[turn, column] = elapsed / count

@@ -14,12 +14,12 @@ _GAMMA = 30.0
 class NumPyBaseline:
     """One float32 product over all vectors, `exp` and `add.reduceat`, in place and in blocks."""
 
-    def __init__(self, bank: Reference, block: int) -> None:
-        self._vectors = np.ascontiguousarray(2 * _GAMMA * preprocess(bank.stored).T)
-        count = len(bank.stored)
-        self._offsets = np.full(count, np.log(1 / FRAME_SIZE) - 2 * _GAMMA, np.float32)
-        self._starts = np.arange(0, count, FRAME_SIZE)
-        self._terms = np.empty((block, count), np.float32)
+    def __init__(self, features: Array, frames: Array, block: int) -> None:
+        self._vectors = np.ascontiguousarray(2 * _GAMMA * features[np.argsort(frames)].T)
+        sizes = np.unique(frames, return_counts=True)[1]
+        self._offsets = np.repeat(-np.log(sizes) - 2 * _GAMMA, sizes).astype(np.float32)
+        self._starts = np.cumsum(sizes) - sizes
+        self._terms = np.empty((block, len(features)), np.float32)
 
     def __call__(self, features: Array) -> Array:
         best, block = np.empty(len(features), np.int64), len(self._terms)

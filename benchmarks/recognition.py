@@ -12,8 +12,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.figures import Figure, seconds_each, table
-from benchmarks.peers import FrameBySVM, NumPyBaseline
-from benchmarks.reference import Reference, reference
+from benchmarks.peers import FrameBySVM
+from benchmarks.reference import reference
 from echosphere import Recognizer
 from echosphere.arrays import Array
 from echosphere.profiles.preprocess import preprocess
@@ -28,17 +28,7 @@ def in_turn(call: Callable[[Array], object], profiles: Array, batch: int) -> Cal
     return lambda: call(next(batches))
 
 
-def against_numpy(
-    name: str, bank: Reference, profiles: Array, batch: int, least: float | None = None
-) -> Figure:
-    features = preprocess(profiles)
-    blocks = {min(batch, size) for size in (128, 512)}
-    peers = [in_turn(NumPyBaseline(bank, block), features, batch) for block in blocks]
-    own, *others = seconds_each(in_turn(bank.model.recognize, profiles, batch), *peers, rounds=5)
-    return _ratio(name, min(others), own, batch, least)
-
-
-def _ratio(name: str, peer: float, own: float, batch: int, least: float | None) -> Figure:
+def ratio(name: str, peer: float, own: float, batch: int, least: float | None) -> Figure:
     detail = f"{1e6 * own / batch:,.1f} µs an echo against {1e6 * peer / batch:,.1f}"
     return Figure(name, peer / own, at_least=least, detail=detail)
 
@@ -46,23 +36,17 @@ def _ratio(name: str, peer: float, own: float, batch: int, least: float | None) 
 def against_peers() -> Iterator[Figure]:
     bank = reference()
     svms, features = FrameBySVM(bank), preprocess(bank.profiles)
-    for what, batch, numpy, svm in (
-        (f"batches of {BATCH:,}", BATCH, 3, 60),
-        ("one echo", 1, 2, 500),
-    ):
-        yield against_numpy(
-            f"{what}, against the NumPy baseline", bank, bank.profiles, batch, numpy
-        )
+    for what, batch, svm in ((f"batches of {BATCH:,}", BATCH, 60), ("one echo", 1, 500)):
         calls = (
             in_turn(svms, features, batch),
             in_turn(bank.model.recognize, bank.profiles, batch),
         )
-        yield _ratio(
+        yield ratio(
             f"{what}, against a OneClassSVM per frame", *seconds_each(*calls, rounds=3), batch, svm
         )
     recognize = partial(bank.model.recognize, bank.profiles)
     plain, hinted = seconds_each(recognize, partial(recognize, bank.aspects))
-    yield _ratio("batches with aspect hints, against none", plain, hinted, len(bank.profiles), 1.5)
+    yield ratio("batches with aspect hints, against none", plain, hinted, len(bank.profiles), 1.5)
     exact, quick = (
         100 * np.mean(one.model.recognize(bank.profiles).nearest == bank.labels)
         for one in (reference(exhaustive=True), bank)
@@ -74,22 +58,17 @@ def against_peers() -> Iterator[Figure]:
 
 
 def scaling() -> Iterator[Figure]:
-    small, large = reference(), reference(classes=100)
+    small = reference()
     halves = np.array_split(np.tile(small.profiles, (2, 1)), 2)
     with ThreadPoolExecutor(2) as pool:
         one, two = seconds_each(
             *(lambda run=run: list(run(small.model.recognize, halves)) for run in (map, pool.map))
         )
-    yield _ratio("two threads, against one", one, two, 2 * len(small.profiles), 1.7)
-    calls = (in_turn(bank.model.recognize, bank.profiles, BATCH) for bank in (small, large))
-    base, tenfold = seconds_each(*calls)
-    detail = f"{1e6 * tenfold / BATCH:.1f} µs against {1e6 * base / BATCH:.1f}"
-    yield Figure(
-        "time per echo on a bank ten times the size", tenfold / base, at_most=5, detail=detail
-    )
+    yield ratio("two threads, against one", one, two, 2 * len(small.profiles), 1.7)
     base, tenfold = _learning_cost(10), _learning_cost(100)
     detail = f"{1e6 * tenfold:.0f} µs against {1e6 * base:.0f}, rebuilds included"
-    yield Figure("`partial_fit` of one echo on that bank", tenfold / base, at_most=2, detail=detail)
+    name = "`partial_fit` of one echo on a bank ten times the size"
+    yield Figure(name, tenfold / base, at_most=2, detail=detail)
 
 
 def _learning_cost(classes: int) -> float:
@@ -124,27 +103,9 @@ def sizes() -> Iterator[Figure]:
     )
 
 
-def machine_limit() -> Iterator[Figure]:
-    """How much of the processor's arithmetic `recognize` keeps busy, by that of a large product."""
-    bank, square = reference(), np.ones((1024, 1024), np.float32)
-    own, product = seconds_each(
-        in_turn(bank.model.recognize, bank.profiles, BATCH), lambda: square @ square
-    )
-    cells, peak = bank.stored.shape[1], 2 * 1024**3 / product
-    # The scan, the sketch, 32 candidates at seven shifts with their norm, and two templates.
-    needed = 2 * (32 * len(bank.stored) + 32 * cells + 32 * 8 * cells + 2 * 8 * cells)
-    detail = f"{needed / 1e6:.2f} million operations an echo; BLAS reaches {peak / 1e9:.0f} GFLOP/s"
-    yield Figure(
-        "arithmetic rate, against a large float32 product's",
-        100 * needed * BATCH / own / peak,
-        "%",
-        detail=detail,
-    )
-
-
 def measure() -> list[Figure]:
     with threadpool_limits(1):
-        return [*against_peers(), *scaling(), *sizes(), *machine_limit()]
+        return [*against_peers(), *scaling(), *sizes()]
 
 
 if __name__ == "__main__":

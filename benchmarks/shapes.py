@@ -5,18 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.figures import Figure, table
-from benchmarks.recognition import BATCH, against_numpy
-from benchmarks.reference import reference
-from echosphere.profiles.simulator import Simulator, add_noise
+from benchmarks.figures import Figure, seconds_each, table
+from benchmarks.peers import NumPyBaseline
+from benchmarks.recognition import BATCH, in_turn, ratio
+from benchmarks.reference import FRAME_SIZE, Reference, reference
+from echosphere.arrays import Array
+from echosphere.profiles.preprocess import preprocess
+from echosphere.profiles.simulator import add_noise
+
+
+def against_numpy(name: str, bank: Reference, profiles: Array, batch: int) -> Figure:
+    stored, features = preprocess(bank.stored), preprocess(profiles)
+    frames, blocks = np.arange(len(stored)) // FRAME_SIZE, {min(batch, size) for size in (128, 512)}
+    peers = [in_turn(NumPyBaseline(stored, frames, block), features, batch) for block in blocks]
+    own, *others = seconds_each(in_turn(bank.model.recognize, profiles, batch), *peers, rounds=5)
+    return ratio(name, min(others), own, batch, None)
 
 
 def other_shapes() -> Iterator[Figure]:
     bank = reference()
     for batch in (10, 100, 10_000):
         yield against_numpy(f"batches of {batch:,}", bank, bank.profiles, batch)
-    strangers = np.abs(Simulator(classes=10, seed=1).echoes(2 * BATCH).profiles)
-    yield against_numpy("unknown aircraft only", bank, strangers, BATCH)
     for snr in (10, 5):
         noisy = np.abs(add_noise(bank.profiles[: 2 * BATCH], snr, np.random.default_rng(0)))
         yield against_numpy(f"echoes at {snr} dB", bank, noisy, BATCH)

@@ -1,0 +1,1 @@
+"""The library's speed on measured and simulated echoes, against NumPy and FAISS."""
