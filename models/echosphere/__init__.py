@@ -5,13 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from echosphere.errors import InputError
-    from echosphere.recognition.decisions import Decisions
+    from echosphere.recognition.decisions import Decisions, Detections
     from echosphere.recognition.recognizer import Recognizer
     from echosphere.recognition.settings import Settings
     from echosphere.svdd.batch import SVDD
     from echosphere.svdd.incremental import IncrementalSVDD
 
-__all__ = ["SVDD", "Decisions", "IncrementalSVDD", "InputError", "Recognizer", "Settings"]
+__all__ = [
+    "SVDD",
+    "Decisions",
+    "Detections",
+    "IncrementalSVDD",
+    "InputError",
+    "Recognizer",
+    "Settings",
+]
 
 # Loaded on first use: numba and scikit-learn take a second to import, and most commands need
 # at most one of them.
@@ -19,6 +27,7 @@ _HOMES = {
     "SVDD": "svdd.batch",
     "IncrementalSVDD": "svdd.incremental",
     "Decisions": "recognition.decisions",
+    "Detections": "recognition.decisions",
     "Recognizer": "recognition.recognizer",
     "Settings": "recognition.settings",
     "InputError": "errors",

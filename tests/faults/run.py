@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
+from echosphere import Recognizer
 from echosphere.profiles.simulator import Simulator
-from echosphere.recognition.model.model_file import decode
 from echosphere_client import Client
 from tests.faults.checker import Promises, violations
 from tests.faults.traffic import PATIENCE, Traffic
@@ -111,7 +111,7 @@ def _disturb(deployment, traffic, size):
 def _audit(client, model, promises):
     wait_until(lambda: client.describe(model)["backlog"] == 0, every=0.1)
     decided = [echo for batch in client.decisions(model, idle_seconds=0) for echo in batch.ids]
-    samples = decode(client.export_model(model)).samples
+    samples = Recognizer.from_bytes(client.export_model(model)).samples()
     learned = list(zip(samples.tracks.tolist(), samples.versions.tolist(), strict=True))
     letters = [f"dead letter: {letter['reason']}" for letter in client.dead_letters(model)]
     return violations(promises, decided, learned) + letters

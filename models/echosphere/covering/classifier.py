@@ -8,10 +8,10 @@ from sklearn.base import ClassifierMixin
 
 from echosphere.arrays import Array, Float64s
 from echosphere.covering.balls import cover, span_blocks
-from echosphere.errors import InputError
 from echosphere.kernels.estimator import Estimator, KernelEstimator
 from echosphere.kernels.folds import folds
 from echosphere.kernels.functions import Kernel
+from echosphere.kernels.unknown_label import with_unknown
 
 _WIDTH_FACTORS = (1 / 16, 1 / 64, 1 / 4, 1.0, 4.0)  # the first wins a tie
 _SEARCH_SAMPLES = 3000
@@ -72,14 +72,7 @@ class CoveringClassifier(ClassifierMixin, Estimator):
         return Kernel("linear")
 
     def _answers(self) -> Array:
-        """The classes, then the label of a rejected sample."""
-        classes, unknown = self.classes_.tolist(), self.unknown_label
-        if unknown is None:
-            unknown = "unknown" if isinstance(classes[0], str) else -1
-        if unknown in classes:
-            raise InputError(f"{unknown!r} is a class, so it cannot be unknown_label too")
-        mixed = isinstance(unknown, str) != isinstance(classes[0], str)
-        return np.array([*classes, unknown], dtype=object if mixed else None)
+        return with_unknown(self.classes_.tolist(), self.unknown_label)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import connected_components
 
 from echosphere.arrays import Array, Bools, Float64s, Int64s
 from echosphere.profiles.checks import as_rows
-from echosphere.recognition.metadata import tracks_of
-from echosphere.recognition.recognizer import Column, Recognizer
+from echosphere.recognition.metadata import Column, tracks_of
+from echosphere.recognition.recognizer import Recognizer
 from echosphere.recognition.tracks.evidence import RECOGNIZED
 
 MAX_TRACKS = 600

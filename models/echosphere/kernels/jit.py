@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from echosphere.kernels.code_cache import CodeCache
+
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
@@ -18,15 +20,11 @@ as_int = cast(Callable[[Any], int], np.int64)
 
 
 def compiled(loop: Loop) -> Loop:
-    """Compile `loop` on first use, without the GIL, and keep the machine code on disk.
-
-    numba checks only the loop's own file for changes. After editing a loop that another file
-    calls, delete the `__pycache__` folders.
-    """
+    """Compile `loop` on first use, without the GIL, and keep the machine code on disk."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(loop)
     # A read-only install with no writable home has nowhere to cache, and compiles at each start.
-    with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
+    with contextlib.suppress(RuntimeError, OSError):
+        dispatcher._cache = CodeCache(loop)
     return cast(Loop, dispatcher)
 
 

@@ -18,7 +18,7 @@ _SMALLEST = np.finfo(np.float32).smallest_normal
 _NOT_FINITE, _ALL_ZERO, _NEGATIVE = 1, 2, 3
 
 
-def as_rows(profiles: ArrayLike, cells: int | None = None) -> Array:
+def as_rows(profiles: ArrayLike, cells: int | None = None, longest: int = MAX_CELLS) -> Array:
     """`profiles` as a numeric (echoes, cells) array, without copying one that already is."""
     try:
         rows = np.asarray(profiles)
@@ -32,28 +32,32 @@ def as_rows(profiles: ArrayLike, cells: int | None = None) -> Array:
         raise InputError(f"profiles must have the shape (echoes, cells), not {rows.shape}")
     found = rows.shape[1]
     if cells is not None and found != cells:
-        raise InputError(f"the profile has {found} cells, but the model's have {cells}", 0)
-    if not MIN_CELLS <= found <= MAX_CELLS:
-        error = LimitError if found > MAX_CELLS else InputError
-        raise error(f"the profile has {found} cells; {MIN_CELLS} to {MAX_CELLS} are allowed", 0)
+        cause = f"the profile has {found} cells, but the model's have {cells}"
+        raise InputError(f"{cause}; give its cell_metres to have it resampled, or use detect", 0)
+    if not MIN_CELLS <= found <= longest:
+        error = LimitError if found > longest else InputError
+        raise error(f"the profile has {found} cells; {MIN_CELLS} to {longest} are allowed", 0)
     return rows
 
 
-def magnitudes(rows: Array, first_row: int = 0) -> Float32s:
-    """Read-only float32 magnitudes of `rows`, which may keep small negative values."""
+def magnitudes(rows: Array, first_row: int = 0, empty: bool = False) -> Float32s:
+    """Read-only float32 magnitudes of `rows`, which may keep small negative values.
+
+    A row of zeros passes only if rows may be `empty`.
+    """
     values = _as_float32(rows)
     faults = np.empty(len(values), np.int8)
     if _mark_faults(values, faults):
-        row, cause = next(_explain(rows, faults))
-        raise InputError(cause, first_row + row)
+        for row, cause in _explain(rows, faults, empty):
+            raise InputError(cause, first_row + row)
     return values
 
 
-def profile_faults(rows: Array) -> dict[int, str]:
+def profile_faults(rows: Array, empty: bool = False) -> dict[int, str]:
     """The cause for each row that `magnitudes` refuses."""
     faults = np.empty(len(rows), np.int8)
     _mark_faults(_as_float32(rows), faults)
-    return dict(_explain(rows, faults))
+    return dict(_explain(rows, faults, empty))
 
 
 def read_only(array: Array) -> Array:
@@ -80,11 +84,13 @@ def _ragged(profiles: Any, cells: int | None) -> InputError:
     return InputError("profiles must be rows of numbers, all of one length")
 
 
-def _explain(rows: Array, faults: Array) -> Iterator[tuple[int, str]]:
+def _explain(rows: Array, faults: Array, empty: bool) -> Iterator[tuple[int, str]]:
     for row in np.flatnonzero(faults).tolist():
         if faults[row] == _NEGATIVE:
             cause = "has negative values, which are not magnitudes; convert dB with 10 ** (x / 20)"
         elif faults[row] == _ALL_ZERO:
+            if empty and not rows[row].any():
+                continue
             cause = "is too small for float32" if rows[row].any() else "is all zero"
         elif np.isnan(rows[row]).any():
             cause = "holds NaN"

@@ -10,7 +10,13 @@ from echosphere.arrays import Array, Float64s
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CELLS, MAX_CLASSES, MIN_CELLS
 from echosphere.profiles.simulator_aircraft import Aircraft, design_aircraft
-from echosphere.profiles.simulator_noise import add_noise, add_sea_clutter, disturb, draw_blocks
+from echosphere.profiles.simulator_noise import (
+    add_noise,
+    add_sea_clutter,
+    background,
+    disturb,
+    draw_blocks,
+)
 
 __all__ = ["Echoes", "Simulator", "add_noise", "add_sea_clutter"]
 
@@ -35,6 +41,16 @@ class Echoes:
     tracks: Array | None = None
 
 
+@dataclass(frozen=True)
+class Windows:
+    """Complex64 profiles (windows, cells), and each aircraft's window, middle cell and label."""
+
+    profiles: Array
+    row: Array
+    cell: Array
+    labels: Array
+
+
 class Simulator:
     """A fleet of aircraft fixed by `seed`. Aircraft k does not depend on `classes` or `cells`.
 
@@ -49,6 +65,7 @@ class Simulator:
         if not MIN_CELLS <= cells <= MAX_CELLS:
             raise LimitError(f"cells must be from {MIN_CELLS} to {MAX_CELLS}, not {cells}")
         self.cells = cells
+        self.cell_metres = WINDOW_METRES / cells
         self.seed = seed
         self.names = tuple(f"aircraft-{number:02d}" for number in range(classes))
         self._fleet = {
@@ -98,6 +115,31 @@ class Simulator:
         ids = np.tile(np.array([f"track-{seed}-{number}" for number in range(tracks)], str), looks)
         return Echoes(self._receive(names, degrees, snr_db, clutter_db, rng), names, degrees, ids)
 
+    def windows(
+        self,
+        targets: ArrayLike,
+        cells: int,
+        *,
+        snr_db: float = 30.0,
+        clutter_db: float | None = None,
+        seed: int = 0,
+    ) -> Windows:
+        """Long windows of `cells` cells. `targets` has the number of aircraft in each.
+
+        The aircraft are equally strong, and the ratios are to one's mean power over its profile.
+        """
+        rng, counts = np.random.default_rng([self.seed, 3, seed]), np.ravel(targets)
+        if counts.max() * self.cells > cells:
+            raise InputError(f"{counts.max()} aircraft need {counts.max() * self.cells} cells")
+        row = np.repeat(np.arange(len(counts)), counts)
+        names = self._labels(None, len(row))
+        echoes = self._receive(names, rng.uniform(0, 360, len(row)), np.inf, None, rng)
+        echoes /= np.sqrt(np.mean(np.abs(echoes) ** 2, axis=1, keepdims=True))
+        starts = np.concatenate([spaced(count, self.cells, cells, rng) for count in counts])
+        profiles = background((len(counts), cells), rng, snr_db, clutter_db)
+        profiles[row[:, None], starts[:, None] + np.arange(self.cells)] += echoes
+        return Windows(profiles, row, starts + self.cells // 2, names)
+
     def _labels(self, labels: ArrayLike | None, count: int) -> Array:
         if labels is None:
             return np.resize(np.array(self.names), count)
@@ -125,6 +167,11 @@ class Simulator:
                 profiles[looks] = _profiles(self._fleet[name], aspects[looks], self.cells, rng)
         disturb(profiles, rng, snr_db=snr_db, scr_db=clutter_db)
         return profiles
+
+
+def spaced(count: int, length: int, cells: int, rng: np.random.Generator) -> Array:
+    """Random, rising first cells of `count` profiles of `length` cells that do not overlap."""
+    return np.sort(rng.integers(0, cells - count * length + 1, count)) + length * np.arange(count)
 
 
 def _profiles(aircraft: Aircraft, aspects: Float64s, cells: int, rng: np.random.Generator) -> Array:

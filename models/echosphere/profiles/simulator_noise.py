@@ -36,6 +36,15 @@ def add_sea_clutter(
     return cluttered
 
 
+def background(
+    size: tuple[int, int], rng: np.random.Generator, snr_db: float, scr_db: float | None = None
+) -> Array:
+    """Complex64 noise and clutter alone, at these ratios to a signal of unit power."""
+    values = np.ones(size, np.complex64)
+    disturb(values, rng, snr_db=snr_db, scr_db=scr_db)
+    return values - 1
+
+
 def disturb(
     profiles: Array,
     rng: np.random.Generator,

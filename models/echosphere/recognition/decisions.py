@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from echosphere.arrays import Array, Bools, Float32s, Int32s
+from echosphere.arrays import Array, Bools, Float32s, Int32s, Int64s
 
 TRACK_STATES = ("undecided", "recognized", "unknown")
 
@@ -53,3 +53,17 @@ class Decisions:
 def _named(names: tuple[str, ...] | tuple[int, ...], index: Array) -> Array:
     table = np.array([*names, None], object) if (index < 0).any() else np.array(names)
     return table[index]
+
+
+@dataclass(eq=False)
+class Detections:
+    """One entry in each array for each target found, by window and then by cell."""
+
+    row: Int64s  # its window
+    cell: Int64s  # its centre, in that window's own cells
+    length: Int64s  # the cells over which it stands out
+    profiles: Float32s  # (targets, the model's cells): as cut out, and ready to be learned
+    decisions: Decisions
+
+    def __len__(self) -> int:
+        return len(self.row)

@@ -5,10 +5,14 @@ from numbers import Integral, Real
 from typing import Any, SupportsInt, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echosphere.arrays import Array, Float32s, Float64s
 from echosphere.errors import InputError, LimitError
-from echosphere.limits import MAX_NAME_LENGTH
+from echosphere.limits import MAX_CELL_METRES, MAX_NAME_LENGTH, MIN_CELL_METRES
+
+# One value for each echo, or one for all.
+Column = ArrayLike | list[Any] | None
 
 # Aspects wrap, so any angle of a few turns is fine. One beyond this is not an angle in degrees.
 MAX_ASPECT = 1e6
@@ -35,6 +39,14 @@ def snr_of(values: Any, count: int, report: Report = refuse) -> Float32s | None:
     if values is None:
         return None
     return _numbers(values, count, "SNR", _MAX_SNR_DB, report).astype(np.float32)
+
+
+def cell_metres_of(values: Any, count: int, report: Report = refuse) -> Float64s:
+    """NaN where none is declared."""
+    sizes = _numbers(values, count, "cell size", MAX_CELL_METRES, report)
+    for row in np.flatnonzero(sizes < MIN_CELL_METRES).tolist():
+        report(InputError(f"the cell size must be at least {MIN_CELL_METRES:g} metres", row))
+    return np.where(sizes < MIN_CELL_METRES, np.nan, sizes)
 
 
 def times_of(values: Any, count: int) -> Float64s:

@@ -5,7 +5,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from echosphere.errors import InputError
-from echosphere.limits import MAX_CELLS, MAX_NAME_LENGTH, MIN_CELLS
+from echosphere.limits import (
+    MAX_CELL_METRES,
+    MAX_CELLS,
+    MAX_NAME_LENGTH,
+    MIN_CELL_METRES,
+    MIN_CELLS,
+)
 
 MAX_FRAME_CAPACITY = 512
 
@@ -71,6 +77,13 @@ class Settings(BaseModel):
         ge=MIN_CELLS,
         le=MAX_CELLS,
         description="Cells per profile. By default the first echo learned decides.",
+    )
+    cell_metres: float | None = Field(
+        default=None,
+        ge=MIN_CELL_METRES,
+        le=MAX_CELL_METRES,
+        description="Length of a range cell. Echoes that declare another are resampled. By default "
+        "the first echo learned decides.",
     )
     unknown_label: _Name | _Number | None = Field(
         default=None,

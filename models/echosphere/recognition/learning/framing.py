@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.arrays import Array, Float32s
 from echosphere.recognition.learning.admission import LEFT_OUT, Policy, admit
 from echosphere.recognition.model.frame import Frame, FrameKey, Placement
 from echosphere.recognition.model.geometry import Scale, features_of
@@ -39,18 +39,11 @@ class Framer(NamedTuple):
             if not np.array_equal(ids, frames[key].samples.ids if key in frames else [])
         }
 
-    def without_repeats(self, samples: Samples) -> Int64s:
-        """The ids that would remain if `samples` arrived now."""
-        frames, groups = np.full(samples.size, LEFT_OUT), np.zeros(samples.size, np.int64)
-        policy = self._policy(samples, samples.size, samples.size + 1)
-        admit(self._features(samples), samples.ids, groups, frames, policy)
-        return samples.ids[np.flatnonzero(frames != LEFT_OUT)]
-
     def _by_aspect(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
         width = _WIDEST if self.settings.framing == "adaptive" else QUARTERS
         placed: Placement = {}
         for key, part in self._cut(label, new, width):
-            placed |= self._into(key, frames, part)
+            placed |= self._into(key, frames, part, new.ids[0])
         return placed
 
     def _cut(self, label: str, samples: Samples, width: int) -> Iterator[tuple[FrameKey, Samples]]:
@@ -58,15 +51,17 @@ class Framer(NamedTuple):
         for start in sorted(set(starts.tolist())):
             yield FrameKey(label, start, width), samples.take(starts == start)
 
-    def _into(self, key: FrameKey, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
-        """Admit `new` to the frame `key`, or to its halves."""
+    def _into(
+        self, key: FrameKey, frames: Mapping[FrameKey, Frame], new: Samples, first_id: int
+    ) -> Placement:
+        """Admit `new` to the frame `key`, or to its halves. Ids below `first_id` are in already."""
         pool = joined([frames[key].samples, new]) if key in frames else new
         if self._is_halved(key, frames, pool):
             placed = {key: pool.ids[:0]}
             for half, part in self._cut(key.label, pool, key.width // 2):
-                placed |= self._into(half, frames, part)
+                placed |= self._into(half, frames, part, first_id)
             return placed
-        members = np.where(np.arange(pool.size) < pool.size - new.size, 0, LEFT_OUT)
+        members = np.where(pool.ids < first_id, 0, LEFT_OUT)
         bins = ((self._quarters(pool) - key.start) * (_BINS / key.width)).astype(np.int64)
         capacity = self.settings.frame_capacity
         policy = self._policy(pool, capacity, capacity + 1)

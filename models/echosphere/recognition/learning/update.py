@@ -1,14 +1,22 @@
 """An update as it travels between processes."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
+from echosphere.arrays import Int64s
+from echosphere.container import Piece
 from echosphere.recognition.model.model_file import decode, encode
+from echosphere.recognition.model.samples import NO_IDS
 from echosphere.recognition.model.state import Change
 
 
 @dataclass(frozen=True)
 class Update:
+    """What one of a recognizer's `plan_` methods returns, and its `apply` takes."""
+
     change: Change
 
     @property
@@ -18,12 +26,30 @@ class Update:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """Its kind, and how many samples it stored, skipped, evicted or removed."""
+        """As JSON: its `kind`, the classes that it `created`, and counts of samples."""
         return self.change.summary
 
-    def to_bytes(self) -> bytes:
+    @property
+    def stored_ids(self) -> Int64s:
+        """The ids of the samples that it carries, rising."""
+        return np.sort(np.concatenate([NO_IDS, *(part.ids for part in self.change.samples)]))
+
+    @property
+    def removed_ids(self) -> Int64s:
+        """The ids of the samples that it evicts, unlearns or replaces, rising."""
+        return NO_IDS if self.change.removed is None else self.change.removed
+
+    def pieces(self) -> Iterator[Piece]:
+        """The bytes of `to_bytes` in short pieces, without a copy of the profiles."""
         return encode(self.change)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return cls(decode(data))
+    def from_pieces(cls, pieces: Iterable[Piece]) -> Self:
+        return cls(decode(pieces))
+
+    def to_bytes(self) -> bytes:
+        return b"".join(self.pieces())
+
+    @classmethod
+    def from_bytes(cls, data: Piece) -> Self:
+        return cls.from_pieces([data])

@@ -3,15 +3,23 @@
 The compiled loops check no bounds, so whatever they rely on is checked here.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from echosphere.arrays import Array
-from echosphere.container import damaged, pack, unpack
+from echosphere.container import Piece, damaged, pack_pieces, unpack_pieces
 from echosphere.errors import ModelFileError
-from echosphere.limits import MAX_CELLS, MAX_CLASSES, MAX_NAME_LENGTH, MIN_CELLS
+from echosphere.limits import (
+    MAX_CELL_METRES,
+    MAX_CELLS,
+    MAX_CLASSES,
+    MAX_NAME_LENGTH,
+    MIN_CELL_METRES,
+    MIN_CELLS,
+)
 from echosphere.profiles.checks import profile_faults
 from echosphere.recognition.model.calibration import (
     PARAMETER_COUNTS,
@@ -36,7 +44,9 @@ class _Header(BaseModel):
 
     version: _Count
     ledger: tuple[_Count, bool, _Count, _Count]
-    summary: dict[str, str | int]
+    summary: dict[str, JsonValue]
+    whole: bool | None = None  # in format 1, settings come only with a whole model
+    cell_metres: Annotated[float, Field(ge=MIN_CELL_METRES, le=MAX_CELL_METRES)] | None = None
     settings: Settings | None = None
     labels: Annotated[list[_Name], Field(max_length=MAX_CLASSES + 1)]
     tracks: list[_Name] | None = None
@@ -47,7 +57,7 @@ class _Header(BaseModel):
     probe_labels: list[_Name] | None = None
 
 
-def encode(change: Change) -> bytes:
+def encode(change: Change) -> Iterator[Piece]:
     labels: dict[str, int] = {}
     frames = [
         (labels.setdefault(key.label, len(labels)), key.start, key.width, len(ids))
@@ -55,21 +65,26 @@ def encode(change: Change) -> bytes:
     ]
     header: dict[str, Any] = {
         "version": change.version,
-        "ledger": tuple(change.ledger),
+        "ledger": change.ledger[:4],
+        "cell_metres": change.ledger.cell_metres,
+        "whole": change.whole,
         "summary": change.summary,
         "labels": list(labels),
     }
-    arrays: dict[str, Array] = {
+    arrays: dict[str, Array | list[Array]] = {
         "frames": np.array(frames, np.int64).reshape(-1, 4),
         "members": np.concatenate([np.empty(0, np.int64), *change.frames.values()]),
     }
     if change.settings is not None:
         header["settings"] = change.settings.model_dump()
-    if (samples := change.samples) is not None:
+    if change.removed is not None:
+        arrays["removed"] = change.removed
+    if parts := change.samples:
         tracks: dict[str, int] = {}
-        numbers = [tracks.setdefault(track, len(tracks)) for track in samples.tracks.tolist()]
+        numbers = [tracks.setdefault(track, len(tracks)) for part in parts for track in part.tracks]
         header["tracks"] = list(tracks)
-        arrays |= samples._asdict() | {"tracks": np.array(numbers, np.int32)}
+        arrays |= {name: [getattr(part, name) for part in parts] for name in Samples._fields}
+        arrays["tracks"] = np.array(numbers, np.int32)
     if (geometry := change.geometry) is not None:
         header["scale"] = tuple(geometry.scale)
         arrays |= {"axes": geometry.axes, "floor_curve": geometry.floor_curve}
@@ -79,30 +94,35 @@ def encode(change: Change) -> bytes:
         arrays |= {"scores": calibration.scores, "curve": calibration.curve}
     if change.probes is not None:
         header["probe_labels"], arrays["probes"] = change.probes
-    return pack(header, arrays)
+    return pack_pieces(header, arrays)
 
 
-def decode(data: bytes) -> Change:
-    fields, arrays = unpack(data)
+def decode(pieces: Iterable[Piece]) -> Change:
+    fields, arrays = unpack_pieces(pieces)
     try:
         header = _Header.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
         raise damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+    frames = _frames(header, arrays)
     change = Change(
         header.version,
-        Ledger(*header.ledger),
+        Ledger(*header.ledger, header.cell_metres),
         dict(header.summary),
-        _samples(header, arrays),
-        _frames(header, arrays),
+        _by_frame(_samples(header, arrays), frames),
+        frames,
         _geometry(header, arrays),
         _calibration(header, arrays),
         _probes(header, arrays),
         header.settings,
+        header.settings is not None if header.whole is None else header.whole,
+        _array(arrays, "removed", np.int64, None) if "removed" in arrays else None,
     )
     widths = {arrays[name].shape[1] for name in ("magnitudes", "axes", "probes") if name in arrays}
     _require(len(widths) <= 1, "its profiles differ in length")
-    if header.settings is not None:
+    if change.whole:
+        if header.settings is None:
+            raise damaged("its settings are missing")
         _check_whole(change, header.settings, widths)
     return change
 
@@ -143,6 +163,15 @@ def _samples(header: _Header, arrays: dict[str, Array]) -> Samples | None:
     _require(((tracks >= 0) & (tracks < len(header.tracks))).all(), "a track is missing")
     _require(((ids >= 0) & (ids < header.ledger[0])).all(), "a sample has an impossible id")
     return Samples(ids, versions, aspects, np.array(header.tracks, object)[tracks], magnitudes)
+
+
+def _by_frame(samples: Samples | None, frames: Placement) -> list[Samples]:
+    """Where frames take all the samples in order, they get views and nothing is copied."""
+    filled = [ids for ids in frames.values() if len(ids)]
+    if samples is None or not filled or not np.array_equal(np.concatenate(filled), samples.ids):
+        return [] if samples is None else [samples]
+    ends = np.cumsum([len(ids) for ids in filled]).tolist()
+    return [samples.take(slice(end - len(ids), end)) for ids, end in zip(filled, ends, strict=True)]
 
 
 def _frames(header: _Header, arrays: dict[str, Array]) -> Placement:
@@ -198,7 +227,7 @@ def _check_whole(change: Change, settings: Settings, widths: set[int]) -> None:
     _require(settings.cells is None or widths <= {settings.cells}, "its profiles differ in length")
     sizes = [len(ids) for ids in change.frames.values()]
     _require(all(0 < size <= settings.frame_capacity for size in sizes), "a frame has a wrong size")
-    complete = change.samples is not None and change.geometry is not None
+    complete = bool(change.samples) and change.geometry is not None
     _require(complete if sizes else change.geometry is None, "a part is missing")
     labels = {key.label for key in change.frames} - {NEGATIVES}
     probed = set(change.probes.labels) if change.probes else set()

@@ -7,6 +7,8 @@ import numpy as np
 
 from echosphere.arrays import Array, Float32s, Int64s
 
+NO_IDS = np.empty(0, np.int64)
+
 
 class Samples(NamedTuple):
     ids: Int64s
@@ -19,7 +21,7 @@ class Samples(NamedTuple):
     def size(self) -> int:
         return len(self.ids)
 
-    def take(self, rows: Array) -> "Samples":
+    def take(self, rows: Array | slice) -> "Samples":
         return Samples._make(column[rows] for column in self)
 
 

@@ -1,6 +1,7 @@
 """A model at one version, and the update that leads to the next."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ class Ledger(NamedTuple):
     integer_labels: bool = False  # whether the first labels were integers
     size_at_rebuild: int = 0
     stored_since_rebuild: int = 0
+    cell_metres: float | None = None  # that the first echoes declared
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +41,14 @@ class Change:
     version: int
     ledger: Ledger
     summary: dict[str, Any] = field(default_factory=dict)
-    samples: Samples | None = None  # that are new
+    samples: Sequence[Samples] = ()  # that it brings, in parts so that they need not be copied
     frames: Placement = field(default_factory=dict)
     geometry: Geometry | None = None
     calibration: Calibration | None = None
     probes: Probes | None = None
-    settings: Settings | None = None  # if given, the change replaces the whole model
+    settings: Settings | None = None
+    whole: bool = False  # whether it replaces the whole model, and then has settings
+    removed: Int64s | None = None  # ids of the samples that leave, for the record
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +64,19 @@ class Model:
     def cells(self) -> int | None:
         return self.bank.packed.cells if self.bank else self.settings.cells
 
+    @property
+    def cell_metres(self) -> float | None:
+        return self.settings.cell_metres or (self.ledger.cell_metres if self.bank else None)
+
+    @property
+    def size(self) -> int:
+        """The number of stored samples."""
+        return self.bank.size if self.bank else 0
+
     @cached_property
     def classes(self) -> tuple[str, ...] | tuple[int, ...]:
         """The labels in the bank's order, as integers if they were given so and all still are."""
-        labels = self.bank.labels if self.bank else ()
-        if self.ledger.integer_labels and all(map(_is_integer, labels)):
-            return tuple(map(int, labels))
-        return labels
+        return typed_labels(self.bank.labels if self.bank else (), self.ledger.integer_labels)
 
     @cached_property
     def class_keys(self) -> Int64s:
@@ -74,14 +84,20 @@ class Model:
         return np.array([1 + zlib.crc32(str(label).encode()) for label in self.classes], np.int64)
 
     def after(self, change: Change) -> "Model":
-        base = self if change.settings is None else Model(change.settings)
+        base = Model(self.settings) if change.whole else self
+        if change.settings is not None:
+            bank = base.bank
+            if bank is not None and change.geometry is None:
+                bank = Bank(bank.space._replace(settings=change.settings), bank.classes)
+            base = replace(base, settings=change.settings, bank=bank)
+        probes = change.probes or base.probes
         return Model(
             base.settings,
             change.version,
             change.ledger,
             base._bank_after(change),
             change.calibration or base.calibration,
-            base.probes if change.probes is None else change.probes,
+            probes if probes and probes.labels else None,
         )
 
     def snapshot(self) -> Change:
@@ -92,21 +108,25 @@ class Model:
             calibration=self.calibration,
             probes=self.probes,
             settings=self.settings,
+            whole=True,
         )
         if self.bank is None:
             return whole
-        frames = {key: samples.ids for key, samples in self.members().items()}
-        samples = self.bank.samples()[0]
+        members = self.members()
+        frames, samples = {key: part.ids for key, part in members.items()}, list(members.values())
         return replace(whole, samples=samples, frames=frames, geometry=self.bank.space.geometry)
 
     def members_after(self, change: Change) -> dict[FrameKey, Samples | None]:
         """The samples of each frame that `change` touches, or None if it is left empty."""
+        filled = {key: ids for key, ids in change.frames.items() if len(ids)}
+        if [ids.tobytes() for ids in filled.values()] == [p.ids.tobytes() for p in change.samples]:
+            return dict.fromkeys(change.frames) | dict(zip(filled, change.samples, strict=True))
         before = [frame.samples for key in change.frames if (frame := self.frame(key))]
-        parts = before if change.samples is None else [*before, change.samples]
-        if not parts:
-            return dict.fromkeys(change.frames)
-        pool = joined(parts)
-        order = pool.ids.argsort()
+        if not change.samples and not before:
+            raise ModelFileError("a frame names a sample that the model does not hold")
+        # Of two samples with one id, the change's own is found first.
+        pool = joined([*change.samples, *before])
+        order = pool.ids.argsort(kind="stable")
         rising = pool.ids[order]
         return {
             key: pool.take(order[_positions(rising, ids)]) if len(ids) else None
@@ -137,6 +157,10 @@ class Model:
         return bank if bank.size else None
 
 
+def typed_labels(labels: Sequence[str], integers: bool) -> tuple[str, ...] | tuple[int, ...]:
+    return tuple(map(int, labels)) if integers and all(map(_is_integer, labels)) else tuple(labels)
+
+
 def space_of(settings: Settings, geometry: Geometry) -> Space:
     gamma = kernel_width(settings) / geometry.scale.spacing
     return Space(settings, geometry, gamma, sketch_floors(settings))
@@ -145,9 +169,9 @@ def space_of(settings: Settings, geometry: Geometry) -> Space:
 def check_follows(model: Model, change: Change) -> None:
     if change.version != model.version + 1:
         raise InputError(f"update {change.version} cannot follow version {model.version}")
-    parts = change.samples, change.probes
+    parts = *change.samples, change.probes
     cells = {part.magnitudes.shape[1] for part in parts if part is not None}
-    if change.settings is None and model.cells is not None and cells - {model.cells}:
+    if not change.whole and model.cells is not None and cells - {model.cells}:
         raise ModelFileError("the update belongs to a model with another number of cells")
 
 

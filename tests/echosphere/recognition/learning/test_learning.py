@@ -111,7 +111,7 @@ def test_the_callers_array_is_not_kept():
 def test_a_repeat_is_skipped_and_counted():
     model, known = trained(400), echoes(400, 1)
     summary = model.plan_learn(known.profiles[:10], known.labels[:10], known.aspects[:10]).summary
-    assert summary == {"kind": "learn", "stored": 0, "skipped": 10, "evicted": 0}
+    assert summary == {"kind": "learn", "stored": 0, "skipped": 10, "evicted": 0, "created": []}
 
 
 @pytest.mark.parametrize("aspects", [True, False])

@@ -2,6 +2,7 @@ import contextlib
 import gc
 import struct
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,6 +33,37 @@ def test_a_saved_model_opens_whole(rich_model, tmp_path):
     np.testing.assert_allclose(
         loaded.recognize(asked).score, rich_model.recognize(asked).score, atol=1e-4
     )
+
+
+def test_a_file_of_format_1_opens_whole():
+    path = Path(__file__).with_name("format-1.model")
+    model, arrays = Recognizer.load(path), unpack(path.read_bytes())[1]
+    assert path.read_bytes()[8] == 1
+    assert (model.version, model.describe()["calibration"]) == (3, "measured")
+    np.testing.assert_array_equal(stored(model).magnitudes, arrays["magnitudes"])
+    held = model.samples()
+    assert (model.recognize(held.magnitudes).nearest == held.labels).all()
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_pieces_may_be_cut_anywhere(rich_model, size):
+    data = rich_model.to_bytes()
+    pieces = (data[start : start + size] for start in range(0, len(data), size))
+    assert b"".join(Recognizer.from_pieces(pieces).pieces()) == data
+
+
+def test_saving_makes_no_copy_of_the_profiles_and_loading_no_spare_one(tmp_path):
+    profiles = np.random.default_rng(0).random((600, 8192), np.float32)
+    model = Recognizer(duplicate_radius=0).fit(profiles, np.arange(600) % 60)
+    tracemalloc.start()
+    model.save(tmp_path / "model")
+    saving = tracemalloc.get_traced_memory()[1]
+    loaded = Recognizer.load(tmp_path / "model")
+    held, loading = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(loaded.samples().ids) == 600
+    assert saving < 0.1 * profiles.nbytes
+    assert loading - held < 0.5 * profiles.nbytes
 
 
 def test_an_empty_model_keeps_its_settings():

@@ -1,13 +1,14 @@
 """What a model holds, for people: its classes, their aspects, and the samples behind a decision."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s
+from echosphere.arrays import Array, Float32s, Int64s
 from echosphere.profiles.preprocess import compress
 from echosphere.recognition.model.bank import Bank, ClassFrames, prepare
 from echosphere.recognition.model.frame import NEGATIVES
+from echosphere.recognition.model.samples import NO_IDS, Samples, joined
 from echosphere.recognition.model.state import Model
 from echosphere.recognition.rules.choice import RULES
 from echosphere.recognition.search.class_score import Matches
@@ -18,6 +19,29 @@ from echosphere.recognition.search.ranking import LEAST_RANKS
 _COVERAGE_BINS = 36
 
 
+class StoredSamples(NamedTuple):
+    """The echoes that a model holds. Each field has the shape (samples,), but for the last."""
+
+    ids: Int64s
+    versions: Int64s  # of the update that taught each; 0 if it was imported
+    labels: Array  # of objects
+    aspects: Float32s
+    tracks: Array  # text, empty where there is none
+    magnitudes: Float32s  # (samples, cells)
+
+
+def stored_samples(model: Model, label: str | None) -> StoredSamples:
+    """Of one class, or of all classes. Negative examples are left out."""
+    names = {str(own): own for own in model.classes if label in (None, str(own))}
+    frames = [(names[key.label], own) for key, own in model.members().items() if key.label in names]
+    labels = np.array([name for name, own in frames for _ in range(own.size)], object)
+    nothing = np.empty((0, model.cells or 0), np.float32)
+    # The empty part also makes the result a copy, which the caller may change.
+    empty = Samples(NO_IDS, NO_IDS, nothing.ravel(), labels[:0], nothing)
+    ids, versions, aspects, tracks, magnitudes = joined([empty, *(own for _, own in frames)])
+    return StoredSamples(ids, versions, labels, aspects, tracks, magnitudes)
+
+
 def describe(model: Model) -> dict[str, Any]:
     groups = model.bank.classes if model.bank else {}
     degrees = model.settings.frame_degrees
@@ -26,6 +50,7 @@ def describe(model: Model) -> dict[str, Any]:
     return {
         "version": model.version,
         "cells": model.cells,
+        "cell_metres": model.cell_metres,
         "calibration": model.calibration.kind,
         "samples": sum(entry["samples"] for entry in classes),
         "negatives": groups[NEGATIVES].size if NEGATIVES in groups else 0,

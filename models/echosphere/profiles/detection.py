@@ -1,0 +1,180 @@
+"""Find extended targets in long range windows, at a constant false-alarm rate (CFAR).
+
+Power is integrated over an eighth of a profile, and its logarithm is compared with the
+background's level plus a multiple of the background's spread. Estimating both keeps the rate
+down in spiky clutter as in noise (Goldstein's log-t test, 1973). The level is an ordered
+statistic, which other targets do not raise (Rohling, 1983), and the greatest of those of the
+stretches around a cell, which a clutter edge does not lower.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from echosphere.arrays import Float32s, Int64s
+from echosphere.kernels.jit import compiled, inlined
+from echosphere.profiles.checks import read_only
+
+_STEPS_PER_PROFILE = 32  # the test is made once a step
+_INTEGRATED = 4  # steps
+_STRETCH = 3 * _STEPS_PER_PROFILE  # of background, in steps
+_LEVEL_QUANTILE = 0.25
+_THRESHOLD_SPREADS = 5.5  # above that quantile
+_LEAST_RATIO_DB = 6.0
+# Without noise there is no background, but a target this far below the strongest is its sidelobe.
+_DYNAMIC_RANGE_DB = 60.0
+_LONGEST_GAP = 4  # steps below the threshold within one target
+
+
+class Targets(NamedTuple):
+    """One entry for each target, by window and then by cell."""
+
+    row: Int64s
+    cell: Int64s  # of its centre
+    length: Int64s  # in cells, as far as it stands out
+    profiles: Float32s  # (targets, cells), with zeros in the place of any other target
+
+
+def find_targets(windows: Float32s, cells: int) -> Targets:
+    """The targets in circular windows of magnitudes, each cut out to a profile of `cells` cells.
+
+    >>> windows = np.random.default_rng(0).rayleigh(size=(2, 1000)).astype(np.float32)
+    >>> windows[1, 290:311] = 30
+    >>> found = find_targets(windows, 128)
+    >>> found.row.tolist(), found.cell.tolist(), found.profiles.shape
+    ([1], [300], (1, 128))
+    """
+    windows, step = read_only(windows), max(cells // _STEPS_PER_PROFILE, 1)
+    power = np.empty((len(windows), max(windows.shape[1] // step, 1)), np.float32)
+    _integrate(windows, step, power)
+    levels = np.log(power, out=power)
+    excess = levels - _thresholds(levels, step)
+    # Targets are at least a step apart.
+    spans = np.empty((levels.size, 3), np.int64)
+    spans = spans[: _group(excess, -(-cells // step), spans)]
+    spans[:, 1:] = spans[:, 1:] * windows.shape[1] // levels.shape[1]
+    centres, profiles = np.empty(len(spans), np.int64), np.zeros((len(spans), cells), np.float32)
+    _cut_out(windows, spans, centres, profiles)
+    order = np.lexsort((centres, spans[:, 0]))
+    return Targets(
+        spans[order, 0], centres[order], np.diff(spans[order, 1:])[:, 0], profiles[order]
+    )
+
+
+def _thresholds(levels: Float32s, step: int) -> Float32s:
+    steps = levels.shape[1]
+    length = min(_STRETCH, steps)
+    hop = -(-length // 4)
+    starts = np.minimum(np.arange(0, steps - length + hop, hop), steps - length)
+    stretches = np.sort(sliding_window_view(levels, length, axis=1)[:, starts])
+    # Differences are blind to a target's level, and to a slope of the background.
+    changes = np.sort(np.abs(levels - np.roll(levels, _INTEGRATED, axis=1)))
+    of_noise = 1 / np.sqrt(_INTEGRATED * step)
+    spread = np.maximum(changes[:, steps // 2] / 0.954, of_noise)
+    margin = np.maximum(_THRESHOLD_SPREADS * spread, _LEAST_RATIO_DB * np.log(10) / 10)
+    backgrounds = stretches[:, :, int(_LEVEL_QUANTILE * length)] + margin[:, None]
+    thresholds = np.full(levels.shape, -np.inf, np.float32)
+    _greatest(backgrounds.astype(np.float32, order="C"), starts, length, thresholds)
+    return thresholds
+
+
+@compiled
+def _integrate(windows: Float32s, step: int, power: Float32s) -> None:
+    """Mean power around each step, over that of the window's peak."""
+    cells, steps = windows.shape[1], power.shape[1]
+    sums = np.empty(steps + _INTEGRATED)
+    for row in range(len(windows)):
+        most = 1e-300
+        for at in range(steps):
+            part = windows[row, at * cells // steps : (at + 1) * cells // steps]
+            summed = 0.0
+            for cell in range(len(part)):
+                summed += np.float64(part[cell]) ** 2
+            sums[at + _INTEGRATED // 2] = summed / len(part)
+            most = max(most, summed / len(part))
+        for at in range(_INTEGRATED // 2):
+            sums[at] = sums[(at - _INTEGRATED // 2) % steps + _INTEGRATED // 2]
+            sums[steps + _INTEGRATED // 2 + at] = sums[at % steps + _INTEGRATED // 2]
+        for at in range(steps):
+            summed = 0.0
+            for other in range(_INTEGRATED):
+                summed += sums[at + other]
+            power[row, at] = max(summed / (_INTEGRATED * most), 10 ** (-_DYNAMIC_RANGE_DB / 10))
+
+
+@compiled
+def _greatest(backgrounds: Float32s, starts: Int64s, length: int, thresholds: Float32s) -> None:
+    for row in range(len(thresholds)):
+        for stretch in range(len(starts)):
+            part = thresholds[row, starts[stretch] : starts[stretch] + length]
+            for at in range(length):
+                part[at] = max(part[at], backgrounds[row, stretch])
+
+
+@compiled
+def _group(excess: Float32s, longest: int, spans: Int64s) -> int:
+    """Write each target's row, first step and end, which may be past the wrap. Returns how many."""
+    steps, count = excess.shape[1], 0
+    for row in range(len(excess)):
+        origin, own = _quietest(excess[row]), count
+        for at in range(origin, origin + steps):
+            if excess[row, at % steps] > 0:
+                if count == own or at - spans[count - 1, 2] > _LONGEST_GAP:
+                    spans[count, 0], spans[count, 1] = row, at
+                    count += 1
+                spans[count - 1, 2] = at + 1
+        # What is too long for one profile is two targets, which part where it is weakest.
+        while own < count:
+            first, end = spans[own, 1], spans[own, 2]
+            if end - first <= longest:
+                own += 1
+                continue
+            cut = first + longest // 4
+            for at in range(cut, min(end - longest // 4, first + longest)):
+                cut = at if excess[row, at % steps] < excess[row, cut % steps] else cut
+            for later in range(count, own, -1):
+                for column in range(3):
+                    spans[later, column] = spans[later - 1, column]
+            spans[own, 2] = spans[own + 1, 1] = cut
+            count += 1
+    return count
+
+
+@inlined
+def _quietest(excess: Float32s) -> int:
+    """The middle of the longest run below the threshold, so that no target is cut there."""
+    middle = longest = run = 0
+    for at in range(2 * len(excess)):
+        run = 0 if excess[at if at < len(excess) else at - len(excess)] > 0 else run + 1
+        if run > longest:
+            middle, longest = at - run // 2, run
+    return middle % len(excess)
+
+
+@compiled
+def _cut_out(windows: Float32s, spans: Int64s, centres: Int64s, profiles: Float32s) -> None:
+    size, cells = windows.shape[1], profiles.shape[1]
+    first_own = last_own = 0
+    for target in range(len(spans)):
+        row, first, end = spans[target, 0], spans[target, 1], spans[target, 2]
+        if not target or row != spans[target - 1, 0]:
+            first_own = last_own = target
+            while last_own + 1 < len(spans) and spans[last_own + 1, 0] == row:
+                last_own += 1
+        weights = moment = 0.0
+        for cell in range(first, end):
+            weight = np.float64(abs(windows[row, cell % size]))
+            weights, moment = weights + weight, moment + weight * cell
+        centre = int(np.rint(moment / weights)) if weights else (first + end) // 2
+        # A neighbour's cells are left at zero. A lone target is its own neighbour, a window away.
+        low = spans[target - 1, 2] if target > first_own else spans[last_own, 2] - size
+        high = spans[target + 1, 1] if target < last_own else spans[first_own, 1] + size
+        start = min(max(centre - cells // 2, end - cells), first)
+        low, high = max(low, start), min(high, start + cells)
+        if high - low > size:
+            low = min(max(centre - size // 2, low), high - size)
+            high = low + size
+        for cell in range(low, high):
+            profiles[target, cell - start] = abs(windows[row, cell % size])
+        centres[target] = centre % size

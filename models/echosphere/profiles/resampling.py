@@ -1,0 +1,96 @@
+"""Bring magnitudes to another cell size and another window length."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from echosphere.arrays import Float32s, Int32s
+from echosphere.kernels.jit import compiled
+from echosphere.profiles.checks import read_only
+
+_LOBES = 3  # of the Lanczos kernel
+# Ringing beside a strong scatterer must not dig a hole, which would read as a missing cell.
+_LEAST_SHARE = 0.5
+
+
+def resample(magnitudes: Float32s, cells: int) -> Float32s:
+    """The same circular window in `cells` cells. Cell 0 stays where it is.
+
+    Detail that the new cells cannot hold is averaged, not dropped.
+
+    >>> resample(np.float32([[1, 1, 1, 1, 1, 1]]), 4).round(3).tolist()
+    [[1.0, 1.0, 1.0, 1.0]]
+    """
+    if cells == magnitudes.shape[1]:
+        return magnitudes
+    result = np.empty((len(magnitudes), cells), np.float32)
+    _filter(read_only(magnitudes), *_taps(magnitudes.shape[1], cells), result)
+    return result
+
+
+def fit_window(magnitudes: Float32s, cells: int) -> Float32s:
+    """`cells` cells around the strongest stretch of each row. Zeros stand for missing cells.
+
+    >>> fit_window(np.float32([[9, 1, 1, 1]]), 6).tolist()
+    [[0.0, 1.0, 1.0, 9.0, 1.0, 0.0]]
+    """
+    if cells == magnitudes.shape[1]:
+        return magnitudes
+    result = np.zeros((len(magnitudes), cells), np.float32)
+    _fit_window(read_only(magnitudes), result)
+    return result
+
+
+@lru_cache(maxsize=8)
+def _taps(old: int, new: int) -> tuple[Int32s, Float32s]:
+    """For each new cell, the first old cell that it draws on, and the weights from there on."""
+    width = max(old / new, 1.0)
+    centres = np.arange(new) * (old / new)
+    firsts = np.floor(centres - _LOBES * width) + 1
+    apart = (firsts[:, None] + np.arange(np.ceil(2 * _LOBES * width)) - centres[:, None]) / width
+    weights = np.sinc(apart) * np.sinc(apart / _LOBES) * (np.abs(apart) < _LOBES)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return (firsts % old).astype(np.int32), weights.astype(np.float32)
+
+
+@compiled
+def _filter(values: Float32s, firsts: Int32s, weights: Float32s, result: Float32s) -> None:
+    old, taps = values.shape[1], weights.shape[1]
+    # Square roots, as the weak cells carry much of a target's shape and would drown in ringing.
+    roots = np.empty(old + taps, np.float32)
+    for row in range(len(values)):
+        for cell in range(old):
+            roots[cell] = np.sqrt(abs(values[row, cell]))
+        for cell in range(taps):
+            roots[old + cell] = roots[cell]
+        for cell in range(len(firsts)):
+            first, root = np.uint64(firsts[cell]), np.float32(0)
+            for tap in range(taps):
+                root += weights[cell, tap] * roots[first + np.uint64(tap)]
+            middle = firsts[cell] + taps // 2
+            root = max(root, np.float32(_LEAST_SHARE) * min(roots[middle - 1], roots[middle]))
+            result[row, cell] = min(root * root, np.float32(3e38))
+
+
+@compiled
+def _fit_window(values: Float32s, result: Float32s) -> None:
+    old, new = values.shape[1], result.shape[1]
+    kept = min(old, new)
+    reach = max(kept // 4, 1)
+    # Running sums of running sums give a triangular mean, whose peak is the target's middle.
+    sums = np.zeros(old + 2 * reach + 1)
+    for row in range(len(values)):
+        cell, running = old - reach, 0.0
+        for at in range(old + 2 * reach):
+            running += abs(values[row, cell])
+            sums[at + 1] = sums[at] + running
+            cell = cell + 1 if cell + 1 < old else 0
+        centre, most = 0, -1.0
+        for cell in range(old):
+            mean = sums[cell + 2 * reach] - 2 * sums[cell + reach] + sums[cell]
+            if mean > most:
+                centre, most = cell, mean
+        cell, start = (centre - kept // 2) % old, (new - kept) // 2
+        for at in range(start, start + kept):
+            result[row, at] = abs(values[row, cell])
+            cell = cell + 1 if cell + 1 < old else 0

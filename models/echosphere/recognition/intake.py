@@ -1,0 +1,150 @@
+"""From echoes as a radar gives them to profiles of a model's cell size and length."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echosphere.arrays import Array, Float32s, Float64s, Int64s
+from echosphere.blocks import row_blocks
+from echosphere.errors import InputError, LimitError
+from echosphere.limits import MAX_CELLS, MAX_RESAMPLING, MAX_WINDOW_CELLS, MIN_CELLS
+from echosphere.profiles.checks import as_rows, magnitudes
+from echosphere.profiles.detection import Targets, find_targets
+from echosphere.profiles.resampling import fit_window, resample
+from echosphere.recognition.metadata import Report, cell_metres_of, refuse
+from echosphere.recognition.model.state import Model
+
+_BLOCK_VALUES = 1 << 18
+_SAME_SIZE = 1e-3
+# For a model that has no length yet, the windows are searched as if it had this one, or shorter.
+_TRIAL_CELLS = 256
+_ROOM = 1.5  # of the length that is then chosen, over that of the longest targets
+
+
+def conformed(model: Model, profiles: ArrayLike, cell_metres: Any) -> ArrayLike:
+    """`profiles` as the model takes them. Without a declared cell size, that is as they are."""
+    if cell_metres is None or model.cells is None:
+        return profiles
+    rows = as_rows(profiles, longest=MAX_WINDOW_CELLS)
+    lengths = lengths_of(rows, cell_metres, model.cell_metres, model.cells)
+    return _to_length(rows, lengths, model.cells)
+
+
+def taught(
+    model: Model, profiles: ArrayLike, cell_metres: Any = None, detect: bool = False
+) -> tuple[Float32s, float | None]:
+    """Checked magnitudes to learn from, and the model's cell size once it has learned them."""
+    size, cells = model.cell_metres, model.cells
+    if cell_metres is None and not detect:
+        rows = as_rows(profiles, cells)
+    else:
+        rows = as_rows(profiles, longest=MAX_WINDOW_CELLS)
+    if not len(rows):
+        raise InputError("no profiles were given")
+    if cell_metres is not None or detect:
+        declared = cell_metres_of(cell_metres, len(rows))
+        if size is None and model.bank is None and not np.isnan(declared).all():
+            size = float(declared[~np.isnan(declared)][0])
+        lengths = lengths_of(rows, declared, size, None if detect else cells)
+        if detect:
+            rows = _one_target_each(rows, lengths, cells or _length_for(rows, lengths))
+        else:
+            rows = as_rows(_to_length(rows, lengths, cells or min(int(lengths[0]), MAX_CELLS + 1)))
+    return magnitudes(rows), size
+
+
+def detected(model: Model, rows: Array, cell_metres: Any) -> Targets:
+    """The targets in each window, with `cell` and `length` in the window's own cells."""
+    if model.cells is None:
+        raise InputError("the model has learned nothing, so the length of a target is not known")
+    return _targets(rows, lengths_of(rows, cell_metres, model.cell_metres, None), model.cells)
+
+
+def lengths_of(
+    rows: Array, cell_metres: Any, size: float | None, cells: int | None, report: Report = refuse
+) -> Int64s:
+    """Each row's length in cells of `size`. One that cannot be resampled must have `cells`."""
+    found = rows.shape[1]
+    declared = np.full(len(rows), np.nan)
+    if cell_metres is not None:
+        declared = cell_metres_of(cell_metres, len(rows), report)
+    ratios: Float64s = declared / (size or np.nan)
+    if cells is not None and found != cells:
+        remedy = "give its cell_metres" if size else "set cell_metres on the model and on the echo"
+        cause = f"the profile has {found} cells, but the model's have {cells}; {remedy}"
+        for row in np.flatnonzero(np.isnan(ratios)).tolist():
+            report(InputError(f"{cause} to have it resampled", row))
+    ratios = np.where(np.abs(ratios - 1) > _SAME_SIZE, ratios, 1)
+    lengths = np.rint(found * ratios)
+    unusable = (np.maximum(ratios, 1 / ratios) > MAX_RESAMPLING) | (lengths < MIN_CELLS)
+    for row in np.flatnonzero(unusable | (lengths > MAX_WINDOW_CELLS)).tolist():
+        cause = (
+            f"{found} cells of {declared[row]:g} m cannot be resampled to the model's {size:g} m: "
+            f"sizes may differ {MAX_RESAMPLING}-fold, and give {MIN_CELLS} to {MAX_WINDOW_CELLS} "
+            "cells"
+        )
+        report(LimitError(cause, row))
+    return np.asarray(lengths, np.int64)
+
+
+def _resampled(rows: Array, lengths: Int64s, empty: bool) -> Iterator[tuple[Int64s, Float32s]]:
+    """Row numbers and their magnitudes at their new length, a block at a time."""
+    for block in row_blocks(len(rows), max(rows.shape[1], lengths.max()), _BLOCK_VALUES, 1):
+        values, own = magnitudes(rows[block], block.start, empty), lengths[block]
+        for length in dict.fromkeys(own.tolist()):
+            alike = np.flatnonzero(own == length)
+            some = values if len(alike) == len(own) else values[alike]
+            yield block.start + alike, resample(some, length)
+
+
+def _to_length(rows: Array, lengths: Int64s, cells: int) -> Array:
+    if rows.shape[1] == cells and (lengths == cells).all():
+        return rows
+    result = np.empty((len(rows), cells), np.float32)
+    for numbers, values in _resampled(rows, lengths, False) if len(rows) else ():
+        result[numbers] = fit_window(values, cells)
+    return result
+
+
+def _targets(rows: Array, lengths: Int64s, cells: int) -> Targets:
+    none = np.empty(0, np.int64)
+    parts = [Targets(none, none, none, np.empty((0, cells), np.float32))]
+    for numbers, values in _resampled(rows, lengths, True) if len(rows) else ():
+        row, cell, length, profiles = find_targets(values, cells)
+        if values.shape[1] != rows.shape[1]:
+            scaled = np.rint(np.array([cell, length]) * rows.shape[1] / values.shape[1])
+            cell, length = scaled.astype(np.int64)
+        parts.append(Targets(numbers[row], cell % rows.shape[1], length, profiles))
+    if len(parts) == 2:
+        return parts[1]
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    order = columns[0].argsort(kind="stable")
+    return Targets._make(column[order] for column in columns)
+
+
+def _one_target_each(rows: Array, lengths: Int64s, cells: int) -> Float32s:
+    """The strongest target of each window."""
+    found = _targets(rows, lengths, cells)
+    if len(missing := np.setdiff1d(np.arange(len(rows)), found.row)):
+        cause = f"no target stands out in this window, nor in {len(missing) - 1} more"
+        raise InputError(cause.removesuffix(", nor in 0 more"), int(missing[0]))
+    order = np.lexsort((-found.profiles.max(axis=1), found.row))
+    return found.profiles[order[np.unique(found.row, return_index=True)[1]]]
+
+
+def _length_for(rows: Array, lengths: Int64s) -> int:
+    """A profile length that holds these targets with some background to each side."""
+    some = np.linspace(0, len(rows) - 1, min(len(rows), 256)).astype(np.int64)
+    magnitudes(rows, 0, True)  # so that a fault is reported with its own row
+    rows, lengths = rows[some], lengths[some]
+    most = int(min(lengths.min(), MAX_CELLS))
+    cells = min(_TRIAL_CELLS, most)
+    while True:
+        found = _targets(rows, lengths, cells)
+        extents = found.length * lengths[found.row] / rows.shape[1]
+        needed = _ROOM * np.quantile(extents, 0.98) if len(extents) else cells
+        if needed <= cells or cells == most:
+            return min(32 * int(np.ceil(needed / 32)), most)
+        cells = min(2 * cells, most)

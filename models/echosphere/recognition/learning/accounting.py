@@ -1,0 +1,56 @@
+"""What an update does to the store, counted from its frames so that no removal goes unreported."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from echosphere.errors import LimitError
+from echosphere.limits import MAX_MODEL_BYTES
+from echosphere.recognition.model.frame import NEGATIVES
+from echosphere.recognition.model.samples import NO_IDS
+from echosphere.recognition.model.state import Change, Model, typed_labels
+
+# Upper bounds on a model file's bytes for each sample's metadata, and for the model as a whole.
+_BYTES_BESIDE_PROFILE = 1 << 10
+_BYTES_BESIDE_SAMPLES = 1 << 23
+
+
+def accounted(model: Model, change: Change, kind: str, leaving_as: str, **facts: Any) -> Change:
+    """`change` with its summary. The number of samples that leave is called `leaving_as`."""
+    if change.removed is None:
+        before = [frame.samples.ids for frame in map(model.frame, change.frames) if frame]
+        held, kept = (np.concatenate([NO_IDS, *ids]) for ids in (before, change.frames.values()))
+        change = replace(change, removed=np.setdiff1d(held, kept, assume_unique=True))
+    assert change.removed is not None
+    labels = {key.label for key, ids in change.frames.items() if len(ids)} - {NEGATIVES}
+    created = created_among(model, labels, change.ledger.integer_labels, change.whole)
+    summary = {"kind": kind, **facts, leaving_as: len(change.removed), "created": created}
+    return replace(change, summary=summary)
+
+
+def created_among(model: Model, labels: set[str], integers: bool, whole: bool = False) -> list[Any]:
+    """The new ones among `labels`, as integers if the model will then name its classes so."""
+    known = set(model.bank.labels) if model.bank else set()
+    if not (new := labels - known):
+        return []
+    return sorted(typed_labels([*new, *(labels if whole else known)], integers)[: len(new)])
+
+
+def size_after(model: Model, change: Change) -> int:
+    replaced = sum(frame.samples.size for frame in map(model.frame, change.frames) if frame)
+    return model.size - replaced + sum(map(len, change.frames.values()))
+
+
+def check_size(model: Model, change: Change, cells: int) -> None:
+    """Refuse growth past what can be saved, exported and imported."""
+    held = len(model.probes.labels) if model.probes else 0
+    before = model.size + held
+    after = size_after(model, change) + (len(change.probes.labels) if change.probes else held)
+    most = (MAX_MODEL_BYTES - _BYTES_BESIDE_SAMPLES) // (4 * cells + _BYTES_BESIDE_PROFILE)
+    if after > max(most, before):
+        raise LimitError(
+            f"the model would hold {after:,} profiles of {cells} cells, and its limit of "
+            f"{MAX_MODEL_BYTES >> 20} MiB allows {most:,}; unlearn a class, lower frame_capacity "
+            "or use a second model"
+        )

@@ -1,0 +1,71 @@
+"""Change the settings of a model that has learned, and derive again whatever depends on them."""
+
+from dataclasses import replace
+from typing import Any
+
+from echosphere.errors import InputError
+from echosphere.kernels.unknown_label import FOR_NUMBERS, FOR_TEXT
+from echosphere.recognition.learning.accounting import accounted
+from echosphere.recognition.learning.framing import Framer
+from echosphere.recognition.learning.rebuilding import rebuilt_if_due, recalibrated
+from echosphere.recognition.model.bank import Bank
+from echosphere.recognition.model.frame import Placement
+from echosphere.recognition.model.samples import NO_IDS, joined
+from echosphere.recognition.model.state import Change, Model
+from echosphere.recognition.settings import Settings
+
+# These describe the stored profiles, which are all that is left of the echoes.
+_FIXED = ("cells", "cell_metres")
+# Nothing that is stored depends on these.
+_IMMEDIATE = {
+    *_FIXED,
+    "aspect_tolerance",
+    "duplicate_radius",
+    "seed",
+    "track_idle_seconds",
+    "unknown_label",
+}
+_OF_CALIBRATION = {"false_reject_rate", "exhaustive"}
+_OF_FRAMES = {"frame_degrees", "framing", "frame_capacity"}
+
+
+def plan_configuring(model: Model, asked: dict[str, Any]) -> Change:
+    """A setting that is in none of the lists above has everything rebuilt from the samples."""
+    old = model.settings.model_dump()
+    settings = Settings.checked(old | asked)
+    changed = {name: [old[name], new] for name, new in settings if new != old[name]}
+    change = Change(model.version + 1, model.ledger, settings=settings)
+    if model.bank is not None:
+        _check(model, settings)
+        if changed.keys() & _OF_FRAMES:
+            change = replace(change, frames=_reframed(model.bank, settings))
+        if changed.keys() - _IMMEDIATE - _OF_CALIBRATION:
+            change = rebuilt_if_due(model, change, forced=True)
+        elif changed.keys() & _OF_CALIBRATION:
+            change = recalibrated(model, change)
+    kind = (change.calibration or model.calibration).kind
+    return accounted(model, change, "configure", "evicted", changed=changed, calibration=kind)
+
+
+def _check(model: Model, settings: Settings) -> None:
+    for name in _FIXED:
+        held, wanted = getattr(model, name), getattr(settings, name)
+        if held is not None and wanted != held and wanted != getattr(model.settings, name):
+            raise InputError(
+                f"setting {name}: it is fixed at {held:g} by the stored profiles; train a new "
+                "model to change it"
+            )
+    unknown = settings.unknown_label
+    reserved = (FOR_TEXT, FOR_NUMBERS) if unknown is None else (unknown,)
+    if taken := set(map(str, reserved)) & set(map(str, model.classes)):
+        raise InputError(f"setting unknown_label: {min(taken)!r} is a class")
+
+
+def _reframed(bank: Bank, settings: Settings) -> Placement:
+    """Every sample in its new frame. None counts as a repeat, so only a full frame loses any."""
+    framer = Framer(settings.model_copy(update={"duplicate_radius": 0}), bank.space.geometry.scale)
+    frames = {key: NO_IDS for key, _ in bank.frames()}
+    for label, group in bank.classes.items():
+        samples = joined([frame.samples for frame in group.frames.values()])
+        frames |= framer.place(label, {}, samples.take(samples.ids.argsort()))
+    return frames

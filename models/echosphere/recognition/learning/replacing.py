@@ -1,0 +1,100 @@
+"""Updates that put another model in a model's place: an import, a new fit and a rollback."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from echosphere.arrays import Int64s
+from echosphere.recognition.learning.accounting import accounted
+from echosphere.recognition.model.samples import NO_IDS, Probes, Samples
+from echosphere.recognition.model.state import Change, Model
+
+# The version of a sample that no update of this model taught.
+IMPORTED = 0
+
+
+def plan_import(model: Model, other: Model) -> Change:
+    """Samples keep their ids. The other model's version numbers would mean nothing here.
+
+    So only a sample that is here already has a version, which is the one that it has here.
+    """
+    shared = _shared(model, other)
+    parts = [
+        part._replace(versions=np.array([shared.get(own, IMPORTED) for own in part.ids.tolist()]))
+        for part in other.members().values()
+    ]
+    change = replace(_whole(model, other, shared), samples=parts)
+    return accounted(model, change, "import", "removed", stored=other.size)
+
+
+def plan_refit(model: Model, fitted: Model) -> Change:
+    """`fitted` has had one update, which becomes the next one of `model`."""
+    first, version = model.ledger.next_id, model.version + 1
+    whole = fitted.snapshot()
+    parts = [
+        part._replace(ids=part.ids + first, versions=np.full(part.size, version))
+        for part in whole.samples
+    ]
+    change = replace(
+        whole,
+        version=version,
+        ledger=whole.ledger._replace(next_id=first + whole.ledger.next_id),
+        samples=parts,
+        frames={key: ids + first for key, ids in whole.frames.items()},
+        removed=_ids_but(model, {}),
+    )
+    return accounted(model, change, "fit", "removed", stored=fitted.size)
+
+
+def plan_restore(model: Model, past: Model) -> Change:
+    """The next version, which decides as `past` does. It carries only the frames that differ."""
+    shared = _shared(model, past)
+    change = _whole(model, past, shared)
+    if past.bank and model.bank and past.cells == model.cells:
+        now, then = model.members(), past.members()
+        differing = {key: part for key, part in then.items() if not _equal(part, now.get(key))}
+        gone = dict.fromkeys(sorted(now.keys() - then.keys()), NO_IDS)
+        change = replace(
+            change,
+            whole=False,
+            samples=list(differing.values()),
+            frames={key: part.ids for key, part in differing.items()} | gone,
+            probes=past.probes or Probes([], np.empty((0, past.bank.packed.cells), np.float32)),
+        )
+    return accounted(model, change, "rollback", "removed", restored=past.size - len(shared))
+
+
+def _whole(model: Model, other: Model, shared: dict[int, int]) -> Change:
+    # An id that has been given out is not given again, as a label record may still name it.
+    ledger = other.ledger._replace(next_id=max(model.ledger.next_id, other.ledger.next_id))
+    removed = _ids_but(model, shared)
+    return replace(other.snapshot(), version=model.version + 1, ledger=ledger, removed=removed)
+
+
+def _ids_but(model: Model, kept: dict[int, int]) -> Int64s:
+    ids = np.concatenate([NO_IDS, *(part.ids for part in model.members().values())])
+    return np.setdiff1d(ids, np.array(list(kept), np.int64))
+
+
+def _shared(model: Model, other: Model) -> dict[int, int]:
+    """By id, the version in `model` of each sample that `other` has under that id and label."""
+    held = {
+        own: (key.label, version, profile)
+        for key, part in model.members().items()
+        for own, version, profile in zip(
+            part.ids.tolist(), part.versions.tolist(), part.magnitudes, strict=True
+        )
+    }
+    return {
+        own: held[own][1]
+        for key, part in other.members().items()
+        for own, profile in zip(part.ids.tolist(), part.magnitudes, strict=True)
+        if own in held and held[own][0] == key.label and np.array_equal(held[own][2], profile)
+    }
+
+
+def _equal(first: Samples, second: Samples | None) -> bool:
+    return second is not None and all(
+        np.array_equal(one, other, equal_nan=one is first.aspects)
+        for one, other in ((getattr(first, name), getattr(second, name)) for name in first._fields)
+    )

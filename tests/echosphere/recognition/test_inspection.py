@@ -1,0 +1,46 @@
+import json
+
+import numpy as np
+import pytest
+
+from echosphere import InputError, Recognizer
+from tests.support.aircraft import KNOWN, STRANGER, echoes, trained
+
+
+def test_an_explanation_names_the_sample_and_the_cells_that_were_changed():
+    model = trained(400)
+    held = model.samples(KNOWN[2])
+    profile = np.roll(held.magnitudes[5], 9) * 3
+    weakest = int(np.abs(profile - np.median(profile)).argmin())
+    profile[weakest] = 0.3 * profile.max()
+    why = json.loads(json.dumps(model.explain(profile), allow_nan=False))
+    decided = model.recognize(profile)
+    assert why["nearest"] == why["classes"][0]["label"] == why["frame"]["label"] == KNOWN[2]
+    assert why["score"] == pytest.approx(decided.score[0], rel=1e-5)
+    assert why["rejected"] == decided.rejected[0] == (why["score"] < why["threshold"])
+    assert why["samples"][0]["id"] == held.ids[5]
+    assert why["frame"]["aspects"][0] - 1e-3 <= held.aspects[5] <= why["frame"]["aspects"][1] + 1e-3
+    assert why["cells"][0]["cell"] == weakest
+    assert why["cells"][0]["echo_db"] == pytest.approx(20 * np.log10(0.3), abs=0.1)
+    np.testing.assert_allclose(*np.delete([why["profile"], why["stored"]], weakest, 1), atol=1e-5)
+
+
+def test_an_explanation_has_one_shape_whatever_the_model_holds():
+    profile = echoes(1, 2, STRANGER).profiles[0]
+    empty, full = Recognizer().explain(profile), trained(400).learn_negatives(profile)
+    why = full.explain(profile, 40)
+    assert empty.keys() == why.keys()
+    assert (why["label"], why["negative_distance"]) == (None, pytest.approx(0, abs=1e-3))
+    with pytest.raises(InputError, match="one profile"):
+        full.explain(echoes(2, 2).profiles)
+
+
+def test_the_trade_foretells_what_a_rate_does_to_unknown_targets():
+    model, unknowns = trained(800), echoes(300, 2, STRANGER).profiles
+    measured, guessed = (model.rejection_trade([0.2, 0.02], each) for each in (unknowns, None))
+    for row in measured:
+        tuned = model.copy().configure(false_reject_rate=row["false_reject_rate"])
+        rejected = tuned.recognize(unknowns).rejected.mean()
+        assert row["unknown_rejected"] == pytest.approx(rejected, abs=0.01)
+    assert 0.02 < guessed[0]["unknown_rejected"] < guessed[1]["unknown_rejected"]
+    assert {row["unknown_rejected"] for row in Recognizer().rejection_trade()} == {None}
