@@ -53,6 +53,12 @@ class ModelNotFound(ServiceError):
         return cls(f"there is no model named {name!r}")
 
 
+class UploadStalled(ServiceError):
+    """The body of the call stopped arriving. Nothing was changed."""
+
+    code, status, passes = "upload_stalled", 408, True
+
+
 class Conflict(ServiceError):
     """The call contradicts what is stored."""
 

@@ -14,16 +14,14 @@ TRAINING = -1
 
 # No braces, colons or slashes, so that a name cannot reach into another's keys or paths.
 _NAME = re.compile(r"\w[\w.-]*")
+NAME_RULE = "letters, digits and '_', with '.' and '-' allowed after the first character"
 
 
-def checked_name(name: str) -> str:
+def checked_name(name: str, of: str = "model") -> str:
     if len(name) > MAX_MODEL_NAME:
-        raise LimitExceeded(f"a model name is limited to {MAX_MODEL_NAME} characters")
+        raise LimitExceeded(f"a {of} name is limited to {MAX_MODEL_NAME} characters")
     if not _NAME.fullmatch(name):
-        raise BadInput(
-            f"the model name {name!r} must be letters, digits and '_', "
-            "with '.' and '-' allowed after the first character"
-        )
+        raise BadInput(f"the {of} name {name!r} must be {NAME_RULE}")
     return name
 
 

@@ -41,6 +41,8 @@ _OPTIONS: dict[str, Any] = {
 }
 # A URL's own options would override those above.
 _REPLY_OPTIONS = re.compile(r"(?<=[?&])(protocol|legacy_responses|decode_responses)=[^&]*")
+_FAULTS = (exceptions.RedisError, exceptions.RedisClusterException)
+_DEMOTED = (exceptions.ReadOnlyError, exceptions.MasterDownError)
 
 
 class Script:
@@ -83,11 +85,35 @@ class RedisLink:
     def _connect(self) -> Redis | RedisCluster:
         with self._lock:
             if self._client is None:
-                if self._single.info("cluster")["cluster_enabled"]:
+                if self._greeting()[b"mode"] == b"cluster":
                     self._client = RedisCluster.from_url(self._url, **_OPTIONS)
                 else:
                     self._client = self._single
             return self._client
+
+    def _greeting(self) -> dict[bytes, Any]:
+        """From HELLO, which unlike INFO is open to every user."""
+        try:
+            reply = self._single.execute_command("HELLO", 2)
+        except exceptions.ResponseError as error:
+            if "unknown command" not in str(error):
+                raise
+            reply = [b"version", b"5 or earlier"]
+        facts = dict(zip(reply[::2], reply[1::2], strict=True))
+        if int(re.split(rb"\D", facts[b"version"])[0]) < 7:
+            version = facts[b"version"].decode()
+            raise Misconfigured(f"Redis is version {version}, and 7.0 or later is needed")
+        return facts
+
+    def on_primaries(self, *command: Any) -> list[Any]:
+        try:
+            client: Any = self._client or self._connect()
+            if client is self._single:
+                return [self._call_single(command)]
+            nodes = client.get_primaries()
+            return [client.execute_command(*command, target_nodes=node) for node in nodes]
+        except _FAULTS as error:
+            raise _translated(error) from error
 
     def call(self, key: str, *command: Any) -> Any:
         """Run a command on the node that holds `key`."""
@@ -96,7 +122,7 @@ class RedisLink:
             if client is self._single:
                 return self._call_single(command)
             return self._call_cluster(client, key, command)
-        except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+        except _FAULTS as error:
             raise _translated(error) from error
 
     def _call_single(self, command: tuple[Any, ...]) -> Any:
@@ -106,6 +132,12 @@ class RedisLink:
         try:
             connection.send_packed_command([pack_command(command)], check_health=False)
             return self._single.parse_response(connection, command[0])
+        except exceptions.ResponseError as error:
+            if isinstance(error, _DEMOTED) or "readonly replica" in str(error):
+                # After a failover, only a new connection leads to the new primary.
+                connection.disconnect()
+                pool.disconnect(inuse_connections=False)
+            raise
         finally:
             pool.release(connection)
 

@@ -54,6 +54,12 @@ class Config(BaseSettings):
     def _split(cls, hosts: Any) -> Any:
         return [host.strip() for host in hosts.split(",")] if isinstance(hosts, str) else hosts
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _own_port(cls, port: Any) -> Any:
+        # Kubernetes sets ECHOSPHERE_PORT in every pod beside a Service named echosphere.
+        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
+
     @model_validator(mode="after")
     def _guarded(self) -> Self:
         if self.api_key is None and (self.read_key is not None or not self.local):

@@ -21,7 +21,7 @@ from tests.support.servers import RedisServer, wait_until
 NEWER = f"storage format {FORMAT + 1}, and this release reads up to format {FORMAT}"
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=range(1, FORMAT))
 def folder(request, tmp_path):
     return shutil.copytree(Path(__file__).parent / f"stored/format-{request.param}", tmp_path / "d")
 

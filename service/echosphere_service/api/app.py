@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from echosphere_service.api import health, schemas
 from echosphere_service.api.console import page
-from echosphere_service.api.errors import HANDLED, error_response
+from echosphere_service.api.errors import HANDLED, error_response, unrouted
 from echosphere_service.api.gate import Gate
 from echosphere_service.api.models import lifecycle, predict, review
 from echosphere_service.api.streams import decisions, echoes
@@ -45,8 +45,8 @@ class _Api(FastAPI):
 
 
 def create_app(service: Service) -> ASGIApp:
-    async def refuse(_: Request, error: Exception) -> Response:
-        return error_response(error, service.metrics)
+    async def refuse(request: Request, error: Exception) -> Response:
+        return error_response(unrouted(request, error), service.metrics)
 
     app = _Api(
         title="echosphere",

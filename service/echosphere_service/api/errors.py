@@ -3,12 +3,19 @@
 from typing import Any
 
 import orjson
-from fastapi import Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from echosphere.errors import InputError
-from echosphere_client.errors import BadInput, LimitExceeded, ServiceError, Unauthorized
+from echosphere_client.errors import (
+    BadInput,
+    LimitExceeded,
+    ServiceError,
+    Unauthorized,
+    UploadStalled,
+)
+from echosphere_client.keys import NAME_RULE
 from echosphere_service.metrics import Metrics
 from echosphere_service.wire.answers import refusal_of
 
@@ -31,12 +38,25 @@ def error_response(raised: Exception, metrics: Metrics) -> Response:
         )
     if error.passes:
         headers["Retry-After"] = "1"
+    if isinstance(error, UploadStalled):
+        headers["Connection"] = "close"
     if isinstance(error, Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
     metrics.refusals.labels(body["error"]).inc()
     response = json_response(body, status)
     response.headers.update(headers)
     return response
+
+
+def unrouted(request: Request, error: Exception) -> Exception:
+    """A path under the models that leads nowhere may hold a name with a slash."""
+    tail = request.scope["path"].removeprefix("/v1/models/")
+    if not isinstance(error, HTTPException) or error.status_code != 404 or tail.startswith("/"):
+        return error
+    rule = f"a model name must be {NAME_RULE}"
+    if request.method == "PUT":
+        return BadInput(f"{tail[:100]!r} is no model name: {rule}")
+    return HTTPException(404, f"there is no such call, and {rule}")
 
 
 def _translated(error: Exception) -> ServiceError:

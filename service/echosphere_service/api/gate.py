@@ -3,9 +3,12 @@
 Plain ASGI, since a request for one echo costs less than a pass through Starlette's middleware.
 """
 
+import asyncio
 import hmac
+import time
 from functools import lru_cache
 from io import BytesIO
+from urllib.parse import unquote
 
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,7 +20,9 @@ from echosphere_client.errors import (
     ServiceError,
     Unauthorized,
     Unavailable,
+    UploadStalled,
 )
+from echosphere_client.keys import checked_name
 from echosphere_client.limits import MAX_BODY_BYTES, MAX_JSON_BYTES
 from echosphere_service.api.errors import error_response
 from echosphere_service.config import Config
@@ -32,10 +37,22 @@ _OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json", "
 _OPEN_FOLDER = "/console/"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _TAKES_PROFILES = ("/predict", "/learn", "/calibrate", "/echoes")
+# Routes that read their own bodies piece by piece, and limit them.
+_STREAMED: tuple[str, ...] = ()
+_READ_KEY_POSTS = ("predict", "explain", "detect")
+
+# A body may pause for this long, and must keep up this rate between pauses.
+STALL_SECONDS = 20.0
+_LEAST_BYTES_PER_SECOND = 16 << 10
+# A timer costs a tenth of such a call, and the call holds next to nothing if it stalls.
+_UNTIMED_BYTES = 16 << 10
 
 
 class Gate:
-    """Leaves the whole body in `scope["body"]`, and whether it is raw in `scope["binary"]`."""
+    """Leaves the whole body in `scope["body"]`, and whether it is raw in `scope["binary"]`.
+
+    `scope["access"]` is "write", "read", or "open" on a path that needs no key.
+    """
 
     def __init__(self, app: ASGIApp, config: Config, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
@@ -51,15 +68,22 @@ class Gate:
             return await self._app(scope, receive, send)
         headers, held = dict(scope["headers"]), 0
         try:
-            self._check_source(headers)
-            if self._write_key is not None:
-                self._check_key(scope, headers, self._write_key)
+            self._check_source(scope, headers)
+            scope["access"] = self._access(scope, headers)
+            if b"%2" in scope["raw_path"] and scope["raw_path"].startswith(b"/v1/models/"):
+                # Routes would take an encoded slash for the end of the name.
+                checked_name(unquote(scope["raw_path"].split(b"/")[3]))
             scope["binary"] = headers.get(b"content-type", b"").lower().startswith(BINARY)
-            _check_size(scope, int(headers.get(b"content-length", 0)))
+            if scope["method"] == "POST" and scope["path"].endswith(_STREAMED):
+                scope["body"] = b""
+                return await self._app(scope, _timed(receive), send)
+            _check_size(scope, declared := int(headers.get(b"content-length", 0)))
+            small = declared <= _UNTIMED_BYTES and b"transfer-encoding" not in headers
+            take = receive if small else _timed(receive)
             with BytesIO() as body:  # grows in place, where joining chunks would double them
                 more = True
                 while more:
-                    message = await receive()
+                    message = await take()
                     if message["type"] == "http.disconnect":
                         return None
                     size, more = (
@@ -80,36 +104,78 @@ class Gate:
             self._held_bytes -= held
             scope.pop("body", None)  # an idle connection keeps its last scope
 
-    def _check_source(self, headers: dict[bytes, bytes]) -> None:
+    def _check_source(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
         """A page elsewhere betrays itself by its Origin or, if it rebinds its name, its Host."""
         host = headers.get(b"host", b"").lower()
         if self._hosts is not None and _without_port(host) not in self._hosts:
             raise Forbidden("this Host is not allowed; add it with --allowed-host")
-        origin = headers.get(b"origin")
-        if origin is not None and origin.lower().partition(b"://")[2] != host:
+        if b"origin" not in headers:
+            return
+        origin = headers[b"origin"].lower().partition(b"://")[2]
+        # A Host without a port on any port but 80 has come through a proxy, which may drop it.
+        proxied = _without_port(origin) == host and scope["server"][1] != 80
+        same_site = headers.get(b"sec-fetch-site", b"same-origin") == b"same-origin"
+        if origin != host and not (proxied and same_site):
             raise Forbidden("requests from a page of another origin are not allowed")
 
-    def _check_key(self, scope: Scope, headers: dict[bytes, bytes], write_key: bytes) -> None:
+    def _access(self, scope: Scope, headers: dict[bytes, bytes]) -> str:
+        if self._write_key is None:
+            return "write"
         path, reads = scope["path"], scope["method"] in ("GET", "HEAD")
         if reads and (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER)):
-            return
+            return "open"
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() == b"bearer":
-            if hmac.compare_digest(key, write_key):
-                return
+            if hmac.compare_digest(key, self._write_key):
+                return "write"
             if self._read_key is not None and hmac.compare_digest(key, self._read_key):
-                if reads or predicted_model(scope) is not None:
-                    return
+                if reads or _changes_no_model(scope):
+                    return "read"
                 raise Forbidden("this API key may only read")
         raise Unauthorized("send a valid API key, as 'Authorization: Bearer KEY'")
 
 
-def predicted_model(scope: Scope) -> str | None:
-    """The name in `POST /v1/models/{name}/predict`, or None for any other request."""
+def _changes_no_model(scope: Scope) -> bool:
     match scope["method"], scope["path"].split("/"):
-        case "POST", ["", "v1", "models", name, "predict"]:
+        case "POST", ["", "v1", "models", _, call]:
+            return call in _READ_KEY_POSTS
+        case "PUT", ["", "v1", "models", _, "readers", _]:
+            return True
+    return False
+
+
+def posted_model(scope: Scope, call: str) -> str | None:
+    """The name in `POST /v1/models/{name}/{call}`, or None for any other request."""
+    match scope["method"], scope["path"].split("/"):
+        case "POST", ["", "v1", "models", name, last] if last == call:
             return str(name)
     return None
+
+
+def predicted_model(scope: Scope) -> str | None:
+    return posted_model(scope, "predict")
+
+
+def _timed(receive: Receive) -> Receive:
+    """Each byte buys time, up to one pause, so that not even a trickle holds memory for good."""
+    credit: float | None = STALL_SECONDS
+
+    async def take() -> Message:
+        nonlocal credit
+        if credit is None:  # the body is whole
+            return await receive()
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(credit):
+                message = await receive()
+        except TimeoutError:
+            raise UploadStalled("the body of this call stopped arriving") from None
+        earned = len(message.get("body", b"")) / _LEAST_BYTES_PER_SECOND
+        left = min(STALL_SECONDS, credit + earned - (time.monotonic() - began))
+        credit = left if message.get("more_body") else None
+        return message
+
+    return take
 
 
 def _secret(key: SecretStr | None) -> bytes | None:

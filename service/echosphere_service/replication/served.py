@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from echosphere import Decisions, Recognizer
+from echosphere.arrays import Float64s
 from echosphere_client.echoes import Echoes
 from echosphere_service.replication.replica import Replica
 
@@ -21,6 +22,8 @@ class Served(NamedTuple):
     echoes: Echoes
     decisions: Decisions
     source: Literal["stream", "rest"]
+    times: Float64s | None = None  # that the tracks were followed by; only on the stream
+    made_ids: bool = False  # whether the service made every id
 
 
 # Called on the serving thread, so it must only note what it sees and return.

@@ -90,6 +90,7 @@ class Service:
     def check_ready(self) -> None:
         if self.stopping.is_set():
             raise Unavailable("the service is shutting down")
+        self.storage.check_writable()
         waiting = set(self.storage.models.names()) - {replica.name for replica in self.replicas()}
         threads = [
             thread for running in self._running.copy().values() for thread in running.threads

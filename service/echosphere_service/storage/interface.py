@@ -8,7 +8,9 @@ from echosphere_client.errors import Misconfigured
 from echosphere_service.storage.models import LogWrite, Models, StoredModel
 from echosphere_service.storage.streams import Journals, Queues, Span
 
-FORMAT = 1
+# A store of an earlier format is upgraded as it is opened: by the files in `sqlite/schema/`, or
+# model by model by `redis/lua/upgrade.lua`.
+FORMAT = 2
 
 
 def check_format(found: int, holder: str) -> None:
@@ -51,6 +53,10 @@ class Storage(ABC):
     @abstractmethod
     def check(self) -> list[str]:
         """Raise unless storage answers. Return the settings that could lose data, in words."""
+
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Raise unless storage would take a write."""
 
     @abstractmethod
     def commit(self, model: StoredModel, commit: Commit) -> bool:

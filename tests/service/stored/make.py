@@ -2,7 +2,7 @@
 
 python -m tests.service.stored.make
 
-Run it when the format number rises, and keep the earlier folders.
+Run it at a release whose format number has risen, and keep the earlier folders.
 """
 
 import shutil

@@ -29,6 +29,10 @@ class RedisModels:
         if not record:
             return None
         check_format(int(record[b"format"]), f"model {name!r} in Redis")
+        if int(record[b"format"]) < FORMAT:
+            earlier = StoredModel(name, int(record[b"incarnation"]), b"", 0)
+            self._link.run_on(earlier, "upgrade", [], FORMAT)
+            return self.find(name)
         return StoredModel(
             name,
             int(record[b"incarnation"]),

@@ -4,7 +4,7 @@ from typing import Any
 
 from echosphere_client.errors import Misconfigured
 from echosphere_client.keys import MODEL_NAMES, TRAINING, queue_part
-from echosphere_client.redis_link import flattened
+from echosphere_client.redis_link import Script, flattened
 from echosphere_service.storage.interface import Commit, Storage
 from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.redis.journals import RedisJournals
@@ -18,6 +18,8 @@ from echosphere_service.storage.streams import (
     entry_position,
 )
 
+# It writes nothing but might, so a replica refuses it.
+_WRITER = Script("#!lua flags=allow-oom\nreturn 1")
 _LAST_SEQUENCE = 2**64 - 1
 
 
@@ -40,15 +42,23 @@ class RedisStorage(Storage):
         self._link.close()
 
     def check(self) -> list[str]:
-        info = self._link.call(MODEL_NAMES, "INFO", "server", "memory", "persistence")
-        if info["maxmemory"] and info["maxmemory_policy"].startswith("allkeys"):
-            raise Misconfigured(
-                f"Redis has maxmemory-policy {info['maxmemory_policy']}, which would evict whole "
-                "models and streams; set it to noeviction"
-            )
-        if not info["aof_enabled"]:
+        self.check_writable()
+        try:
+            nodes = self._link.on_primaries("INFO", "memory", "persistence")
+        except Misconfigured:
+            return ["this Redis user may not run INFO, so eviction and persistence go unchecked"]
+        for info in nodes:
+            if info["maxmemory"] and info["maxmemory_policy"] != "noeviction":
+                raise Misconfigured(
+                    f"Redis has maxmemory-policy {info['maxmemory_policy']}, which would evict "
+                    "models, streams or the keys that make a retry safe; set it to noeviction"
+                )
+        if not all(info["aof_enabled"] for info in nodes):
             return ["Redis has no append-only file, so its crash loses models and accepted echoes"]
         return []
+
+    def check_writable(self) -> None:
+        self._link.run(_WRITER, [MODEL_NAMES], [])
 
     def commit(self, model: StoredModel, commit: Commit) -> bool:
         span, capacity = commit.consumed, self._capacity

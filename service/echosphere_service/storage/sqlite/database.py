@@ -1,11 +1,13 @@
 """One SQLite file, held by one process: transactions, and reads that wait for a write."""
 
+import os
+import shutil
 import sqlite3
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +25,10 @@ from echosphere_service.storage.models import StoredModel
 
 Found = TypeVar("Found")
 
+# Even a deletion needs room to be written, so a file holds some back for it.
+_RESERVE_BYTES = 8 << 20
+_ROWS_PER_SWEEP = 200
+
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -34,7 +40,12 @@ _PRAGMAS = """
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise Misconfigured(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed; "
+                "use a newer Python, or --redis"
+            )
+        self._path, self._reserve = path, path.with_suffix(".reserve")
         self._lock = threading.RLock()
         self._topics: defaultdict[Hashable, threading.Condition] = defaultdict(
             lambda: threading.Condition(self._lock)
@@ -56,13 +67,18 @@ class Database:
         [(found,)] = self.run("PRAGMA user_version")
         check_format(found, str(self._path))
         self._connection.executescript(_PRAGMAS)
-        schema = files(__package__).joinpath("schema.sql").read_text("utf-8")
-        script = "" if found else f"{schema} PRAGMA user_version = {FORMAT};"
+        # A new file takes the same steps as an old one, so that the two cannot come to differ.
+        steps = sorted((files(__package__) / "schema").iterdir(), key=lambda step: step.name)
+        due = [step.read_text("utf-8") for step in steps if int(step.name.split("-")[0]) > found]
+        script = "\n".join([*due, f"PRAGMA user_version = {FORMAT};"]) if due else ""
         self._connection.executescript(f"BEGIN EXCLUSIVE; {script} COMMIT;")
+        self._keep_reserve()
+        self._sweep()
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+            self._reserve.unlink(missing_ok=True)
 
     def run(self, statement: str, *values: Any) -> list[Any]:
         """Only within `reading` or `writing`."""
@@ -94,6 +110,41 @@ class Database:
             if not rows:
                 raise ModelNotFound.named(model.name)
             yield rows[0][0]
+
+    def remove(self, name: str) -> bool:
+        """Delete a model, even on a full disk: first its record alone, and then what it held."""
+        with self.reading():
+            self.run("PRAGMA foreign_keys = OFF")
+            try:
+                self._reserve.unlink(missing_ok=True)
+                with self.writing():
+                    found = self.run("DELETE FROM models WHERE name = ? RETURNING 1", name)
+            finally:
+                self.run("PRAGMA foreign_keys = ON")
+        self._sweep()
+        self._keep_reserve()
+        return bool(found)
+
+    def _sweep(self) -> None:
+        """Drop the rows of deleted models in small steps. What is left waits for the next sweep."""
+        with suppress(StorageFull):
+            with self.reading():
+                tables = self.run("SELECT name, sql FROM sqlite_master WHERE sql LIKE '%CASCADE%'")
+            for table, definition in tables:
+                rows = f"FROM {table} WHERE model NOT IN (SELECT incarnation FROM models)"
+                if "WITHOUT ROWID" not in definition:
+                    step = f"SELECT rowid {rows} LIMIT {_ROWS_PER_SWEEP}"
+                    rows = f"FROM {table} WHERE rowid IN ({step})"
+                while True:
+                    with self.writing():
+                        if not self.run(f"DELETE {rows} RETURNING 1"):
+                            break
+
+    def _keep_reserve(self) -> None:
+        if shutil.disk_usage(self._path.parent).free > 4 * _RESERVE_BYTES:
+            with suppress(OSError):
+                # Random, as a file system may compress zeros to nothing.
+                self._reserve.write_bytes(os.urandom(1 << 20) * (_RESERVE_BYTES >> 20))
 
     def remember(self, model: StoredModel, key: str, data: bytes) -> None:
         now = time.time()

@@ -39,8 +39,7 @@ class SQLiteModels:
         return StoredModel(name, incarnation, settings, partitions), True
 
     def delete(self, name: str) -> bool:
-        with self._database.writing():
-            return bool(self._run("DELETE FROM models WHERE name = ? RETURNING 1", name))
+        return self._database.remove(name)
 
     def log(self, model: StoredModel, version: int, commit: LogWrite) -> bool:
         """Within a commit, on a log at `version`. False, with nothing written, if fenced off."""

@@ -30,8 +30,11 @@ class SQLiteStorage(Storage):
         self._database.close()
 
     def check(self) -> list[str]:
-        self.models.names()
+        self.check_writable()
         return []
+
+    def check_writable(self) -> None:
+        self.models.names()
 
     def commit(self, model: StoredModel, commit: Commit) -> bool:
         key, span, capacity = model.incarnation, commit.consumed, self._capacity
