@@ -16,6 +16,7 @@ TABLES = (
     "service",
     "console",
     "cli",
+    "files",
     "scorecard",
     "svms",
     "covering",

@@ -12,10 +12,23 @@ from echosphere.errors import InputError
 
 @dataclass(frozen=True)
 class Batch:
-    """Profiles (echoes, cells), float32 or complex64, and what else the file holds for each.
+    """Echoes as they come from a file. What the file does not hold is None.
 
-    NaN is an aspect that is not known, and empty text is no label or no track. `recordings`
-    names the file that each echo of a folder came from.
+    Attributes
+    ----------
+    profiles : (echoes, cells) float32 or complex64
+    labels, tracks, ids : (echoes,) text or integers
+        Empty text is no label or no track.
+    aspects, snr, times, cell_metres : (echoes,) float64
+        Degrees, decibels, seconds and the size of a range cell. NaN is not known.
+    recordings : (echoes,) text
+        The file that each echo of a folder came from.
+
+    Examples
+    --------
+    >>> batch = Batch(np.ones((3, 64), np.float32), labels=np.array(["a", "b", "a"]))
+    >>> len(batch[batch.labels == "a"])
+    2
     """
 
     profiles: Array
@@ -25,6 +38,8 @@ class Batch:
     ids: Array | None = None
     snr: Float64s | None = None
     recordings: Array | None = None
+    cell_metres: Float64s | None = None
+    times: Float64s | None = None
 
     def __len__(self) -> int:
         return len(self.profiles)
@@ -33,6 +48,7 @@ class Batch:
         return Batch(**{name: values[rows] for name, values in self.arrays().items()})
 
     def arrays(self) -> dict[str, Array]:
+        """The fields that are not None, by name."""
         held = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: values for name, values in held.items() if values is not None}
 
@@ -46,7 +62,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     parts = [batch.arrays() for batch in batches]
     joined = {}
     for name in {name for part in parts for name in part}:
-        blank: Any = np.nan if name in ("aspects", "snr") else ""
+        blank: Any = np.nan if name in ("aspects", "snr", "times", "cell_metres") else ""
         joined[name] = np.concatenate(
             [
                 part[name] if name in part else np.full(len(part["profiles"]), blank)

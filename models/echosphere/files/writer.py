@@ -1,5 +1,6 @@
 """Writing echoes in the formats that the reader understands without options."""
 
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,23 @@ from echosphere.output import replacing
 WRITTEN_SUFFIXES = (".npz", ".mat", ".h5", ".csv")
 
 
-def write_echoes(path: Path, batch: Batch) -> None:
-    """The suffix chooses the format."""
+def write_echoes(path: str | PathLike[str], batch: Batch) -> None:
+    """Write echoes so that `read_echoes` gives them back. A failure leaves an old file as it was.
+
+    Parameters
+    ----------
+    path
+        Its suffix chooses the format: .npz, .mat, .h5 or .csv.
+    batch
+        Profiles (echoes, cells), and whatever is known of each.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     write_echoes(f"{folder}/echoes.mat", Batch(np.ones((3, 64), np.float32)))
+    """
+    path = Path(path)
     writers = dict(zip(WRITTEN_SUFFIXES, (_npz, _mat, _hdf5, _csv), strict=True))
     if path.suffix not in writers:
         raise InputError(f"{path}: the name must end in one of {', '.join(WRITTEN_SUFFIXES)}")
@@ -44,9 +60,10 @@ def _hdf5(path: Path, arrays: dict[str, Array]) -> None:
 
 def _csv(path: Path, arrays: dict[str, Array]) -> None:
     profiles = arrays.pop("profiles")
+    titles = {name: name if name == "cell_metres" else name.removesuffix("s") for name in arrays}
     step = rows_per_block(profiles.shape[1])
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = CsvWriter(stream)
         for rows in (slice(start, start + step) for start in range(0, len(profiles), step)):
             cells = {f"cell_{cell}": values for cell, values in enumerate(profiles[rows].T)}
-            writer.write({name.removesuffix("s"): a[rows] for name, a in arrays.items()} | cells)
+            writer.write({titles[name]: a[rows] for name, a in arrays.items()} | cells)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from contextvars import ContextVar, copy_context
 from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
@@ -10,30 +11,36 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from echosphere.errors import InputError
-from echosphere.files.options import ReadOptions
+from echosphere.files.options import ON_COMMAND_LINE, ReadOptions
 from echosphere_service.cli.terminal import progress_bar, say, say_facts
 
 if TYPE_CHECKING:
     from echosphere.files.batch import Batch
     from echosphere.files.reader import EchoReader
 
-FILE_HELP = "A .mat, .npy, .npz, HDF5 or CSV file, or a folder with a subfolder per class."
+FILE_HELP = "A MATLAB, NumPy, HDF5, Excel, Touchstone or CSV file, or a folder of them."
 EchoFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
 
 # What one recording often has, and another lacks.
-EXTRAS = ("aspects", "tracks", "ids", "snr")
+EXTRAS = ("aspects", "tracks", "ids", "snr", "times")
 
 # Each field of ReadOptions: what its value is called, and its help.
 _ANY_FILE = {
-    "variable": ("NAME", "The variable with the profiles, such as `data.fp`."),
+    "variable": ("NAME", "The variable or sweep with the profiles, such as `data.fp` or `S11`."),
     "profiles_in": (None, "Whether each row or each column is a profile."),
-    "values": ("KIND", "magnitude, power, db, signed, complex, iq or frequency."),
+    "cell_axis": ("N", "Which axis of a cube is range, from zero."),
+    "values": ("KIND", "magnitude, power, db, signed, complex, iq, frequency or iq-frequency."),
+    "cell_metres": ("SIZE", "The size of a range cell, if the file has no range axis to show it."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+    "files": ("PATTERN", "Read only these files of a folder, such as `'*.csv'`."),
+    "class_per": ("WHAT", "Name classes after each file, prefix (of a file), variable or sheet."),
     "label": ("TEXT", "One class for every echo."),
-    "labels": ("NAME", "The variable or named column with the labels, or `none`."),
+    "labels": ("NAME", "The variable, named column or second file with the labels, or `none`."),
     "aspects": ("NAME", "The same for aspects, in degrees."),
     "tracks": ("NAME", "The same for track ids."),
     "ids": ("NAME", "The same for echo ids."),
     "snr": ("NAME", "The same for each echo's SNR in dB, which is otherwise estimated."),
+    "times": ("NAME", "The same for each echo's time, in seconds."),
     "radians": (None, "The aspects are in radians."),
     "label_columns": ("0,1,2", "The column of labels, or one-hot columns. From zero; -1 is last."),
     "aspect_column": ("N", "The column of aspects."),
@@ -49,16 +56,31 @@ _TEXT_FILE = {
 }
 
 
+# Within one command: the file of echoes that each second file, such as `y.csv`, was read with.
+_described: ContextVar[dict[Path, Path]] = ContextVar("described")
+
+
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Offer the reading options, and pass them to the command together as `reading`."""
 
     @wraps(command)
     def run(**given: Any) -> None:
+        copy_context().run(run_in_context, given)
+
+    def run_in_context(given: dict[str, Any]) -> None:
+        from echosphere.files.second_file import second_files
+        from echosphere.output import check_output
+
+        ON_COMMAND_LINE.set(True)
+        _described.set({})
         reading = ReadOptions(**{f.name: given.pop(f.name) for f in fields(ReadOptions)})
+        for path, _ in second_files(reading).values():
+            check_output(given.get("out"), path)
         command(**given, reading=reading)
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    parameters = own + [_option(f.name, f.type, f.default) for f in fields(ReadOptions)]
+    offered = {f.name: _option(f.name, f.type, f.default) for f in fields(ReadOptions)}
+    parameters = own + [offered[name] for name in _ANY_FILE | _TEXT_FILE]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
@@ -90,15 +112,18 @@ def read_whole(
     cells: int | None = None,
     labelled: bool = True,
     may_lack: Collection[str] = (),
+    windows: bool = False,
 ) -> "Batch":
     """Read a file, and say how it was understood.
 
     `may_lack` lists options that name something which only another of the command's files needs.
+    `windows` lets profiles have any length.
     """
     from echosphere.files.reader import EchoReader
     from echosphere.files.tables.roles import NameNotFound
 
-    reader = EchoReader(path, reading, cells)
+    reading = _without_others_files(path, reading)
+    reader = EchoReader(path, reading, cells, windows)
     try:
         with progress_bar(f"Reading {path.name}") as show:
             echoes = reader.read(lambda share: show(share, ""))
@@ -106,16 +131,30 @@ def read_whole(
         if error.option not in may_lack:
             raise
         without: dict[str, Any] = {error.option: None}
-        return read_whole(path, replace(reading, **without), cells, labelled, may_lack)
+        return read_whole(path, replace(reading, **without), cells, labelled, may_lack, windows)
     say_read(reader, len(echoes))
     if labelled:
         require_labels(path, echoes)
     return echoes
 
 
+def _without_others_files(path: Path, reading: ReadOptions) -> ReadOptions:
+    """A second file describes one file of echoes. It must not label the next one too."""
+    from echosphere.files.second_file import second_files
+
+    described = _described.get({})
+    others: dict[str, Any] = {
+        role: None
+        for role, (second, name) in second_files(reading).items()
+        if described.setdefault(second / (name or ""), path) != path
+    }
+    return replace(reading, **others)
+
+
 def require_labels(path: Path, echoes: "Batch") -> None:
     if echoes.labels is None:
+        per_file = "--class-per file if each file is one class, or " * path.is_dir()
         raise InputError(
-            f"{path}: no labels were found. Add --labels NAME, --label-columns N or, if it holds "
-            "one class, --label TEXT"
+            f"{path}: no labels were found. Add {per_file}--labels NAME, --labels FILE, "
+            "--label-columns N or, if it holds one class, --label TEXT"
         )

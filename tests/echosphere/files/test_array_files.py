@@ -167,10 +167,10 @@ def test_a_large_file_is_read_in_bounded_memory(tmp_path, suffix):
         ({"x": PROFILES, "labels": CODES[:9]}, "does not match the 12 profiles"),
         ({"x": PROFILES, "y": CODES, "target": CODES}, "could be y or target: add --labels"),
         ({"x": PROFILES, "labels": ONE_HOT * 2}, "row 0: one-hot"),
-        ({"x": PROFILES.reshape(3, 4, 32)}, "not a matrix"),
+        ({"x": PROFILES.reshape(3, 32, 4)}, "--cell-axis 1 for 32 cells"),
         ({"x": PROFILES[:0]}, "holds no profiles"),
         ({"x": PROFILES.astype(object)}, "pickled"),
-        ({"x": np.ones((2, 100_000))}, "100,000 cells"),
+        ({"x": np.ones((2, 1_100_000), "u1")}, "1,100,000 cells"),
     ],
 )
 def test_an_ambiguous_archive_says_what_to_add(npz, variables, message):
@@ -225,14 +225,16 @@ def test_files_from_the_field(data_dir):
         np.testing.assert_allclose(umbc.profiles, stored["out_x"], rtol=1e-6)
         np.testing.assert_array_equal(umbc.labels, stored["out_y"])
 
-    mig, gotcha = folder / "mig25.mat", folder / "data_3dsar_pass1_az001_HH.mat"
+    mig = folder / "mig25.mat"
+    with pytest.raises(InputError, match="--profiles-in"):
+        read_echoes(mig)
+    gotcha = folder / "data_3dsar_pass1_az001_HH.mat"
     data = loadmat(gotcha, simplify_cells=True)["data"]
     for path, spectra in ((mig, loadmat(mig)["X"]), (gotcha, data["fp"])):
-        with pytest.raises(InputError, match="--profiles-in"):
-            read_echoes(path)
         with pytest.raises(InputError, match="--values frequency"):
             read_echoes(path, profiles_in="columns")
         profiles = read_echoes(path, profiles_in="columns", values="frequency").profiles
         np.testing.assert_allclose(profiles, np.fft.ifft(spectra, axis=0).T, rtol=1e-5)
-    echoes = read_echoes(gotcha, variable="data.fp", aspects="data.th", values="frequency")
+    echoes = read_echoes(gotcha, aspects="data.th", values="frequency")
     np.testing.assert_array_equal(echoes.aspects, data["th"])
+    np.testing.assert_allclose(echoes.cell_metres, 0.24, rtol=0.01)  # a band of 624 MHz

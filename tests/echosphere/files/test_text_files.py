@@ -1,5 +1,6 @@
 import csv
 import io
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 
 from echosphere.errors import InputError
 from echosphere.files.csv_writer import CsvWriter
-from echosphere.files.reader import read_echoes
+from echosphere.files.reader import EchoReader, read_echoes
 from echosphere.files.spreadsheet import are_safe, csv_field, unguard
+from echosphere.files.text.numbers import Spelling
 
 PROFILES = np.random.default_rng(0).uniform(0.1, 900, (12, 16)).round(4)
 LABELS = ["=1+1", "<b>x</b>", "歼-10", "007", "F 16, two-seat", "Mig-i"] * 2
@@ -101,8 +103,8 @@ def test_complex_values(read, form):
     np.testing.assert_allclose(echoes.profiles, PROFILES + 1j * (400 - PROFILES[::-1]), rtol=1e-6)
 
 
-def test_named_real_and_imaginary_columns_need_to_be_declared(read):
-    names = [f"{part}{cell}" for part in ("re", "im") for cell in range(8)]
+def test_two_series_of_columns_need_to_be_declared(read):
+    names = [f"{part}{cell}" for part in "ab" for cell in range(8)]
     text = written([names, *PROFILES.tolist()])
     with pytest.raises(InputError, match="--values iq"):
         read(text)
@@ -238,12 +240,53 @@ def test_cells_that_all_drift_evenly_are_cells(read):
     assert np.allclose(read(written(drifting.tolist())).profiles, drifting)
 
 
-def test_a_range_axis_beside_profiles_in_columns_is_noticed(read):
-    header = ["Range (m)", *(f"pulse {pulse}" for pulse in range(12))]
-    text = written([header, *np.c_[np.arange(16) * 0.15, PROFILES.T].tolist()])
-    with pytest.raises(InputError, match="--profiles-in columns --header"):
-        read(text)
-    with pytest.raises(InputError, match="column 0 rises evenly"):
-        read(text, profiles_in="columns")
-    assert np.allclose(read(text, profiles_in="columns", header=True).profiles, PROFILES)
-    assert read(text, profiles_in="rows").profiles.shape == (16, 12)
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("+1.5", 1.5),
+        (" 1.5E+02 ", 150),
+        ("1.5D+02", 150),
+        ("−.5", -0.5),
+        ("1'234.5", 1234.5),
+        ("-Inf", -np.inf),
+        ("1e-3-2e+1i", 0.001 - 20j),
+        ("(-1+-2j)", -1 - 2j),
+        ("+1 - 2i", 1 - 2j),
+        ("-2j", -2j),
+        ("+2e-1j", 0.2j),
+        ("inf+1i", complex(np.inf, 1)),
+    ],
+)
+@pytest.mark.parametrize("beside", ["3", "3+0i"])
+def test_spellings_of_a_number(field, value, beside):
+    assert Spelling().are_numbers([field, beside]) == [True, True]
+    assert Spelling().numbers(f"{field}\n{beside}").tolist() == [value, 3]
+    assert Spelling().numbers(f"{beside}\n{field}").tolist() == [3, value]
+
+
+@pytest.mark.parametrize(
+    "field", ["", "j", "1+2", "1-2-3i", "1,234", "0x10", "1_0", "1 2", "1i2+3i"]
+)
+@pytest.mark.parametrize("beside", ["3", "3+1i"])
+def test_what_is_no_number_is_never_converted(field, beside):
+    assert Spelling().are_numbers([field]) == [False]
+    with pytest.raises(ValueError):
+        Spelling().numbers(f"{beside}\n{field}")
+
+
+@given(st.lists(st.complex_numbers(allow_nan=False), min_size=1, max_size=5))
+def test_numbers_read_as_python_reads_them(values):
+    assert Spelling().numbers("\n".join(map(repr, values))).tolist() == values
+    assert Spelling().numbers("\n".join(repr(z.real) for z in values)).tolist() == [
+        z.real for z in values
+    ]
+
+
+def test_a_long_file_is_read_in_bounded_memory(tmp_path):
+    path = tmp_path / "long.csv"
+    path.write_text(written(np.tile(PROFILES, 16).tolist()) * 1_500)
+    tracemalloc.start()
+    count = sum(len(batch) for batch in EchoReader(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 18_000 and peak < path.stat().st_size / 2

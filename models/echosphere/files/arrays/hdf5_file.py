@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.files.arrays.variables import (
+    BROKEN_LINK,
     MATLAB_OBJECT,
     Index,
     Variable,
@@ -17,6 +19,8 @@ from echosphere.files.arrays.variables import (
     kind_of,
     unpack,
 )
+from echosphere.files.tables.axes import names_a_step
+from echosphere.files.tables.roles import usual_role
 
 _COMPLEX_FIELDS = {("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q")}
 _CHUNK_CACHE_BYTES = 64 << 20
@@ -24,20 +28,47 @@ _CHUNK_CACHE_BYTES = 64 << 20
 
 def hdf5_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
     file = files.enter_context(h5py.File(path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES))
-    names: list[str] = []
-    file.visit(names.append)
+    return _walk(file, "", {})
+
+
+def _walk(group: h5py.Group, prefix: str, seen: dict[object, list[Variable]]) -> Iterator[Variable]:
+    """Links are followed. A data set under two names keeps one `fetch`, and so counts once."""
+    seen[group.id] = []
+    yield from _attributes(group, prefix)
     # MATLAB keeps the contents of cells and objects under #refs# and #subsystem#.
-    for name in (name for name in names if not name.startswith("#")):
-        if isinstance(dataset := file[name], h5py.Dataset) and dataset.shape is not None:
-            yield from _variables(name.replace("/", "."), dataset)
+    for key in (key for key in group if not key.startswith("#")):
+        name, node = prefix + key, group.get(key)
+        if node is None:
+            link = group.get(key, getlink=True)
+            target = getattr(link, "filename", link.path)
+            yield Variable(name, (), f"{BROKEN_LINK}, {target}")
+        elif _is_object(node) or "MATLAB_sparse" in node.attrs:
+            yield Variable(name, (), MATLAB_OBJECT)
+        elif isinstance(node, h5py.Group):
+            yield from () if node.id in seen else _walk(node, f"{name}.", seen)
+        elif isinstance(node, h5py.Dataset) and node.shape is not None:
+            if node.id not in seen:
+                unit = decoded(np.array(node.attrs.get("units", node.attrs.get("unit", ""))))
+                seen[node.id] = [replace(v, unit=str(unit)) for v in _variables("\0", node)]
+                yield from _attributes(node, f"{name}.")
+            yield from (replace(v, name=name + v.name[1:]) for v in seen[node.id])
+
+
+def _attributes(node: h5py.Dataset | h5py.Group, prefix: str) -> Iterator[Variable]:
+    """Only those that give the size of a cell: a `type` or `CLASS` here is seldom a label."""
+    for key in node.attrs:
+        if usual_role(key) == "cell_metres" or names_a_step(key):
+            yield from unpack(prefix + key, np.asarray(node.attrs[key]))
+
+
+def _is_object(node: h5py.Dataset | h5py.Group) -> bool:
+    return "MATLAB_object_decode" in node.attrs
 
 
 def _variables(name: str, dataset: h5py.Dataset) -> Iterator[Variable]:
     matlab = "MATLAB_class" in dataset.attrs or "MATLAB_class" in dataset.parent.attrs
     kind = "complex" if _is_complex(dataset) else kind_of(dataset.dtype)
-    if "MATLAB_object_decode" in dataset.attrs:
-        yield Variable(name, (), MATLAB_OBJECT)
-    elif h5py.check_string_dtype(dataset.dtype):
+    if h5py.check_string_dtype(dataset.dtype):
         text = dataset.asstr("utf-8")
         yield Variable(name, dataset.shape, "text", lambda at: decoded(np.array(text[at], str)))
     elif kind is None or _is_char(dataset) or "MATLAB_empty" in dataset.attrs:
@@ -69,7 +100,7 @@ def _numbers(dataset: h5py.Dataset, index: Index = ()) -> Array:
 
 
 def _load(node: h5py.Dataset | h5py.Group) -> Array:
-    if isinstance(node, h5py.Group):
+    if isinstance(node, h5py.Group) or _is_object(node):
         return np.array(None)
     if "MATLAB_empty" in node.attrs:
         return np.empty(0, str if _is_char(node) else float)

@@ -15,6 +15,8 @@ from echosphere.files.arrays.variables import Index, Variable, decoded, kind_of,
 
 # An archive copies what it reads, which is cheap while that stays in the processor's cache.
 _BYTES_AT_ONCE = 1 << 18
+# Room for a record with a field for each cell.
+_LONGEST_HEADER = 1 << 19
 
 
 def npy_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
@@ -32,11 +34,16 @@ def npz_variables(path: Path, files: ExitStack) -> Iterator[Variable]:
 class _StoredArray:
     """np.load can map neither a member of an archive, nor a file without it filling memory."""
 
+    _dtype: Any
+
     def __init__(self, stream: Any) -> None:
         npy = np.lib.format
-        old = npy.read_magic(stream) == (1, 0)
-        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-        self._shape, self._fortran, self._dtype = read_header(stream)
+        version = npy.read_magic(stream)
+        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        self._shape, self._fortran, self._dtype = read_header(stream, _LONGEST_HEADER)
+        if version >= (3, 0) and self._dtype.names:
+            # Version 3 differs only in being UTF-8, and NumPy has no public reader for its header.
+            self._dtype.names = [name.encode("latin-1").decode() for name in self._dtype.names]
         self._stream, self._start = stream, stream.tell()
 
     def variables(self, name: str) -> Iterator[Variable]:
@@ -66,4 +73,5 @@ class _StoredArray:
             piece = data[start : start + _BYTES_AT_ONCE]
             if self._stream.readinto(piece.data) < len(piece):
                 raise EOFError("it ends before its last value")
-        return data.view(self._dtype).reshape(shape, order="F" if self._fortran else "C")
+        values: Array = data.view(self._dtype)
+        return values.reshape(shape, order="F" if self._fortran else "C")

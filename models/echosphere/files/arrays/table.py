@@ -1,66 +1,112 @@
-"""Finding the profiles, their direction and their labels among a file's variables."""
+"""A file's variables as a table: which way the profiles run, and what goes with each."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from echosphere.errors import InputError
+from echosphere.files.arrays.choice import (
+    SAMPLE_ROWS,
+    distinct,
+    find_classes,
+    find_profiles,
+    named,
+    role_of,
+    with_complex,
+)
+from echosphere.files.arrays.cubes import Cube, cell_axis, with_parts_joined
 from echosphere.files.arrays.variables import Variable, listing
-from echosphere.files.options import NOTHING, ReadOptions
-from echosphere.files.tables.blocks import MAX_COLUMNS, Block, Table, check_length, rows_per_block
+from echosphere.files.options import NOTHING, OptionError, ReadOptions
+from echosphere.files.tables.axes import Axis, axis_of, names_a_step, quantity
+from echosphere.files.tables.blocks import (
+    MAX_COLUMNS,
+    Block,
+    Request,
+    Table,
+    check_length,
+    rows_per_block,
+)
 from echosphere.files.tables.columns import Columns, plan_columns
-from echosphere.files.tables.roles import ROLES, NameNotFound, Role, choose, is_whole, usual_role
-from echosphere.limits import MAX_CLASSES, MIN_CELLS
-
-_SAMPLE_ROWS = 256
+from echosphere.files.tables.roles import Role, choose, named_roles, open_roles
+from echosphere.limits import MAX_CELLS, MAX_CLASSES, MIN_CELLS
 
 
-def array_table(
-    variables: list[Variable], options: ReadOptions, cells: int | None, whole: bool
+def array_tables(variables: list[Variable], request: Request) -> Iterator[Table]:
+    """One table, or one for each class."""
+    variables, name = with_complex(variables), request.options.variable
+    if request.options.class_per != "variable":
+        yield _table(find_profiles(variables, name), variables, request)
+        return
+    classes = list(find_classes(variables, name))
+    # Classes differ in their number of echoes, so the one length that all share is the cells.
+    shared = set.intersection(*(set(profiles.shape) for _, profiles, _ in classes))
+    request = replace(request, cells=shared.pop()) if len(shared) == 1 else request
+    for label, profiles, others in classes:
+        yield replace(_table(profiles, others, request), label=label)
+
+
+def sweep_table(variables: list[Variable], request: Request) -> Table:
+    """The table of variables that stand side by side in columns, one row to a cell."""
+    options = replace(request.options, profiles_in="columns", skip_columns=NOTHING, cell_axis=None)
+    profiles = find_profiles(variables, options.variable)
+    return _table(profiles, variables, replace(request, options=options), side_by_side=True)
+
+
+def _table(
+    stored: Variable, variables: list[Variable], request: Request, side_by_side: bool = False
 ) -> Table:
-    """`cells` is the length that a model expects, if any. `whole` asks for a single block."""
-    profiles = _profiles(variables, options.variable)
-    others = [variable for variable in variables if variable is not profiles]
-    named: dict[Role, Variable] = {
-        role: _named(variables, name, role)
-        for role in ROLES
-        if (name := getattr(options, role)) not in (None, NOTHING)
-    }
-    usual = [variable for variable in others if _usual_role(variable)]
+    options, others = request.options, [v for v in variables if v.fetch is not stored.fetch]
+    profiles = with_parts_joined(stored) if "iq" in (options.values or "") else stored
+    axes = _axes(others, side_by_side)
+    given = {role: named(variables, name, role) for role, name in named_roles(options).items()}
+    usual = [(role, variable) for variable in others if (role := role_of(variable))]
+    _refuse_unreadable(usual, options)
+    sweeps, axis = 1, None
+    if len(profiles.shape) > 2:
+        along = cell_axis(
+            profiles, options, [request.cells, *(a.length for a in axes if a.of_cells)]
+        )
+        cube, where = Cube(profiles, along), f"axis {along}"
+        profiles, sweeps, axis = cube.profiles(), cube.sweeps, 0
+        given = {role: cube.companion(v, role == "labels") for role, v in given.items()}
+        usual = [(role, cube.companion(v, role == "labels")) for role, v in usual]
+    else:
+        axis = _direction(profiles, [*given.values()] or [v for _, v in usual], axes, request)
+        where = "the columns" if axis or side_by_side else "the rows"
     shape = profiles.shape if len(profiles.shape) == 2 else (1, *profiles.shape)
-    axis = _axis(profiles, [*named.values()] or usual, options, cells)
     count, width = shape[axis or 0], shape[1 - (axis or 0)]
 
-    by_number = replace(options, labels=NOTHING, aspects=None, tracks=None, ids=None, snr=None)
-    if axis is not None:
+    is_unknown = axis is None and profiles.either_way
+    if not is_unknown:
         check_length(width, MAX_COLUMNS)
-    columns = plan_columns(profiles.rows(count, 0, _SAMPLE_ROWS, axis or 0), by_number, cells)
-    if axis is None:
+    elsewhere: dict[str, Any] = dict.fromkeys(given, NOTHING)
+    sample = profiles.rows(count, 0, min(SAMPLE_ROWS, max(16, rows_per_block(width))), axis or 0)
+    columns = plan_columns(sample, replace(options, **elsewhere), request.cells)
+    if is_unknown:
         also = ", and --values frequency for frequency samples" * (profiles.kind == "complex")
-        raise InputError(
+        raise OptionError(
             f"{profiles.name} is {count} × {width}, and nothing says which way its profiles run: "
             f"add --profiles-in rows ({count} profiles of {width} cells) or --profiles-in columns "
             f"({width} of {count}){also}. The file holds {listing(variables)}"
         )
 
-    for role in ROLES:
-        settled = role in columns.roles or (role == "labels" and options.label is not None)
-        if getattr(options, role) is None and not settled:
-            named |= _usual_companion(role, usual, count)
-    for role, variable in named.items():
+    for role in open_roles(options, columns.roles):
+        given |= _usual_companion(role, distinct(v for its, v in usual if its == role), count)
+    for role, variable in given.items():
         if not _fits(variable, role, count):
-            raise InputError(
+            raise OptionError(
                 f"{variable} does not match the {count:,} profiles of {profiles.name}: check "
-                f"--profiles-in, or add --{role} with another name or none"
+                f"--profiles-in, or add --{role} NAME or --{role} none"
             )
-    notes = {"profiles": f"the {('rows', 'columns')[axis]} of {profiles}", **columns.notes()}
-    notes |= {role: str(variable) for role, variable in named.items()}
-    if unused := [variable for variable in others if variable not in named.values()]:
+    notes = {"profiles": f"{where} of {stored}", **columns.notes()}
+    notes |= {role: f"{variable} {variable.unit}".strip() for role, variable in given.items()}
+    if unused := [v for v in others if v.name not in [each.name for each in given.values()]]:
         notes["also holds"] = listing(unused)
-    step = count if whole else rows_per_block(width)
-    return Table(_blocks(profiles, count, step, axis, columns, named), notes)
+    step = count if request.whole else rows_per_block(width)
+    blocks = _blocks(profiles, count, step, axis or 0, columns, given)
+    return Table(blocks, notes, axes, rows_assumed=axis is None, sweeps=sweeps)
 
 
 def _blocks(
@@ -84,84 +130,55 @@ def _blocks(
         yield Block(numbers, roles, (start + len(rows)) / count)
 
 
-def _named(variables: list[Variable], name: str, option: str) -> Variable:
-    wanted = name.strip("/").replace("/", ".")
-    found = [v for v in variables if v.name == wanted] or [
-        v for v in variables if f".{v.name}".casefold().endswith(f".{wanted}".casefold())
-    ]
-    if not found:
-        raise NameNotFound(option, name, f"The file holds {listing(variables)}")
-    if len(found) > 1:
-        raise InputError(f"--{option} {name} could be any of {listing(found)}")
-    if found[0].fetch is None:
-        raise InputError(f"--{option} {name}: it holds {found[0].kind}")
-    return found[0]
+def _axes(variables: list[Variable], side_by_side: bool) -> list[Axis]:
+    vectors = [v for v in variables if v.kind == "real" and len(v.shape) < 2 and 0 not in v.shape]
+    vectors = [v for v in vectors if quantity(v.title) or names_a_step(v.title)]
+    return [a for v in vectors if (a := axis_of(v.title, v.whole().ravel(), side_by_side))]
 
 
-def _profiles(variables: list[Variable], name: str | None) -> Variable:
-    if name is not None:
-        found = [_named(variables, name, "variable")]
-    else:
-        found = [v for v in variables if v.is_numeric and max(v.shape, default=0) >= MIN_CELLS]
-        found = [v for v in found if not _usual_role(v)] or found
-        found = [v for v in found if len(v.shape) > 1] or found
-        found = [v for v in found if v.name.casefold() == "profiles"] or found
-    if len(found) != 1:
-        trouble = "several variables could be" if found else "no variable looks like"
-        raise InputError(
-            f"{trouble} the profiles: add --variable NAME. The file holds {listing(variables)}"
-        )
-    if not prod(found[0].shape):
-        raise InputError(f"{found[0]} holds no profiles")
-    if not found[0].is_numeric or len(found[0].shape) not in (1, 2):
-        raise InputError(
-            f"{found[0]} is not a matrix of numbers with one profile in each row or column. "
-            f"Reshape it, or add --variable NAME. The file holds {listing(variables)}"
-        )
-    return found[0]
-
-
-def _usual_role(variable: Variable) -> Role | None:
-    role = usual_role(variable.name.rpartition(".")[2])
-    if role in (None, "aspects") or not variable.is_numeric or not prod(variable.shape):
-        return role if variable.fetch else None
-    # A `y` of fractions is a position or a signal, not a label.
-    longest = max(variable.shape, default=1)
-    sample = variable.rows(longest, 0, _SAMPLE_ROWS)
-    return role if is_whole(np.nan_to_num(sample)) else None
-
-
-def _axis(
-    profiles: Variable, companions: list[Variable], options: ReadOptions, cells: int | None
+def _direction(
+    profiles: Variable, companions: list[Variable], axes: list[Axis], request: Request
 ) -> int | None:
     """The axis along which one profile follows another, or None if nothing shows it."""
-    shape = profiles.shape
+    shape, options = profiles.shape, request.options
     if len(shape) == 1:
         return 0
-    if options.profiles_in:
-        return int(options.profiles_in == "columns")
+    if options.profiles_in or options.cell_axis is not None:
+        return int(options.profiles_in == "columns" or options.cell_axis in (0, -2))
     if options.label_columns or options.aspect_column or options.track_column:
         return 0
-    matched = [axis for axis in (0, 1) if any(shape[axis] in v.shape for v in companions)]
-    if len(matched) == 1:
-        return matched[0]
-    if not profiles.either_way:
-        return 0
-    possible = [axis for axis in (0, 1) if MIN_CELLS <= shape[1 - axis] <= MAX_COLUMNS]
-    possible = [axis for axis in possible if shape[1 - axis] == cells] or possible or [0]
-    return possible[0] if len(possible) == 1 else None
+    counts = {request.count, *(length for variable in companions for length in variable.shape)}
+    lengths = {axis.length for axis in axes if axis.of_cells}
+    longest = MAX_COLUMNS if request.windows else 3 * MAX_CELLS
+    signs = [
+        [shape[axis] in counts for axis in (0, 1)],
+        [shape[1 - axis] in lengths for axis in (0, 1)],
+    ]
+    if profiles.either_way:
+        signs.append([shape[1 - axis] == request.cells and not request.windows for axis in (0, 1)])
+        signs.append([MIN_CELLS <= shape[1 - axis] <= longest for axis in (0, 1)])
+    return next((sign.index(True) for sign in signs if sum(sign) == 1), None)
 
 
 def _fits(variable: Variable, role: Role, count: int) -> bool:
     """Whether it has one value for all the profiles, one for each, or one-hot labels for each."""
     shape = variable.shape
-    per_profile = prod(shape) // count
-    one_hot = role == "labels" and variable.is_numeric and 1 < per_profile <= MAX_CLASSES
+    one_hot = role == "labels" and variable.is_numeric and 1 < prod(shape) // count <= MAX_CLASSES
     return shape in ((), (count,)) or (one_hot and len(shape) <= 2 and count in (*shape, 1))
 
 
+def _refuse_unreadable(usual: list[tuple[Role, Variable]], options: ReadOptions) -> None:
+    wanted = open_roles(options, ["ids", *(role for role, variable in usual if variable.fetch)])
+    for role, variable in usual:
+        if role in wanted:
+            raise OptionError(
+                f"the {role} cannot be read: {variable.name} holds {variable.kind}. To go on "
+                f"without them, add --{role} none"
+            )
+
+
 def _usual_companion(role: Role, usual: list[Variable], count: int) -> dict[Role, Variable]:
-    candidates = {v.name: v for v in usual if _usual_role(v) == role}
+    candidates = {variable.name: variable for variable in usual if variable.fetch}
     fitting = [name for name, v in candidates.items() if _fits(v, role, count)]
     if role == "ids":
         fitting = [name for name in fitting if candidates[name].shape]

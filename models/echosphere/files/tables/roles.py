@@ -2,20 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
+from echosphere.files.options import NOTHING, OptionError, ReadOptions
 from echosphere.files.spreadsheet import unguard
+from echosphere.files.tables.names import words
 
 # Each is a field of both Batch and ReadOptions.
-Role = Literal["labels", "aspects", "tracks", "ids", "snr"]
+Role = Literal["labels", "aspects", "tracks", "ids", "snr", "times", "cell_metres"]
 
-# An SNR is read only on request, since radars define it in several ways.
+# An SNR or a time is read only on request, since its definition and its unit vary.
 _USUAL_NAMES: dict[Role, str] = {
     "labels": r"(target )?(labels?|class(es)?|category|type)( (id|name)s?)?( \d+)?"
     r"|targets?( names?)?|y|标签|类别",
@@ -23,8 +25,12 @@ _USUAL_NAMES: dict[Role, str] = {
     "tracks": r"tracks?( ?(ids?|number|no))?|航迹",
     "ids": r"(echo )?ids?",
     "snr": r"(?!)",
+    "times": r"(?!)",
+    "cell_metres": r"cell (metres|meters)",
 }
 ROLES = tuple(_USUAL_NAMES)
+MEASURED = ("aspects", "snr", "times", "cell_metres")
+_ANY_ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _USUAL_NAMES.items()))
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _RADIANS = {"rad", "radians"}
 _QUALIFIERS = {
@@ -37,47 +43,55 @@ _QUALIFIERS = {
     "true",
     "deg",
     "degrees",
-    *_RADIANS,
-}
+} | _RADIANS
 
 
-class NameNotFound(InputError):
+class NameNotFound(OptionError):
     """The file has no variable or column of the name that an option gives."""
 
     def __init__(self, option: str, name: str, holds: str) -> None:
-        super().__init__(f"--{option} {name}: nothing in it has that name. {holds}")
+        nor = ", nor is there such a file" * ("." in name)
+        super().__init__(f"--{option} names {name!r}: nothing in it has that name{nor}. {holds}")
         self.option = option
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+def named_roles(options: ReadOptions) -> dict[Role, str]:
+    """The roles for which the options name a variable, a column or a file."""
+    given = {role: getattr(options, role) for role in ROLES}
+    return {role: name for role, name in given.items() if isinstance(name, str) and name != NOTHING}
+
+
+def open_roles(options: ReadOptions, settled: Collection[Role]) -> list[Role]:
+    """The roles that are still to be looked for under their usual names."""
+    labelled = ["labels"] if options.label or options.label_columns or options.class_per else []
+    return [r for r in ROLES if getattr(options, r) is None and r not in (*settled, *labelled)]
 
 
 def usual_role(name: str) -> Role | None:
     """The role that a name such as `trainLabels` or `Azimuth (deg)` usually has."""
-    plain = " ".join(word for word in _words(name) if word not in _QUALIFIERS)
-    return next((role for role in ROLES if re.fullmatch(_USUAL_NAMES[role], plain)), None)
+    plain = " ".join(word for word in words(name) if word not in _QUALIFIERS)
+    return cast(Role, found.lastgroup) if (found := _ANY_ROLE.fullmatch(plain)) else None
 
 
 def names_radians(name: str) -> bool:
-    return not _RADIANS.isdisjoint(_words(name))
+    return not _RADIANS.isdisjoint(words(name))
 
 
 def choose(role: Role, candidates: Sequence[str]) -> str | None:
     """The one name, among those that usually have this role, that has it in this file."""
-    exact = [name for name in candidates if _words(name)[-1] in (role, role[:-1])]
+    exact = [name for name in candidates if words(name)[-1] in (role, role[:-1])]
     for names in (candidates, exact):
         if len(names) == 1:
             return names[0]
     if candidates:
-        raise InputError(
+        raise OptionError(
             f"the {role} could be {' or '.join(candidates)}: add --{role} NAME, or --{role} none"
         )
     return None
 
 
 def is_whole(values: Array) -> bool:
-    return bool(np.all((values == np.round(values.real)) & (np.abs(values) < 2**63)))
+    return bool(np.all((values == np.round(values.real)) & (np.abs(values) < np.float64(2**63))))
 
 
 def convert(role: Role, values: Array, classes: Sequence[str] | None = None) -> Array:
@@ -85,7 +99,7 @@ def convert(role: Role, values: Array, classes: Sequence[str] | None = None) -> 
     if role == "labels" and values.shape[1] > 1:
         positions = _one_hot_positions(_numbers("one-hot labels", values))
         return positions if classes is None else np.array(classes)[positions]
-    if role in ("aspects", "snr"):
+    if role in MEASURED:
         return _numbers(role, values[:, 0])
     return _identifiers(role, values[:, 0])
 
@@ -109,7 +123,8 @@ def _numbers(meaning: str, values: Array) -> Array:
 
     def number(text: str) -> float:
         try:
-            plain = text.removesuffix("°").replace(",", ".").replace("−", "-")
+            plain = unicodedata.normalize("NFKC", text).removesuffix("°")
+            plain = plain.replace(",", ".").replace("−", "-")
             return np.nan if text.casefold() in _MISSING else float(plain)
         except ValueError:
             row = int(np.argwhere(values == text)[0, 0])

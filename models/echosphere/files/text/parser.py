@@ -1,97 +1,111 @@
-"""Lines of text to numbers, by a fast route for plain blocks and a thorough one for any other."""
+"""Lines of a table as blocks of cells and roles."""
 
-import struct
-from contextlib import suppress
+import re
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
-import orjson
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
+from echosphere.files.options import OptionError
+from echosphere.files.tables.blocks import Block, rows_per_block
 from echosphere.files.tables.columns import Columns
-from echosphere.files.tables.roles import Role
 from echosphere.files.text.layout import Notation
+from echosphere.files.text.lines import Line
 
-# A line's number, from one, and its text.
-Line = tuple[int, str]
+_TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|合计|总计|小计"
+_SUMMARY = re.compile(
+    rf"^\W*((?P<total>{_TOTAL})|mean|average|avg|平均值?)\W*$", re.IGNORECASE | re.MULTILINE
+)
 
 
 class LineParser:
     """`unit` is what messages call a line: a column, if the table was turned on its side."""
 
-    def __init__(
-        self, notation: Notation, columns: Columns, width: int, unit: str, is_complex: bool
-    ) -> None:
-        self._notation, self._width, self._unit = notation, width, unit
-        self._cells, self._roles, self._is_complex = columns.cells, columns.roles, is_complex
-        self._before, self._after = self._cells[0], width - 1 - self._cells[-1]
-        in_one_run = self._cells == list(range(self._cells[0], self._cells[-1] + 1))
+    def __init__(self, notation: Notation, columns: Columns, width: int, unit: str) -> None:
+        self._notation, self._columns, self._width, self._unit = notation, columns, width, unit
+        self._cells = cells = columns.cells
+        self._others = sorted(set(range(width)) - set(cells))
+        self._last_cell = max(cells)
+        in_one_run = cells == list(range(cells[0], cells[-1] + 1))
         self._can_peel = in_one_run and notation.separator != " "
-        self._others = sorted(set(range(width)) - set(self._cells))
-        self._last_cell = max(self._cells)
+        self._sum: Array = np.zeros(len(cells))
+        self._count, self._classes = 0, set[str]()
 
-    def parse(self, lines: list[Line]) -> tuple[Array, dict[Role, Array]]:
-        """The cells (lines, cells), and the text of each role (lines, columns)."""
-        cells, others = zip(*map(self._separate, lines), strict=True)
-        try:
-            numbers = self._plain_numbers([self._with_commas(text) for text in cells])
-        except ValueError:
-            numbers = np.array(list(map(self._any_numbers, lines)))
-        places = {r: list(map(self._others.index, held)) for r, held in self._roles.items()}
-        return numbers.astype(complex, copy=False) if self._is_complex else numbers, {
-            role: np.array([[fields[place].strip() for place in held] for fields in others], str)
-            for role, held in places.items()
-        }
+    def blocks(self, lines: Iterator[Line]) -> Iterator[Block]:
+        places = {r: list(map(self._others.index, held)) for r, held in self._columns.roles.items()}
+        while block := list(islice(lines, rows_per_block(4 * self._width))):
+            cells, others = zip(*map(self._separate, block), strict=True)
+            try:
+                numbers = self._notation.numbers("\n".join(cells)).reshape(
+                    len(block), len(self._cells)
+                )
+            except ValueError:
+                raise self._fault(block) from None
+            self._refuse_summaries(block, others, numbers)
+            if pair := self._columns.pair:
+                numbers = pair.join(numbers[:, 0::2], numbers[:, 1::2])
+            roles = {
+                role: np.array([[fields[at].strip() for at in held] for fields in others], str)
+                for role, held in places.items()
+            }
+            yield Block(numbers, roles, block[-1].progress)
 
     def _separate(self, line: Line) -> tuple[str, list[str]]:
-        """The cells, still as one text, and the other fields."""
-        separator, text = self._notation.separator, line[1]
-        if self._can_peel and '"' not in text:
-            *before, rest = text.split(separator, self._before)
-            cells, *after = rest.rsplit(separator, self._after)
+        """The cells as one text, a cell to a line, and the other fields."""
+        separator = self._notation.separator
+        if self._can_peel and '"' not in line.text:
+            *before, rest = line.text.split(separator, self._cells[0])
+            cells, *after = rest.rsplit(separator, self._width - 1 - self._last_cell)
             if cells.count(separator) == len(self._cells) - 1:
-                return cells, before + after
+                return cells.replace(separator, "\n"), before + after
         fields = self._fields(line)
-        cells = separator.join([fields[column] for column in self._cells])
-        return cells, [fields[column] for column in self._others]
+        return "\n".join([fields[c] for c in self._cells]), [fields[c] for c in self._others]
 
     def _fields(self, line: Line) -> list[str]:
-        fields = self._notation.split(line[1])
+        fields = self._notation.split(line.text)
         if not self._last_cell < len(fields) <= self._width:
             raise InputError(
-                f"{self._unit} {line[0]} has {len(fields)} values, and the table has {self._width}"
+                f"{self._unit} {line.number} has {len(fields)} values, and the table has "
+                f"{self._width}"
             )
         return fields + [""] * (self._width - len(fields))
 
-    def _with_commas(self, cells: str) -> str:
-        separator, decimal_comma = self._notation.separator, self._notation.decimal_comma
-        if separator == "," and not decimal_comma:
-            return cells
-        if separator == "," or ("." if decimal_comma else ",") in cells:
-            raise ValueError("the marks cannot simply be replaced")
-        return cells.replace(",", ".").replace(separator, ",")
+    def _fault(self, block: list[Line]) -> InputError:
+        for line in block:
+            fields = self._fields(line)
+            sound = self._notation.are_numbers([fields[column] for column in self._cells])
+            if not all(sound):
+                column = self._cells[sound.index(False)]
+                place = f"column {column}" if self._unit == "line" else f"value {column}"
+                found = (
+                    f"{fields[column][:40]!r} is not a number" if fields[column] else "it is empty"
+                )
+                at_an_end = bool(fields[column]) and column in (self._cells[0], self._cells[-1])
+                hint = ". If that column holds labels, add --label-columns" * at_an_end
+                return OptionError(f"{self._unit} {line.number}, {place}: {found}{hint}")
+        return InputError(f"the numbers from {self._unit} {block[0].number} on cannot be read")
 
-    def _plain_numbers(self, rows: list[str]) -> Array:
-        shape = (len(rows), len(self._cells))
-        if self._is_complex:
-            rows = [row.replace("i", "j") for row in rows]
-        elif not any("u" in row or "s" in row for row in rows):  # JSON's true and false
-            # As JSON arrays, numbers parse several times faster than through np.loadtxt.
-            pack = struct.Struct(f"{shape[1]}d").pack
-            with suppress(orjson.JSONDecodeError, struct.error):
-                packed = [pack(*orjson.loads(f"[{row}]")) for row in rows]
-                return np.frombuffer(b"".join(packed)).reshape(shape)
-        dtype = complex if self._is_complex else float
-        return np.loadtxt(rows, dtype, delimiter=",", comments=None).reshape(shape)
-
-    def _any_numbers(self, line: Line) -> Array:
-        fields = self._fields(line)
-        values = [self._notation.number(fields[column]) for column in self._cells]
-        if None in values:
-            column = self._cells[values.index(None)]
-            place = f"column {column}" if self._unit == "line" else f"value {column}"
-            found = f"{fields[column][:40]!r} is not a number" if fields[column] else "it is empty"
-            hint = ". If that column holds labels, add --label-columns"
-            at_an_end = fields[column] and column in (self._cells[0], self._cells[-1])
-            raise InputError(f"{self._unit} {line[0]}, {place}: {found}{hint if at_an_end else ''}")
-        return np.array(values)
+    def _refuse_summaries(
+        self, block: list[Line], others: tuple[list[str], ...], numbers: Array
+    ) -> None:
+        """A row of sums or means is no echo. The numbers tell it from a class of the same name."""
+        text = "\n".join({field for fields in others for field in fields})
+        with np.errstate(all="ignore"):
+            for title in _SUMMARY.finditer(text):
+                rows = [row for row, fields in enumerate(others) if title[0] in fields]
+                if not rows or title[0] in self._classes:
+                    continue
+                row, count = rows[0], self._count + rows[0]
+                above = self._sum + numbers[:row].sum(axis=0)
+                mean, share = above / count, count if title["total"] else 1
+                miss = np.linalg.norm(numbers[row] / share - mean)
+                adds_up = count > 1 and miss < 0.2 * np.linalg.norm(numbers[row - 1] - mean)
+                if adds_up or (title["total"] and len(rows) == 1):
+                    raise InputError(
+                        f"{self._unit} {block[row].number} looks like totals or means of other "
+                        f"rows ({title[0].strip()!r}), not an echo: delete it"
+                    )
+                self._classes.add(title[0])
+            self._sum, self._count = self._sum + numbers.sum(axis=0), self._count + len(block)

@@ -2,111 +2,151 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
-from pathlib import Path
 
 import numpy as np
 
-from echosphere.arrays import Array
-from echosphere.errors import InputError, LimitError
-from echosphere.files.options import ReadOptions
-from echosphere.files.spreadsheet import csv_field
-from echosphere.files.tables.blocks import MAX_COLUMNS, Block, Table, check_length, rows_per_block
-from echosphere.files.tables.columns import plan_columns
+from echosphere.errors import InputError
+from echosphere.files.arrays.table import sweep_table
+from echosphere.files.options import OptionError
+from echosphere.files.tables.axes import header_axis, quantity
+from echosphere.files.tables.blocks import MAX_COLUMNS, Request, Table, check_length, rows_per_block
+from echosphere.files.tables.columns import Columns, plan_columns
+from echosphere.files.tables.roles import open_roles, usual_role
 from echosphere.files.text.layout import (
     Notation,
     Row,
     find_notation,
     first_data_row,
+    sample_of,
     split_header,
 )
-from echosphere.files.text.parser import Line, LineParser
+from echosphere.files.text.lines import NOT_BLANK, Line, quoted
+from echosphere.files.text.parser import LineParser
+from echosphere.files.text.sweeps import names_sweeps, sweep_variables, unnamed_sweep
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 14
-_MAX_LINE_CHARACTERS = 1 << 26
-_MOST_LINES_IN_A_FIELD = 50
-_OPENS_QUOTE = re.compile(r'(^|[,;|\t])"[^"]*(""[^"]*)*$')
-_TOTALS = re.compile(r"\W*((grand )?totals?|sum|mean|average|合计|总计)\W*[\d,;|\t]", re.IGNORECASE)
-_NOT_BLANK = re.compile(r'[^\s,;|"\x1a]')
+_MOST_SAMPLE_CHARACTERS = 1 << 21
+_REMARK = re.compile(r"\s*([#!%]|END\b)")
+_CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|\d\d?:\d\d")
 
 
-def text_table(path: Path, files: ExitStack, options: ReadOptions, cells: int | None) -> Table:
-    source = _Lines(path, files, options)
-    lines = iter(source)
-    head = _head(lines)
+def text_table(lines: Iterator[Line], request: Request, notation: Notation | None = None) -> Table:
+    """The table in some lines, whose notation is worked out unless it is given."""
+    options, head = request.options, _head(lines)
     if not head:
         raise InputError("the file is empty")
-    notation = find_notation([text for _, text in head], options)
-    is_one_column = len(head) > 1 and all(len(notation.split(t)) == 1 for _, t in head[-3:])
-    way = options.profiles_in or ("columns" if is_one_column else "rows")
-    notes, unit = {"profiles": f"the {way} of the table ({notation})"}, "line"
-    if way == "columns":
-        lines, notation = _transposed(chain(head, lines), notation)
-        head, unit = _head(lines), "column"
-    if (separators := head[-1][1].count(notation.separator)) > MAX_COLUMNS * 16:
+    notation = notation or find_notation([line.text for line in head], options)
+    if (separators := head[-1].text.count(notation.separator)) > MAX_COLUMNS * 4:
         check_length(separators + 1)
+    is_one_column = len(head) > 1 and all(len(notation.split(t.text)) == 1 for t in head[-3:])
+    way = options.profiles_in or ("columns" if is_one_column else None)
+    # With profiles in columns, the options speak of the table as it is once turned.
+    header, unit = (None, None) if way == "columns" else (options.header, "line")
+    grid = _Grid(head, lines, notation, header, unit)
+    if way != "rows" and (sweeps := _sweeps(grid, request)):
+        return sweeps
+    if way == "columns":
+        lines = _turned(grid)
+        turned = replace(notation, separator="\t")
+        grid = _Grid(_head(lines), lines, turned, options.header, "column")
+    table = _rows(grid, request)
+    start = f", from line {grid.rows[0][0]}" * (way != "columns" and bool(grid.above))
+    table.notes["profiles"] = f"the {way or 'rows'} of the table ({notation}){start}"
+    return replace(table, rows_assumed=table.rows_assumed and way is None)
 
-    names, rows = split_header(_split(head, notation), notation, options.header, unit)
-    if not rows:
-        raise InputError("there are no profiles below the header")
-    width = len(names) if names else max(len(fields) for _, fields in rows)
+
+class _Grid:
+    """The first rows of a table, as fields and as numbers, and the lines that follow them."""
+
+    def __init__(
+        self,
+        head: list[Line],
+        rest: Iterator[Line],
+        notation: Notation,
+        header: bool | None,
+        unit: str | None,
+    ) -> None:
+        self.notation, self.unit, self._head, self._rest = notation, unit or "line", head, rest
+        self.split = [(line.number, row) for line in head if (row := notation.split(line.text))]
+        self.names, rows = split_header(self.split, notation, header, unit)
+        if not rows:
+            raise InputError("there are no profiles below the header")
+        self.width = len(self.names) if self.names else max(len(fields) for _, fields in rows)
+        texts = {line.number: line.text for line in head}
+        self.above = [line.text for line in head if line.number < rows[0][0]]
+        self.rows = [row for row in rows if self._is_data(texts[row[0]])] or rows
+        self.sample, self.text = sample_of(self.rows, self.width, notation)
+
+    def lines(self) -> Iterator[Line]:
+        first, lines = self.rows[0][0], chain(self._head, self._rest)
+        return (line for line in lines if line.number >= first and self._is_data(line.text))
+
+    def _is_data(self, text: str) -> bool:
+        """Files joined end to end repeat their header, and instruments close theirs with END."""
+        if text in self.above:
+            return False
+        fields = self.notation.split(text) if _REMARK.match(text) else None
+        return fields is None or sum(self.notation.are_numbers(fields)) > self.width // 2
+
+
+def _rows(grid: _Grid, request: Request) -> Table:
+    options, names, text = request.options, grid.names, grid.text
     if names is None:
-        _refuse_uneven(rows, notation, unit)
-    check_length(width, MAX_COLUMNS)
-    sample, text = _sample(rows, width, notation)
-    columns = plan_columns(sample, options, cells, names=names, text=text)
+        _refuse_uneven(grid.rows, grid.notation, grid.unit)
+    check_length(grid.width, MAX_COLUMNS)
+    if names is None and options.skip_columns is None:
+        # A date or a time of day is no class.
+        clocks = [
+            c for c in text if all(_CLOCK.match("".join(row[c : c + 1])) for _, row in grid.rows)
+        ]
+        if clocks and not (options.label_columns or options.track_column):
+            raise OptionError(
+                f"column {clocks[0]} holds dates or times: add --skip-columns {clocks[0]}"
+            )
+    elif names and grid.unit == "column" and text == [0] and quantity(names[0]):
+        # Beside an axis, titles that repeat are classes.
+        repeats = len({row[0] for _, row in grid.rows}) < len(grid.rows)
+        if repeats and not options.label_columns and "labels" in open_roles(options, ()):
+            options = replace(options, label_columns="0")
+    columns = plan_columns(grid.sample, options, request.cells, names=names, text=text)
     check_length(len(columns.cells), MAX_COLUMNS)
-    if rows[0][0] > head[0][0]:
-        notes["profiles"] += f", from {unit} {rows[0][0]}"
-
-    # Files joined end to end repeat their header.
-    header = [text for number, text in head if number < rows[0][0]]
-    data = (line for line in chain(head, lines) if line[0] >= rows[0][0] and line[1] not in header)
-    parser = LineParser(notation, columns, width, unit, bool(sample[:, columns.cells].imag.any()))
-
-    def blocks() -> Iterator[Block]:
-        while block := list(islice(data, rows_per_block(4 * width))):
-            if _TOTALS.match(block[-1][1][:64]):
-                raise InputError(f"{unit} {block[-1][0]} looks like totals, not an echo: delete it")
-            yield Block(*parser.parse(block), source.progress())
-
-    classes = columns.classes() if "labels" in columns.roles else None
-    return Table(blocks(), notes | columns.notes(), classes)
+    blocks = LineParser(grid.notation, columns, grid.width, grid.unit).blocks(grid.lines())
+    titles = [names[c] for c in columns.cells[:: 2 if columns.pair else 1]] if names else []
+    axes = header_axis(titles, names[0]) if names else []
+    assumed = not columns.roles and not axes and "cell" not in "".join(titles[:1]).casefold()
+    return Table(blocks, {"profiles": ""} | columns.notes(), axes, assumed, columns.classes())
 
 
-class _Lines:
-    """The lines that hold anything."""
-
-    def __init__(self, path: Path, files: ExitStack, options: ReadOptions) -> None:
-        try:
-            self._stream = files.enter_context(path.open(encoding=options.encoding))
-        except LookupError:
-            raise InputError(f"--encoding {options.encoding}: no such text encoding") from None
-        self._skipped = options.skip_lines
-        self._size, self._read = path.stat().st_size, 0
-
-    def __iter__(self) -> Iterator[Line]:
-        texts = iter(lambda: self._stream.readline(_MAX_LINE_CHARACTERS), "")
-        numbered = enumerate(texts, 1)
-        for number, text in numbered:
-            if '"' in text and text.count('"') % 2 and _OPENS_QUOTE.search(text):
-                for _, more in islice(numbered, _MOST_LINES_IN_A_FIELD):
-                    text = text.rstrip("\n") + " " + more
-                    if more.count('"') % 2:
-                        break
-                else:
-                    raise InputError(f"line {number} opens a quotation mark and never closes it")
-            self._read += len(text)
-            if len(text) >= _MAX_LINE_CHARACTERS:
-                raise LimitError(f"line {number} has over {_MAX_LINE_CHARACTERS:,} characters")
-            if number > self._skipped and _NOT_BLANK.search(text):
-                yield number, text.rstrip("\n")
-
-    def progress(self) -> float:
-        return self._read / max(self._size, self._read)
+def _sweeps(grid: _Grid, request: Request) -> Table | None:
+    """The table, if it has a named column for each sweep and no rows that need their titles."""
+    options, header = request.options, grid.names or [""] * grid.width
+    if (
+        options.label_columns
+        or options.aspect_column
+        or options.track_column
+        or options.skip_columns
+    ):
+        return None
+    remarks = {
+        c for c in grid.text if np.isnan(grid.sample[:, c]).all() and not quantity(header[c])
+    }
+    worded = [c for c in grid.text if any("".join(row[c : c + 1]) for _, row in grid.rows)]
+    if any(
+        not grid.names or usual_role(header[c]) or (c == 0 and not quantity(header[c]))
+        for c in worded
+    ):
+        return None
+    kept = [column for column in range(grid.width) if column not in remarks]
+    sample = grid.sample[:, kept]
+    names = [header[column] for column in kept] if grid.names else unnamed_sweep(sample, options)
+    if not names or (grid.names and not names_sweeps(names, sample, request)):
+        return None
+    blocks = LineParser(grid.notation, Columns(kept, {}), grid.width, "line").blocks(grid.lines())
+    numbers = np.concatenate([block.numbers for block in blocks])
+    return sweep_table(sweep_variables(names, numbers, options), request)
 
 
 def _head(lines: Iterator[Line]) -> list[Line]:
@@ -114,52 +154,51 @@ def _head(lines: Iterator[Line]) -> list[Line]:
     size = 0
     for line in islice(lines, _SAMPLE_LINES):
         head.append(line)
-        size += len(line[1])
-        if size > _SAMPLE_CHARACTERS and sum(len(t) > len(line[1]) / 4 for _, t in head) >= 8:
+        size += len(line.text)
+        enough = 3 if size > _MOST_SAMPLE_CHARACTERS else 10
+        if (
+            size > _SAMPLE_CHARACTERS
+            and sum(len(t.text) > len(line.text) / 4 for t in head) >= enough
+        ):
             break
     return head
 
 
-def _split(lines: list[Line], notation: Notation) -> list[Row]:
-    return [(number, fields) for number, text in lines if (fields := notation.split(text))]
-
-
-def _transposed(lines: Iterator[Line], notation: Notation) -> tuple[Iterator[Line], Notation]:
-    rows = _split(list(lines), notation)
-    start = first_data_row(rows[:_SAMPLE_LINES], notation)
-    width = len(rows[start][1])
+def _turned(grid: _Grid) -> Iterator[Line]:
+    """The columns as lines. They are joined a block at a time, as single fields take more room."""
+    start = first_data_row(grid.split, grid.notation)
+    width = len(grid.split[start][1])
     # Above a single column, a title cannot be told from a label.
-    table = [row for _, row in rows[:start] if len(row) == width > 1] + [r for _, r in rows[start:]]
-    texts = ("\t".join(map(_quoted, column)) for column in zip_longest(*table, fillvalue=""))
-    turned = (line for line in enumerate(texts) if _NOT_BLANK.search(line[1]))
-    return turned, replace(notation, separator="\t")
+    titles = [row for n, row in grid.split if n < grid.rows[0][0] and len(row) == width > 1]
+    rows = chain(titles, (grid.notation.split(line.text) for line in grid.lines()))
+    pieces, heights = [], []
+    while block := list(islice(rows, max(16, rows_per_block(4 * width)))):
+        columns = zip_longest(*block, fillvalue="")
+        pieces.append([_joined(column) for column in columns])
+        heights.append(len(block))
+    count = max(map(len, pieces))
+    for number in range(count):
+        text = "\t".join(
+            [
+                p[number] if number < len(p) else "\t" * (h - 1)
+                for p, h in zip(pieces, heights, strict=True)
+            ]
+        )
+        if NOT_BLANK.search(text):
+            yield Line(number, text, (number + 1) / count)
 
 
-def _quoted(field: str) -> str:
-    return csv_field(field) if '"' in field or "\t" in field else field
+def _joined(fields: tuple[str, ...]) -> str:
+    text = "\t".join(fields)
+    is_plain = '"' not in text and text.count("\t") < len(fields)
+    return text if is_plain else "\t".join(map(quoted, fields))
 
 
 def _refuse_uneven(rows: list[Row], notation: Notation, unit: str) -> None:
     """Without a header, only a column of text may be missing from the end of a row."""
     shortest, longest = (pick(rows, key=lambda row: len(row[1])) for pick in (min, max))
-    if any(notation.number(field) is not None for field in longest[1][len(shortest[1]) :]):
-        raise InputError(
+    if any(notation.are_numbers(longest[1][len(shortest[1]) :])):
+        raise OptionError(
             f"{unit} {shortest[0]} has {len(shortest[1])} values and {unit} {longest[0]} has "
             f"{len(longest[1])}. If lines above the table hold numbers, add --skip-lines"
         )
-
-
-def _sample(rows: list[Row], width: int, notation: Notation) -> tuple[Array, list[int]]:
-    """The first rows as numbers, and the columns that hold text or nothing."""
-    fields = [(row + [""] * width)[:width] for _, row in rows]
-    values = [[notation.number(field) for field in row] for row in fields]
-    numeric = np.array([[value is not None for value in row] for row in values])
-    worded = (~numeric & (np.array(fields, object) != "")).any(axis=0)
-    # A stray word among the cells is a fault, to be reported with its line. A column at either
-    # end may hold labels of which only some look like numbers.
-    inner = np.flatnonzero(numeric.all(axis=0))
-    is_text = ~numeric.any(axis=0) | (worded & (numeric.mean(axis=0) <= 0.5))
-    if len(inner):
-        is_text[inner[0] : inner[-1]] &= ~numeric[:, inner[0] : inner[-1]].any(axis=0)
-    sample = np.array([[np.nan if v is None else v for v in row] for row in values], complex)
-    return sample, np.flatnonzero(is_text).tolist()

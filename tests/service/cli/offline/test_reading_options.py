@@ -1,0 +1,57 @@
+"""The options for reading files, as the commands offer them."""
+
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from typer.main import get_command
+
+from echosphere import Recognizer
+from echosphere.files.options import ReadOptions
+from echosphere.files.reader import read_echoes
+from echosphere_service.cli.app import app
+from tests.support.commands import read_decisions, refusal, run
+
+
+@pytest.fixture
+def apart(samples, tmp_path):
+    """Profiles and labels in two files."""
+    echoes = read_echoes(samples / "train.npz")[:120]
+    np.save(tmp_path / "x.npy", echoes.profiles.reshape(30, 4, -1))
+    (tmp_path / "y.csv").write_text("\n".join(echoes.labels))
+    return tmp_path / "x.npy", tmp_path / "y.csv"
+
+
+def test_every_command_that_reads_echoes_offers_every_option():
+    top = get_command(app).commands
+    commands = [*top.values(), *top["models"].commands.values()]
+    offered = [{parameter.name for parameter in command.params} for command in commands]
+    reading = [names for names in offered if "profiles_in" in names]
+    assert len(reading) >= 7
+    assert all({field.name for field in fields(ReadOptions)} <= names for names in reading)
+
+
+def test_a_cube_with_a_second_file_from_inspection_to_decisions(apart, tmp_path):
+    x, y = apart
+    shown = run("inspect", x, "--labels", y, "--cell-metres", 0.25).out
+    assert "120 profiles × 128 cells" in shown and "0.25 m" in shown
+    run("train", x, "--labels", y, "--out", tmp_path / "model")
+    assert set(Recognizer.load(tmp_path / "model").classes_) == set(y.read_text().split())
+    run("predict", tmp_path / "model", x, "--labels", y, "--out", tmp_path / "out.csv")
+    assert [
+        row["true_label"] for row in read_decisions(tmp_path / "out.csv")
+    ] == y.read_text().split()
+
+
+def test_a_second_file_labels_one_file_only_and_is_not_overwritten(apart, tmp_path):
+    x, y = apart
+    np.save(other := tmp_path / "other.npy", np.load(x)[::-1])
+    message = refusal("train", x, "--labels", y, "--calibrate", other, "--out", tmp_path / "model")
+    assert "other.npy: no labels" in message
+    assert "overwritten" in refusal("train", x, "--labels", y, "--out", y)
+
+
+def test_a_folder_of_unlabelled_files_names_the_flag(apart, tmp_path):
+    apart[1].unlink()
+    assert "--class-per file" in refusal("train", tmp_path, "--out", tmp_path / "a.model")
+    assert "--cell-axis 7" in refusal("inspect", apart[0], "--cell-axis", 7)
