@@ -19,6 +19,6 @@ RUN python -c "from echosphere.recognition.warm_up import warm_up; warm_up()"
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=120s \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+    CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/readyz')"]
 ENTRYPOINT ["echosphere"]
 CMD ["serve"]

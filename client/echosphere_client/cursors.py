@@ -1,6 +1,8 @@
 """Positions in a journal: a model's decisions, dead letters or recent echoes."""
 
+import heapq
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import orjson
@@ -28,6 +30,13 @@ class Cursor(NamedTuple):
             raise BadInput(f"{text[:50]!r} is not a cursor")
         return cls(int(match[1]), int(match[2]))
 
+    @classmethod
+    def within(cls, text: str, end: "Cursor") -> "Cursor":
+        """A cursor, or `now`, in the journal that ends at `end`."""
+        cursor = end if text == "now" else cls.parse(text)
+        cursor.check_within(end)
+        return cursor
+
     def check_within(self, end: "Cursor") -> None:
         if self.incarnation != end.incarnation or self.offset > end.offset:
             raise CursorExpired(f"cursor {self} is from a model that has since been deleted")
@@ -51,3 +60,15 @@ class Record(NamedTuple):
                 f"decisions after cursor {cursor} are no longer kept; "
                 f"the oldest that is kept follows {self.previous}"
             )
+
+
+def with_gap(
+    letters: Iterable[Record], trimmed: int, through: Cursor, after: Cursor | None
+) -> Iterable[Record]:
+    """Dead letters, with one in place of the `trimmed` malformed ones that ended by `through`."""
+    if not trimmed or (after is not None and after >= through):
+        return letters
+    reason = f"{trimmed:,} letters of malformed echoes, up to this one, have been trimmed"
+    blank = dict.fromkeys(("entry", "partition", "time", "fields"))
+    gap = orjson.dumps({"reason": reason, "trimmed": trimmed, "ids": [], **blank})
+    return heapq.merge(letters, [Record(through, gap)])

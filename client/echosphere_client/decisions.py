@@ -52,6 +52,8 @@ class Decisions:
     p_value = cached_property(lambda self: self._array("p_value", np.float32))
     aspect = cached_property(lambda self: self._array("aspect", np.float32))
     snr_db = cached_property(lambda self: self._array("snr_db", np.float32))
+    # None for decisions that an earlier release made.
+    time = cached_property(lambda self: self._optional("time", np.float64))
     # None unless the batch has tracks.
     tracks = cached_property(lambda self: None if self.track_state is None else self._tracks())
     track_nearest = cached_property(lambda self: self._optional("track_nearest", object))

@@ -23,7 +23,7 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 # Each column, and the field that gives it one value as plain text.
 TEXT_COLUMNS = {"ids": b"id", "tracks": b"track", "labels": b"label"}
-NUMBER_COLUMNS = {"aspects": b"aspect", "snr_db": b"snr_db"}
+NUMBER_COLUMNS = {"aspects": b"aspect", "snr_db": b"snr_db", "times": b"time"}
 COLUMNS = TEXT_COLUMNS | NUMBER_COLUMNS
 
 
@@ -37,6 +37,7 @@ class Echoes:
     labels: list[Any] | None = None
     aspects: NDArray[np.float64] | None = None
     snr_db: NDArray[np.float64] | None = None
+    times: NDArray[np.float64] | None = None
     negative: bool = False
     top: int = 0
 

@@ -53,6 +53,12 @@ class ModelNotFound(ServiceError):
         return cls(f"there is no model named {name!r}")
 
 
+class ReaderNotFound(ServiceError):
+    """The model has no reader of this name."""
+
+    code, status = "reader_not_found", 404
+
+
 class UploadStalled(ServiceError):
     """The body of the call stopped arriving. Nothing was changed."""
 
@@ -72,7 +78,7 @@ class CursorExpired(ServiceError):
 
 
 class BacklogFull(ServiceError):
-    """Too many echoes are waiting. None of this call's echoes was accepted."""
+    """Too many echoes are waiting, or a reader is too far behind. Nothing was accepted."""
 
     code, status, passes = "backlog_full", 429, True
 

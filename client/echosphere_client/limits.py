@@ -9,3 +9,4 @@ MAX_JSON_BYTES = 64 << 20
 MAX_JSON_VALUES = 4_000_000  # a parsed value takes far more memory than its text
 MAX_PARTITIONS = 64
 KEY_SECONDS = 3600  # how long an idempotency key is remembered
+MAX_READERS = 64  # named readers of one model

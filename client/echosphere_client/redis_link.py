@@ -23,8 +23,9 @@ from echosphere_client.errors import (
     Unavailable,
 )
 from echosphere_client.keys import TRAINING, Keys
-from echosphere_client.limits import KEY_SECONDS
-from echosphere_client.submission import Submission, refusal
+from echosphere_client.limits import KEY_SECONDS, MAX_READERS
+from echosphere_client.readers import Reader, ReaderChange
+from echosphere_client.submission import Outcome, Submission, refusal
 
 Entry = tuple[bytes, Fields]
 
@@ -51,7 +52,13 @@ class Script:
         self.sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
-_SEND = Script(files("echosphere_client").joinpath("send.lua").read_text("utf-8"))
+def lua(name: str) -> str:
+    return (files("echosphere_client") / "lua" / f"{name}.lua").read_text("utf-8")
+
+
+_SEND = Script("\n".join(["#!lua", lua("shared"), lua("send")]))
+# A reader must be able to acknowledge on a full Redis, as that is what frees it.
+_READERS = Script("\n".join(["#!lua flags=allow-oom", lua("shared"), lua("readers")]))
 
 
 def flattened(fields: Mapping[Any, bytes]) -> list[Any]:
@@ -180,21 +187,54 @@ class RedisLink:
         entries = self.read({key: str(after or 0)}, count, wait).get(key, ())
         return [Record(Cursor.parse(at.decode()), fields[b"data"]) for at, fields in entries]
 
+    def trimmed_letters(self, name: str) -> tuple[int, Cursor]:
+        """How many dead letters have been trimmed, and the cursor of the last."""
+        incarnation, count, through = self.numbers(name, "trimmed", "trimmed_through")
+        return count, Cursor(incarnation, through)
+
     def enqueue(
-        self, name: str, incarnation: int, partitions: int, submission: Submission
-    ) -> list[str]:
-        """Add a submission to a model's partitions, and return the place of each entry."""
-        keys, send_key = Keys(name), submission.send_key
-        keyed = [send_key.sequence, submission.digest()] if send_key else ["", ""]
-        arguments = [incarnation, *keyed, KEY_SECONDS]
-        for partition, fields in submission.entries:
-            arguments += [partition, *flattened(fields)]
-        queues = map(keys.queue, range(TRAINING, partitions))
-        sent = keys[f"sent:{send_key.key if send_key else ''}"]
-        outcome, *places = self.run(_SEND, [keys["model"], sent, *queues], arguments)
-        if outcome == b"accepted":
-            return str(places[0].decode()).split()
-        raise ModelNotFound.named(name) if outcome == b"gone" else refusal(outcome.decode())
+        self, name: str, incarnation: int, partitions: int, submissions: Sequence[Submission]
+    ) -> list[Outcome]:
+        """Add submissions to a model's queues, in one write."""
+        keys = Keys(name)
+        named = [keys["model"], keys["decisions"], *map(keys.queue, range(TRAINING, partitions))]
+        arguments: list[Any] = [incarnation, partitions, KEY_SECONDS]
+        for submission in submissions:
+            key, sequence = submission.send_key or ("", "")
+            named.append(keys[f"sent:{key}"])
+            digest = submission.digest() if submission.send_key else ""
+            arguments += [int(submission.exempt), sequence, digest, len(submission.entries)]
+            for partition, fields in submission.entries:
+                arguments += [partition, *flattened(fields)]
+        if not (outcomes := self.run(_SEND, named, arguments)):
+            raise ModelNotFound.named(name)
+        return [
+            text.decode().split() if kind == b"accepted" else decoded_refusal(kind, text)
+            for kind, text in outcomes
+        ]
+
+    def readers(self, name: str, incarnation: int, change: ReaderChange) -> list[Reader]:
+        """Every reader for a `list`, and otherwise the one that is changed, if it remains."""
+        keys = [Keys(name)["model"], Keys(name)["decisions"]]
+        arguments = [incarnation, *("" if part is None else part for part in change), MAX_READERS]
+        outcome, *listed = self.run(_READERS, keys, arguments)
+        if outcome == b"gone":
+            raise ModelNotFound.named(name)
+        if outcome != b"done":
+            raise change.refusal(outcome.decode())
+        return [
+            Reader(
+                reader.decode(errors="replace"),
+                Cursor(incarnation, offset),
+                int(listed[0]) - offset,
+                lease and float(lease),
+            )
+            for reader, offset, lease in listed[1:]
+        ]
+
+
+def decoded_refusal(kind: bytes, detail: bytes) -> ServiceError:
+    return refusal(kind.decode(), detail.decode(errors="replace"))
 
 
 def _translated(error: Exception) -> ServiceError:

@@ -3,26 +3,28 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator
+from contextlib import closing, suppress
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from numpy.typing import ArrayLike
 
 from echosphere_client.backoff import persist
-from echosphere_client.cursors import Cursor, Record
+from echosphere_client.cursors import Cursor, Record, with_gap
 from echosphere_client.decisions import Decisions
 from echosphere_client.echoes import Echoes, Names, gather
-from echosphere_client.errors import ModelNotFound
+from echosphere_client.errors import ModelNotFound, ServiceError
 from echosphere_client.keys import checked_name
+from echosphere_client.readers import Progress, ReaderChange
 from echosphere_client.redis_link import RedisLink
-from echosphere_client.submission import Dispatch, SendKey, SendKeys
+from echosphere_client.submission import Dispatch, SendKey, SendKeys, accepted
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _READ_COUNT = 64
-_READ_SECONDS = 0.5
+_READ_SECONDS = 0.25
 
 
 class RedisStream:
@@ -56,13 +58,14 @@ class RedisStream:
         ids: Names | None = None,
         labels: Names | None = None,
         snr_db: ArrayLike | None = None,
+        times: ArrayLike | None = None,
         negative: bool = False,
         top: int = 0,
         key: str | None = None,
     ) -> list[str]:
         """As `Client.send`, except that a bad row becomes a dead letter instead of an error."""
         given = {"aspects": aspects, "tracks": tracks, "ids": ids, "labels": labels}
-        echoes = gather(profiles, snr_db=snr_db, negative=negative, top=top, **given)
+        echoes = gather(profiles, snr_db=snr_db, times=times, negative=negative, top=top, **given)
         with self._send_keys.next(key) as send_key:
             return persist(partial(self._send, name, echoes, send_key), self._patience)
 
@@ -74,32 +77,64 @@ class RedisStream:
         self._layouts[name] = layout
         dispatch = Dispatch(echoes, partitions, send_key)
         try:
-            return dispatch.ids(
-                self._link.enqueue(name, incarnation, partitions, dispatch.submission)
-            )
+            outcomes = self._link.enqueue(name, incarnation, partitions, [dispatch.submission])
         except ModelNotFound:
             # The model may have been made again, with other partitions.
             self._layouts.pop(name, None)
             return self._send(name, echoes, send_key)
+        return dispatch.ids(accepted(outcomes))
 
     def cursor(self, name: str) -> str:
         """The end of the decision stream. Take it before sending, and read on from it."""
         return str(self._end(name))
 
     def decisions(
-        self, name: str, after: str | None = None, *, idle_seconds: float | None = None
-    ) -> Iterator[Decisions]:
+        self,
+        name: str,
+        after: str | None = None,
+        *,
+        reader: str | None = None,
+        expire_seconds: float | None = None,
+        idle_seconds: float | None = None,
+    ) -> Generator[Decisions, None, None]:
         """As `Client.decisions`."""
-        for batches in self._polls(name, after, idle_seconds):
-            yield from batches
+        with closing(self._polls(name, after, reader, expire_seconds, idle_seconds)) as polls:
+            yield from (batch for batch in polls if batch is not None)
 
-    def dead_letters(self, name: str) -> list[dict[str, Any]]:
-        """Every dead letter that is kept, oldest first."""
-        self._end(name)
+    def readers(self, name: str) -> list[dict[str, Any]]:
+        """As `Client.readers`."""
+        return self._readers(name, self._end(name), ReaderChange())
+
+    def acknowledge(
+        self,
+        name: str,
+        reader: str,
+        cursor: str | None = None,
+        *,
+        expire_seconds: float | None = None,
+    ) -> dict[str, Any]:
+        """As `Client.acknowledge`."""
+        end = self._end(name)
+        offset = None if cursor is None else Cursor.within(cursor, end).offset
+        change = ReaderChange("place", checked_name(reader, "reader"), offset, expire_seconds)
+        return self._readers(name, end, change)[0]
+
+    def remove_reader(self, name: str, reader: str) -> None:
+        """As `Client.remove_reader`."""
+        self._readers(name, self._end(name), ReaderChange("remove", reader))
+
+    def dead_letters(self, name: str, *, after: str | None = None) -> list[dict[str, Any]]:
+        """As `Client.dead_letters`."""
+        start = None if after is None else Cursor.parse(after)
+        gap = persist(partial(self._link.trimmed_letters, checked_name(name)), self._patience)
         records: list[Record] = []
-        while more := self._read(name, "dead", records[-1].cursor if records else None, 0):
+        while more := self._read(name, "dead", records[-1].cursor if records else start, 0):
             records += more
-        return [record.document() for record in records]
+        return [record.document() for record in with_gap(records, *gap, start)]
+
+    def _readers(self, name: str, end: Cursor, change: ReaderChange) -> list[dict[str, Any]]:
+        found = persist(partial(self._link.readers, name, end.incarnation, change), self._patience)
+        return [reader.document() for reader in found]
 
     def _end(self, name: str) -> Cursor:
         end = partial(self._link.journal_end, checked_name(name), "decisions")
@@ -110,24 +145,49 @@ class RedisStream:
         return persist(read, self._patience)
 
     def _polls(
-        self, name: str, after: str | None, idle_seconds: float | None
-    ) -> Iterator[list[Decisions]]:
-        cursor = None if after is None else Cursor.parse(after)
+        self,
+        name: str,
+        after: str | None,
+        reader: str | None,
+        expire_seconds: float | None,
+        idle_seconds: float | None,
+    ) -> Generator[Decisions | None, None, None]:
+        """Each batch, and None after each short wait in vain."""
+        progress = Progress()
+
+        def acknowledge(*, idle: bool) -> None:
+            if reader is not None and (finished := progress.due(idle=idle)):
+                self.acknowledge(name, reader, finished, expire_seconds=expire_seconds)
+                progress.acknowledged()
+
+        if reader is not None:
+            known = any(each["name"] == reader for each in self.readers(name))
+            start = None if known else after
+            own = self.acknowledge(name, reader, start, expire_seconds=expire_seconds)
+            after = own["cursor"] if after in (None, "now") else after
+        cursor = None if after is None else Cursor.within(after, self._end(name))
         idle = math.inf if idle_seconds is None else idle_seconds
         deadline = time.monotonic() + idle
-        while True:
-            wait = min(_READ_SECONDS, deadline - time.monotonic())
-            if records := self._read(name, "decisions", cursor, wait):
-                records[0].check_follows(cursor)
-                cursor = records[-1].cursor
-                yield [Decisions(data, str(at)) for at, data in records]
-                deadline = time.monotonic() + idle
-                continue
-            end = self._end(name)  # raises if the model has gone
-            (cursor or end).check_within(end)
-            if time.monotonic() >= deadline:
-                return
-            yield []
+        try:
+            while True:
+                wait = min(_READ_SECONDS, deadline - time.monotonic())
+                records = self._read(name, "decisions", cursor, wait)
+                for record in records:
+                    record.check_follows(cursor)
+                    cursor = record.cursor
+                    yield Decisions(record.data, str(cursor))
+                    progress.finished, deadline = str(cursor), time.monotonic() + idle
+                    acknowledge(idle=False)
+                if not records:
+                    end = self._end(name)  # raises if the model has gone
+                    (cursor or end).check_within(end)
+                    acknowledge(idle=True)
+                    if time.monotonic() >= deadline:
+                        return
+                    yield None
+        except GeneratorExit:
+            with suppress(ServiceError):
+                acknowledge(idle=True)
 
 
 def _in_thread(
@@ -161,11 +221,26 @@ class AsyncRedisStream:
     send = _in_thread(RedisStream.send)
     cursor = _in_thread(RedisStream.cursor)
     dead_letters = _in_thread(RedisStream.dead_letters)
+    readers = _in_thread(RedisStream.readers)
+    acknowledge = _in_thread(RedisStream.acknowledge)
+    remove_reader = _in_thread(RedisStream.remove_reader)
 
     async def decisions(
-        self, name: str, after: str | None = None, *, idle_seconds: float | None = None
+        self,
+        name: str,
+        after: str | None = None,
+        *,
+        reader: str | None = None,
+        expire_seconds: float | None = None,
+        idle_seconds: float | None = None,
     ) -> AsyncIterator[Decisions]:
-        polls = self._stream._polls(name, after, idle_seconds)
-        while (batches := await asyncio.to_thread(lambda: next(polls, None))) is not None:
-            for decisions in batches:
-                yield decisions
+        """As `Client.decisions`."""
+        polls = self._stream._polls(name, after, reader, expire_seconds, idle_seconds)
+        ended: Any = object()
+        while (batch := await asyncio.to_thread(lambda: next(polls, ended))) is not ended:
+            if batch is not None:
+                try:
+                    yield batch
+                except GeneratorExit:
+                    await asyncio.to_thread(polls.close)
+                    return

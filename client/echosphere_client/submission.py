@@ -1,5 +1,6 @@
 """One send: its echoes cut into stream entries, and what makes a retry of it harmless."""
 
+import os
 import secrets
 import zlib
 from collections import defaultdict
@@ -38,12 +39,15 @@ class SendKeys:
 
     def __init__(self) -> None:
         self._free: list[SendKey] = []
+        self._process = os.getpid()
 
     @contextmanager
     def next(self, key: str | None = None) -> Iterator[SendKey]:
         if key is not None:
             yield SendKey(key)
             return
+        if self._process != os.getpid():  # a forked child must not share its parent's keys
+            self._free, self._process = [], os.getpid()
         try:
             send_key = self._free.pop()
         except IndexError:
@@ -58,6 +62,7 @@ class Submission:
 
     entries: list[tuple[int, Fields]]
     send_key: SendKey | None = None
+    exempt: bool = False  # from the limits, as it only moves echoes that are stored already
 
     def digest(self) -> str:
         """Tells a retry from other echoes that were sent with the same key by mistake."""
@@ -68,11 +73,31 @@ class Submission:
         return str(checksum)
 
 
-def refusal(outcome: str) -> ServiceError:
-    """The error for each way in which storage can turn a submission away."""
-    if outcome == "reused":
+# Each entry's place, as `partition-id`, or why the submission was refused.
+Outcome = list[str] | ServiceError
+
+
+def refusal(kind: str, detail: str = "") -> ServiceError:
+    """The error for each way in which storage can turn a submission or a commit away."""
+    if kind == "reused":
         return Conflict("this idempotency key was already used for other echoes")
-    return BacklogFull(f"the backlog has reached its limit of {outcome}; send again shortly")
+    if kind == "reader":
+        return BacklogFull(
+            f"reader {detail!r} is too far behind; it must acknowledge decisions, or be removed"
+        )
+    if kind == "letters":
+        return BacklogFull(
+            "the dead letters are full of echoes that the model could not take, so more of those "
+            "wait; change the model and replay the letters, or discard them"
+        )
+    return BacklogFull(f"the backlog has reached its limit of {detail}; send again shortly")
+
+
+def accepted(outcomes: list[Outcome]) -> list[str]:
+    """The places of a single submission."""
+    if isinstance(outcomes[0], ServiceError):
+        raise outcomes[0]
+    return outcomes[0]
 
 
 class Dispatch:

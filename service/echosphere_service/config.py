@@ -30,6 +30,7 @@ class Config(BaseSettings):
 
     max_models: int = Field(default=64, ge=1)
     max_live_tracks: int = Field(default=50_000, ge=1)
+    max_event_streams: int = Field(default=128, ge=1)
     max_backlog: int = Field(default=Capacity.backlog, ge=1)
     max_backlog_bytes: int = Field(default=Capacity.backlog_bytes, ge=1)
     decision_bytes: int = Field(default=Capacity.decision_bytes, ge=1)

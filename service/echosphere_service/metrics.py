@@ -27,18 +27,26 @@ class Metrics(Collector):
         self.version = Gauge(
             "echosphere_model_version", "The version in use.", model, registry=registry
         )
-        self.backlog = Gauge(
-            "echosphere_backlog_entries",
-            "Stream entries that wait for a decision or to be learned.",
-            model,
-            registry=registry,
+        self.trimmed = Counter(
+            "echosphere_dead_letters_trimmed", "Malformed ones trimmed.", model, registry=registry
         )
+        self.crowded_tracks = Counter(
+            "echosphere_tracks_crowded_out", "Live tracks dropped.", model, registry=registry
+        )
+        # Collectors that ask storage, and so may hang.
+        self.stored = CollectorRegistry()
         self.refusals = Counter(
             "echosphere_refusals", "Calls answered with an error.", ("error",), registry=registry
         )
 
     def forget(self, name: str) -> None:
-        for metric in (self.dead_letters, self.updates, self.version, self.backlog):
+        for metric in (
+            self.dead_letters,
+            self.trimmed,
+            self.crowded_tracks,
+            self.updates,
+            self.version,
+        ):
             metric.remove_by_labels({"model": name})
         self.sources = {key: each for key, each in self.sources.items() if key[0] != name}
 
@@ -88,4 +96,12 @@ class ModelMetrics:
         self.dead_letters = metrics.dead_letters.labels(name)
         self.updates = metrics.updates.labels(name)
         metrics.version.labels(name).set_function(version)
-        metrics.backlog.labels(name).set_function(backlog)
+        self.crowded_tracks = metrics.crowded_tracks.labels(name)
+        self._trimmed, self._trimmed_total = metrics.trimmed.labels(name), 0
+
+    def count_trimmed(self, letters: int) -> int | None:
+        """The total so far whenever it has doubled, which is often enough for the log."""
+        self._trimmed.inc(letters)
+        before, self._trimmed_total = self._trimmed_total, self._trimmed_total + letters
+        doubled = self._trimmed_total.bit_length() > before.bit_length()
+        return self._trimmed_total if doubled else None

@@ -1,16 +1,20 @@
 """How a call travels: blocking, or under asyncio."""
 
 import asyncio
+import ipaddress
+import os
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Generator, Iterator
+from contextlib import aclosing, closing, contextmanager, suppress
 from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from echosphere_client.backoff import Backoff
 from echosphere_client.decisions import Decisions
-from echosphere_client.errors import BadInput, ServiceError, Unavailable, from_body
+from echosphere_client.errors import BadInput, Misconfigured, ServiceError, Unavailable, from_body
 from echosphere_client.rest.call import Awaiting, Blocking, Call
 from echosphere_client.rest.events import EventReader
 from echosphere_client.rest.model_calls import ModelCalls
@@ -39,9 +43,23 @@ class _Chunks(httpx.SyncByteStream, httpx.AsyncByteStream):
             yield chunk
 
 
+def _proxy_for(url: str) -> str | None:
+    """The environment's proxy for this address. Never for this machine, as it would see the key."""
+    parts = urlsplit(url)
+    host = (parts.hostname or "").rstrip(".")
+    try:
+        address = ipaddress.ip_address(host)
+        local = address.is_loopback or address.is_unspecified
+    except ValueError:
+        local = host.rpartition(".")[2] == "localhost"
+    if local or proxy_bypass(parts.netloc):
+        return None
+    proxy = getproxies().get(parts.scheme) or getproxies().get("all")
+    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
+
+
 class _Connection(ModelCalls, StreamCalls, ReviewCalls):
-    _http: Any
-    _transport: type[httpx.Client] | type[httpx.AsyncClient]
+    _kinds: tuple[Any, Any]  # httpx's client and transport
 
     def __init__(
         self,
@@ -51,14 +69,31 @@ class _Connection(ModelCalls, StreamCalls, ReviewCalls):
         timeout: float = 120.0,
         patience: float = 10.0,
     ) -> None:
-        """An outage or a full backlog is waited out for `patience` seconds."""
         if not url.startswith(("http://", "https://")):
             raise BadInput(f"the service's address must look like {DEFAULT_URL}")
-        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        waits = httpx.Timeout(timeout, connect=5.0)
-        self._http = self._transport(base_url=url, headers=headers, timeout=waits)
-        self._patience = patience
+        self._url, self._timeout, self._patience = url, timeout, patience
+        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self._send_keys = SendKeys()
+        self._pools = {os.getpid(): self._new_pool()}
+
+    @property
+    def _http(self) -> Any:
+        """One for each process, or a forked child would read answers meant for its parent."""
+        process = os.getpid()
+        return self._pools.get(process) or self._pools.setdefault(process, self._new_pool())
+
+    def _new_pool(self) -> Any:
+        client, transport = self._kinds
+        try:
+            route = transport(proxy=_proxy_for(self._url))
+        except (ImportError, ValueError, httpx.InvalidURL):
+            # Their messages may quote the proxy's password.
+            raise Misconfigured(
+                f"cannot reach {urlsplit(self._url).hostname} through the proxy that the "
+                "environment names; add it to no_proxy or, for SOCKS, install httpx[socks]"
+            ) from None
+        waits = httpx.Timeout(self._timeout, connect=5.0)
+        return client(base_url=self._url, headers=self._headers, timeout=waits, transport=route)
 
     def _request(self, call: Call[Any]) -> httpx.Request:
         query = {name: value for name, value in call.query.items() if value is not None}
@@ -100,9 +135,32 @@ def _content(response: httpx.Response) -> bytes:
 
 
 class Client(_Connection, Blocking):
-    """A blocking client. Thread-safe."""
+    """A blocking client of the service. It may be shared by threads, and used after a fork.
 
-    _transport = httpx.Client
+    Parameters
+    ----------
+    url : str
+        The service's address.
+    api_key : str, optional
+        Its API key or read key, if it has any.
+    timeout : float
+        Seconds to wait for one answer.
+    patience : float
+        Seconds for which an outage or a full backlog is waited out. A retry never doubles a write.
+
+    Examples
+    --------
+    With `echosphere serve` running::
+
+        with Client() as client:
+            client.create("m")
+            client.learn("m", [[1, 2, 9, 3, 1, 1, 1, 1], [1, 7, 1, 1, 1, 7, 1, 1]], ["jet", "prop"])
+            client.send("m", [1, 2, 8, 3, 1, 1, 1, 1], tracks="t7")
+            for batch in client.decisions("m", reader="display", idle_seconds=1):
+                print(batch.ids, batch.nearest)
+    """
+
+    _kinds = httpx.Client, httpx.HTTPTransport
 
     def __enter__(self) -> Self:
         return self
@@ -123,34 +181,59 @@ class Client(_Connection, Blocking):
                     time.sleep(backoff.pause_after(error))
 
     def decisions(
-        self, name: str, after: str | None = None, *, idle_seconds: float | None = None
-    ) -> Iterator[Decisions]:
-        """Each batch of decisions after a cursor, or from the oldest that is kept.
+        self,
+        name: str,
+        after: str | None = None,
+        *,
+        reader: str | None = None,
+        expire_seconds: float | None = None,
+        idle_seconds: float | None = None,
+    ) -> Generator[Decisions, None, None]:
+        """Each batch of decisions, in order. Raises `CursorExpired` rather than skip any.
 
-        Ends when nothing has come for `idle_seconds`. Raises `CursorExpired` rather than skip any.
+        Parameters
+        ----------
+        name : str
+            The model.
+        after : str, optional
+            A cursor, or "now". By default the reader's own, or else the oldest that is kept.
+            A reader that exists ignores "now".
+        reader : str, optional
+            Read under this name. Decisions are then kept until you have asked for the batch after
+            them, and a later call with this name goes on from there.
+        expire_seconds : float, optional
+            Remove the reader once it has acknowledged nothing for so long.
+        idle_seconds : float, optional
+            End when nothing has come for so long. By default it never ends.
         """
-        reader = EventReader(name, after, idle_seconds, self._patience)
+        events = EventReader(name, after, reader, expire_seconds, idle_seconds, self._patience)
         while True:
             try:
-                with self._reaching():
-                    response = self._http.send(self._request(reader.call()), stream=True)
-                    try:
-                        if not response.is_success:
-                            response.read()
-                            _content(response)
-                        for chunk in response.iter_bytes():
-                            yield from reader.feed(chunk)
-                    finally:
-                        response.close()
-                return reader.check_ended()
+                request = self._request(events.call())
+                with self._reaching(), closing(self._http.send(request, stream=True)) as response:
+                    if not response.is_success:
+                        response.read()
+                        _content(response)
+                    for chunk in response.iter_bytes():
+                        for item in events.feed(chunk):
+                            if isinstance(item, Call):
+                                self.make(item)
+                            else:
+                                yield item
+                return events.check_ended()
             except ServiceError as error:
-                time.sleep(reader.backoff.pause_after(error))
+                time.sleep(events.backoff.pause_after(error))
+            except GeneratorExit:
+                for call in events.closing():
+                    with suppress(ServiceError, RuntimeError):  # the client may be closed
+                        self.make(call)
+                return None
 
 
 class AsyncClient(_Connection, Awaiting):
     """`Client` for asyncio, with the same calls."""
 
-    _transport = httpx.AsyncClient
+    _kinds = httpx.AsyncClient, httpx.AsyncHTTPTransport
 
     async def __aenter__(self) -> Self:
         return self
@@ -171,24 +254,36 @@ class AsyncClient(_Connection, Awaiting):
                     await asyncio.sleep(backoff.pause_after(error))
 
     async def decisions(
-        self, name: str, after: str | None = None, *, idle_seconds: float | None = None
+        self,
+        name: str,
+        after: str | None = None,
+        *,
+        reader: str | None = None,
+        expire_seconds: float | None = None,
+        idle_seconds: float | None = None,
     ) -> AsyncIterator[Decisions]:
         """As `Client.decisions`."""
-        reader = EventReader(name, after, idle_seconds, self._patience)
+        events = EventReader(name, after, reader, expire_seconds, idle_seconds, self._patience)
         while True:
             try:
                 with self._reaching():
-                    response = await self._http.send(self._request(reader.call()), stream=True)
-                    try:
+                    response = await self._http.send(self._request(events.call()), stream=True)
+                    async with aclosing(response):
                         if not response.is_success:
                             await response.aread()
                             _content(response)
                         async for chunk in response.aiter_bytes():
-                            for decisions in reader.feed(chunk):
-                                yield decisions
-                    finally:
-                        await response.aclose()
-                reader.check_ended()
+                            for item in events.feed(chunk):
+                                if isinstance(item, Call):
+                                    await self.make(item)
+                                else:
+                                    yield item
+                events.check_ended()
                 return
             except ServiceError as error:
-                await asyncio.sleep(reader.backoff.pause_after(error))
+                await asyncio.sleep(events.backoff.pause_after(error))
+            except GeneratorExit:
+                for call in events.closing():
+                    with suppress(ServiceError, RuntimeError):  # the client may be closed
+                        await self.make(call)
+                return

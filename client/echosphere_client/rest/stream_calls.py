@@ -1,9 +1,19 @@
 """The calls on a model's streams."""
 
+from urllib.parse import quote
+
 from numpy.typing import ArrayLike
 
 from echosphere_client.echoes import Names, gather
+from echosphere_client.keys import checked_name
 from echosphere_client.rest.call import Call, Document, member, model_path, operation
+
+
+def acknowledgement(
+    name: str, reader: str, cursor: str | None, expire_seconds: float | None
+) -> Call[Document]:
+    path = model_path(name, f"/readers/{quote(checked_name(reader, 'reader'))}")
+    return Call[Document]("PUT", path).json({"cursor": cursor, "expire_seconds": expire_seconds})
 
 
 class StreamCalls:
@@ -18,6 +28,7 @@ class StreamCalls:
         ids: Names | None = None,
         labels: Names | None = None,
         snr_db: ArrayLike | None = None,
+        times: ArrayLike | None = None,
         negative: bool = False,
         top: int = 0,
         key: str | None = None,
@@ -28,13 +39,41 @@ class StreamCalls:
         """
         given: Document = {"aspects": aspects, "tracks": tracks, "ids": ids, "labels": labels}
         call = Call("POST", model_path(name, "/echoes"), member("ids"), keyed=key is None)
-        call.echoes(gather(profiles, snr_db=snr_db, negative=negative, top=top, **given))
+        call.echoes(
+            gather(profiles, snr_db=snr_db, times=times, negative=negative, top=top, **given)
+        )
         return call if key is None else call.once(key)
 
     @operation
     def cursor(self, name: str) -> Call[str]:
         """The end of the decision stream. Take it before sending, and read on from it."""
         return Call("GET", model_path(name, "/cursor"), member("cursor"))
+
+    @operation
+    def readers(self, name: str) -> Call[list[Document]]:
+        """Each named reader's `name`, `cursor`, `lag_bytes` and `expire_seconds`."""
+        return Call("GET", model_path(name, "/readers"), member("readers"))
+
+    @operation
+    def acknowledge(
+        self,
+        name: str,
+        reader: str,
+        cursor: str | None = None,
+        *,
+        expire_seconds: float | None = None,
+    ) -> Call[Document]:
+        """Move a named reader forward to a cursor, or to "now". Makes the reader if need be.
+
+        Without a cursor, a new reader starts at the oldest decision that is kept. With
+        `expire_seconds`, it is removed once it has acknowledged nothing for so long.
+        """
+        return acknowledgement(name, reader, cursor, expire_seconds)
+
+    @operation
+    def remove_reader(self, name: str, reader: str) -> Call[None]:
+        """Stop keeping decisions for a named reader."""
+        return Call("DELETE", model_path(name, f"/readers/{quote(reader, '')}"), lambda _: None)
 
     @operation
     def dead_letters(
@@ -49,6 +88,12 @@ class StreamCalls:
         """Put dead letters, by default all, back on the stream, and return how many."""
         path = model_path(name, "/dead-letters/replay")
         return Call("POST", path, member("replayed")).json({"cursors": cursors})
+
+    @operation
+    def discard_dead_letters(self, name: str, cursors: list[str] | None = None) -> Call[int]:
+        """Drop dead letters, by default all, for good, and return how many."""
+        path = model_path(name, "/dead-letters/discard")
+        return Call("POST", path, member("discarded")).json({"cursors": cursors})
 
     @operation
     def readiness(self) -> Call[Document]:

@@ -16,8 +16,10 @@ from echosphere_service.api.console import page
 from echosphere_service.api.errors import HANDLED, error_response, unrouted
 from echosphere_service.api.gate import Gate
 from echosphere_service.api.models import lifecycle, predict, review
-from echosphere_service.api.streams import decisions, echoes
+from echosphere_service.api.stored_metrics import StoredMetrics
+from echosphere_service.api.streams import decisions, echoes, readers
 from echosphere_service.api.streams.feed import Feeds
+from echosphere_service.api.streams.intake import Intake
 from echosphere_service.review.gauges import Gauges
 from echosphere_service.review.watch import Watches
 from echosphere_service.runtime.service import Service
@@ -57,11 +59,16 @@ def create_app(service: Service) -> ASGIApp:
         exception_handlers=dict.fromkeys(HANDLED, refuse),
         responses={"default": {"model": schemas.Error, "description": "An error, with its cause"}},
     )
-    app.state.service, app.state.feeds, app.state.quick = service, Feeds(), WeakSet()
+    app.state.service, app.state.feeds, app.state.quick = (
+        service,
+        Feeds(service.config.max_event_streams),
+        WeakSet(),
+    )
     app.state.watches = Watches(service)
-    service.metrics.registry.register(Gauges(service, app.state.watches))
-    for routes in (lifecycle, predict, echoes, decisions, health, review):
+    app.state.stored_metrics = StoredMetrics(service)
+    service.metrics.stored.register(Gauges(service, app.state.watches))
+    for routes in (lifecycle, predict, echoes, decisions, readers, health, review):
         app.include_router(routes.router)
     page.attach(app)
     quick = predict.QuickPredict(app, service, app.state.quick)
-    return Gate(quick, service.config, service.metrics)
+    return Gate(Intake(quick, service), service.config, service.metrics)

@@ -1,6 +1,6 @@
 """What an operator's tools ask."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from echosphere_service.api.requests import TheService
@@ -22,6 +22,7 @@ def readiness(service: TheService) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-def metrics(service: TheService) -> Response:
+def metrics(service: TheService, request: Request) -> Response:
     """This process's metrics, for Prometheus."""
-    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    text = generate_latest(service.metrics.registry) + request.app.state.stored_metrics.text()
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -34,6 +34,7 @@ class Error(BaseModel):
 class Decision(BaseModel):
     id: str | int | None
     track: str | int | None
+    time: float = Field(description="As given, or else when the echo arrived, in Unix seconds.")
     label: str | int | None = Field(description="Null if rejected.")
     nearest: str | int | None = Field(description="Null if the model is empty.")
     rejected: bool
@@ -59,9 +60,9 @@ class Accepted(BaseModel):
     ids: list[str | int] = Field(description="Each echo's id, in the order sent.")
 
 
-class Replaying(BaseModel):
+class Letters(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
-    cursors: list[str] | None = Field(default=None, description="Null replays every dead letter.")
+    cursors: list[str] | None = Field(default=None, description="Null means every dead letter.")
 
 
 def json_body(kind: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
@@ -86,6 +87,7 @@ def echo_body(example: dict[str, Any]) -> dict[str, Any]:
         _for_raw_body("label", "one label for every row.", type="string"),
         _for_raw_body("aspect", "one aspect for every row.", type="number"),
         _for_raw_body("snr_db", "one SNR for every row.", type="number"),
+        _for_raw_body("time", "one time for every row, in seconds.", type="number"),
         _for_raw_body("negative", "learn as none of the classes.", type="boolean"),
         _for_raw_body("top", "best classes to list.", type="integer", maximum=MAX_TOP_CLASSES),
     ]

@@ -12,7 +12,7 @@ from echosphere_client.echoes import COLUMNS, TEXT_COLUMNS, Echoes
 from echosphere_client.errors import BadInput, LimitExceeded
 from echosphere_client.limits import MAX_ENTRY_BYTES
 from echosphere_service.ingest.dead_letters import entry_letter
-from echosphere_service.storage.streams import Entry, entry_position
+from echosphere_service.storage.streams import Entry, Letter, entry_position
 from echosphere_service.wire.decode import decode, shape_of
 
 _SUFFIXES = [f"-{row}" for row in range(1024)]
@@ -20,21 +20,22 @@ _SUFFIXES = [f"-{row}" for row in range(1024)]
 
 @dataclass(slots=True)
 class Arrival:
-    """Echoes that all have ids. `times` are their entries' seconds, kept only with tracks."""
+    """Echoes that all have ids. `times` are those of their entries' ids, in seconds."""
 
     echoes: Echoes
-    times: Float64s | None
+    times: Float64s
+    made_ids: bool
 
     def take(self, rows: Sequence[int]) -> "Arrival":
-        times = None if self.times is None else self.times[np.asarray(rows, dtype=np.intp)]
-        return Arrival(self.echoes.take(rows), times)
+        times = self.times[np.asarray(rows, dtype=np.intp)]
+        return Arrival(self.echoes.take(rows), times, self.made_ids)
 
 
 def entry_seconds(entry_id: bytes) -> float:
     return entry_position(entry_id)[0] / 1000
 
 
-def arrivals(partition: int, entries: list[Entry], dead_letters: list[bytes]) -> list[Arrival]:
+def arrivals(partition: int, entries: list[Entry], dead_letters: list[Letter]) -> list[Arrival]:
     """The echoes in order. Entries that cannot be decoded are added to `dead_letters`."""
     if len(entries) == 1:
         return _decode(partition, entries, dead_letters)
@@ -44,27 +45,27 @@ def arrivals(partition: int, entries: list[Entry], dead_letters: list[bytes]) ->
     return [_joined(list(alike)) for _, alike in groupby(decoded, _kind)]
 
 
-def _decode(partition: int, run: list[Entry], dead_letters: list[bytes]) -> list[Arrival]:
+def _decode(partition: int, run: list[Entry], dead_letters: list[Letter]) -> list[Arrival]:
     try:
         if sum(map(len, run[0][1].values())) > MAX_ENTRY_BYTES:
             raise LimitExceeded(f"a stream entry is limited to {MAX_ENTRY_BYTES:,} bytes")
         pieces = list(decode([fields for _, fields in run]))
     except BadInput as error:
         if len(run) == 1:
-            dead_letters.append(entry_letter(partition, run[0], str(error)))
+            dead_letters.append(entry_letter(partition, run[0], str(error), sound=False))
             return []
         return [each for entry in run for each in _decode(partition, [entry], dead_letters)]
     rows = sum(map(len, pieces)) // len(run)
+    milliseconds = np.array([int(at.partition(b"-")[0]) for at, _ in run], np.float64)
+    times = np.repeat(milliseconds / 1000, rows)
     decoded, start, made = [], 0, None
     for echoes in pieces:
         part = slice(start, start := start + len(echoes))
+        made_ids = echoes.ids is None
         if echoes.ids is None or None in echoes.ids:
             made = made or _made_ids(partition, run, rows)
             echoes.ids = _filled(echoes.ids, made[part])
-        times = None
-        if echoes.tracks is not None:
-            times = np.repeat([entry_seconds(at) for at, _ in run], len(echoes) // len(run))
-        decoded.append(Arrival(echoes, times))
+        decoded.append(Arrival(echoes, times[part], made_ids))
     return decoded
 
 
@@ -96,8 +97,12 @@ def _joined(alike: list[Arrival]) -> Arrival:
         for name in COLUMNS
     }
     profiles = np.concatenate([echoes.profiles for echoes in batches])
-    times = _joined_column([arrival.times for arrival in alike], sizes, text=False)
-    return Arrival(replace(batches[0], profiles=profiles, **columns), times)
+    times = np.concatenate([arrival.times for arrival in alike])
+    return Arrival(
+        replace(batches[0], profiles=profiles, **columns),
+        times,
+        all(arrival.made_ids for arrival in alike),
+    )
 
 
 def _joined_column(parts: list[Any], sizes: list[int], text: bool) -> Any:

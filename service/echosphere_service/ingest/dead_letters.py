@@ -1,22 +1,32 @@
-"""What could not be served, kept with its reason in a form that can be sent again."""
+"""What could not be served, kept with its reason in a form that can be sent again.
 
+An echo is malformed if no model could take it, and otherwise sound. Only letters of malformed
+echoes are ever trimmed. While sound ones fill their room, further such echoes wait in their queue.
+"""
+
+import logging
 import time
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import orjson
 
-from echosphere_client.cursors import Cursor, Record
+from echosphere import Recognizer
+from echosphere_client.cursors import Cursor, Record, with_gap
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.keys import TRAINING
 from echosphere_client.limits import MAX_ENTRY_BYTES
 from echosphere_client.submission import SendKey, Submission, entry_rows
-from echosphere_service.storage.interface import Storage
+from echosphere_service.replication.replica import Replica
+from echosphere_service.storage.interface import Commit, Storage
 from echosphere_service.storage.models import StoredModel
-from echosphere_service.storage.streams import DEAD_LETTERS, Entry
+from echosphere_service.storage.streams import DEAD_LETTERS, Entry, Letter
+
+log = logging.getLogger(__name__)
 
 _MOST_FIELDS = 64
 _LETTERS_PER_READ = 16
@@ -32,7 +42,7 @@ def _letter(partition: int, reason: str, fields: Fields, **about: Any) -> bytes:
     return orjson.dumps({"reason": reason, **about, **where, "fields": entry})
 
 
-def entry_letter(partition: int, entry: Entry, reason: str) -> bytes:
+def entry_letter(partition: int, entry: Entry, reason: str, *, sound: bool) -> Letter:
     """For a whole entry, whose echoes may not even be readable."""
     entry_id, fields = entry
     ids = [fields[b"id"][:512].decode(errors="replace")] if b"id" in fields else []
@@ -41,47 +51,63 @@ def entry_letter(partition: int, entry: Entry, reason: str) -> bytes:
             ids = [
                 name for name in orjson.loads(fields[b"json"])["ids"] if type(name) in (str, int)
             ]
-    return _letter(partition, reason, fields, ids=ids, entry=entry_id.decode())
+    return Letter(_letter(partition, reason, fields, ids=ids, entry=entry_id.decode()), sound)
 
 
-def row_letters(partition: int, echoes: Echoes, faults: Mapping[int, str]) -> Iterator[bytes]:
+def row_letters(partition: int, echoes: Echoes, faults: Mapping[int, str]) -> Iterator[Letter]:
     """One letter for the rows with each cause."""
+    # An empty model has no length, classes or settings of its own to refuse an echo for.
+    malformed = Recognizer().find_faults(
+        echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr_db
+    )
     rows = defaultdict(list)
     for row in sorted(faults):
-        rows[faults[row]].append(row)
+        rows[faults[row], row not in malformed].append(row)
     step = entry_rows(echoes)
-    for cause, alike in rows.items():
+    for (cause, sound), alike in rows.items():
         for start in range(0, len(alike), step):
             bad = echoes.take(alike[start : start + step])
-            yield _letter(partition, cause, bad.fields(), ids=bad.ids, entry=None)
+            yield Letter(_letter(partition, cause, bad.fields(), ids=bad.ids, entry=None), sound)
 
 
-def stored_letters(storage: Storage, model: StoredModel, after: Cursor | None) -> Iterator[Record]:
+def count_letters(replica: Replica, commit: Commit) -> None:
+    """After a commit that was written."""
+    if commit.dead_letters:
+        replica.metrics.dead_letters.inc(len(commit.dead_letters))
+    if commit.trimmed_letters and (total := replica.metrics.count_trimmed(commit.trimmed_letters)):
+        about = {"model": replica.name, "trimmed": total}
+        log.warning("trimmed the oldest dead letters of malformed echoes", extra=about)
+
+
+def stored_letters(storage: Storage, model: StoredModel, after: Cursor | None) -> Iterable[Record]:
     """Those that are there now. Later ones are left out, or a replay might never end."""
     end = storage.journals.end(model, DEAD_LETTERS)
-    while records := storage.journals.read(model, DEAD_LETTERS, after, _LETTERS_PER_READ):
-        for record in records:
-            if record.cursor > end:
-                return
-            yield record
-        after = records[-1].cursor
+
+    def records(cursor: Cursor | None) -> Iterator[Record]:
+        while more := storage.journals.read(model, DEAD_LETTERS, cursor, _LETTERS_PER_READ):
+            yield from more
+            cursor = more[-1].cursor
+
+    present = takewhile(lambda record: record.cursor <= end, records(after))
+    return with_gap(present, *storage.journals.trimmed_letters(model), after)
 
 
-def replay(storage: Storage, model: StoredModel, wanted: set[Cursor] | None) -> int:
-    """Put letters back where they came from. One that fails again becomes a new letter."""
+def remove(storage: Storage, model: StoredModel, wanted: set[Cursor] | None, replay: bool) -> int:
+    """Drop letters, or put them back in their queues. One that fails again becomes a new letter."""
     count = 0
     for cursor, data in stored_letters(storage, model, None):
-        letter = orjson.loads(data)
-        if letter["fields"] is None or (wanted is not None and cursor not in wanted):
+        if wanted is not None and cursor not in wanted:
             continue
-        fields = {
-            name.encode("latin-1"): b64decode(text) for name, text in letter["fields"].items()
-        }
-        partition = TRAINING if letter["partition"] is None else letter["partition"]
-        # The key keeps a letter from going back twice, whoever else is replaying it.
-        storage.queues.enqueue(
-            model, Submission([(partition, fields)], SendKey(f"dead letter {cursor}"))
-        )
-        storage.journals.discard(model, DEAD_LETTERS, cursor)
+        if replay:
+            letter = orjson.loads(data)
+            if letter["fields"] is None:
+                continue
+            fields = {key.encode("latin-1"): b64decode(b) for key, b in letter["fields"].items()}
+            fields.pop(b"min_version", None)  # storage gives it afresh
+            partition = TRAINING if letter["partition"] is None else letter["partition"]
+            # The key keeps a letter from going back twice, whoever else is replaying it.
+            once = SendKey(f"dead letter {cursor}")
+            storage.queues.enqueue(model, Submission([(partition, fields)], once, exempt=True))
+        storage.journals.discard_letter(model, cursor)
         count += 1
     return count

@@ -3,7 +3,7 @@
 import struct
 from collections import OrderedDict
 from collections.abc import Mapping
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from echosphere.arrays import Float64s
@@ -19,31 +19,39 @@ def _last_seen(state: bytes) -> float:
     return float(_TIME.unpack_from(state)[0])
 
 
+def _seen_before(states: Mapping[str, bytes], moment: float) -> int:
+    return sum(1 for _ in takewhile(lambda state: _last_seen(state) < moment, states.values()))
+
+
 class LiveTracks:
-    """Changed only by `adopt`, so a batch that fails or is fenced off leaves no trace."""
+    """Changed only by `adopt`, so a batch that fails or is fenced off leaves no trace.
+
+    Tracks seen in one batch only are kept apart from those seen again, each with the least recent
+    first. A flood of one-look tracks then crowds out its own kind, and not the others.
+    """
 
     def __init__(self, stored: Mapping[str, bytes]) -> None:
-        self._states = OrderedDict(sorted(stored.items(), key=lambda item: _last_seen(item[1])))
+        self._once = OrderedDict(sorted(stored.items(), key=lambda item: _last_seen(item[1])))
+        self._again: OrderedDict[str, bytes] = OrderedDict()
 
-    def idle(self, now: float, idle_seconds: float) -> list[str]:
-        """By entry time and not by a clock, so that every worker would say the same."""
+    def leaving(self, now: float, idle_seconds: float, limit: int) -> tuple[list[str], int]:
+        """The tracks to drop, and how many of them are not idle but past the limit."""
         before = now - idle_seconds - _GRACE_SECONDS
-        return list(takewhile(lambda track: _last_seen(self._states[track]) < before, self._states))
-
-    def excess(self, tracks: list[Any], commit: Commit, limit: int) -> set[str]:
-        """Those of `tracks` that are new and for which there is no room."""
-        room = limit - len(self._states) + len(commit.idle_tracks)
-        if room >= len(tracks) + len(commit.tracks):
-            return set()
-        idle = set(commit.idle_tracks)
-        named = dict.fromkeys([*commit.tracks, *(str(t) for t in tracks if t not in (None, ""))])
-        new = [track for track in named if track in idle or track not in self._states]
-        return set(new[max(room, 0) :])
+        once, again = (_seen_before(states, before) for states in (self._once, self._again))
+        left_once, left_again = len(self._once) - once, len(self._again) - again
+        crowded = max(0, left_once + left_again - limit)
+        # Each kind keeps half of the room if it needs it, or new tracks would never settle.
+        from_again = min(crowded, max(0, left_again - limit // 2))
+        gone = islice(self._once, once + crowded - from_again)
+        return [*gone, *islice(self._again, again + from_again)], crowded
 
     def memory(self, tracks: list[Any], commit: Commit) -> dict[str, bytes]:
         """The library's state of those of `tracks` that have one."""
         names = map(str, set(tracks) - {None})
-        states = ((name, commit.tracks.get(name) or self._states.get(name)) for name in names)
+        states = (
+            (name, commit.tracks.get(name) or self._again.get(name) or self._once.get(name))
+            for name in names
+        )
         return {name: state[_TIME.size :] for name, state in states if state}
 
     @staticmethod
@@ -56,7 +64,7 @@ class LiveTracks:
 
     def adopt(self, commit: Commit) -> None:
         for track in commit.idle_tracks:
-            del self._states[track]
+            self._once.pop(track, None) or self._again.pop(track)
         for track, state in sorted(commit.tracks.items(), key=lambda item: _last_seen(item[1])):
-            self._states[track] = state
-            self._states.move_to_end(track)
+            known = self._again.pop(track, None) or self._once.pop(track, None)
+            (self._again if known else self._once)[track] = state

@@ -16,7 +16,7 @@ from echosphere_client.errors import BadInput
 from echosphere_client.keys import TRAINING
 from echosphere_client.submission import entry_rows
 from echosphere_service.ingest.arrivals import arrivals
-from echosphere_service.ingest.dead_letters import row_letters
+from echosphere_service.ingest.dead_letters import count_letters, row_letters
 from echosphere_service.ingest.worker import Assignment
 from echosphere_service.replication.replica import Draft, Replica
 from echosphere_service.storage.streams import Entry
@@ -69,7 +69,7 @@ def learn_entries(replica: Replica, assigned: Assignment, entries: list[Entry]) 
         for arrival in arrivals(TRAINING, entries, letters):
             _learn(draft, arrival.echoes)
         if replica.publish(draft):
-            replica.metrics.dead_letters.inc(len(letters))
+            count_letters(replica, draft.commit)
             return True
         taken_over = replica.storage.queues.resume(replica.stored, TRAINING)[0] != assigned.cursor
         return False if taken_over else None

@@ -5,10 +5,11 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 
-from echosphere_client.errors import ServiceError
-from echosphere_service.ingest.dead_letters import entry_letter
+from echosphere_client.errors import BacklogFull, ServiceError
+from echosphere_service.ingest.clock import TrackClock
+from echosphere_service.ingest.dead_letters import count_letters, entry_letter
 from echosphere_service.ingest.tracks import LiveTracks
 from echosphere_service.replication.replica import Replica
 from echosphere_service.storage.interface import Commit
@@ -30,11 +31,15 @@ class Assignment:
     partition: int
     cursor: bytes
     tracks: LiveTracks
+    clock: TrackClock
     # Until one read has gone well, the last owner may have died of what comes next.
     suspect: bool = True
+    # While storage has no room for what the next entries lead to: when to try again.
+    held_until: float = 0.0
 
     def span(self, entries: list[Entry]) -> Span:
-        return Span(self.partition, self.cursor, entries[-1][0])
+        size = sum(map(len, chain.from_iterable([fields.values() for _, fields in entries])))
+        return Span(self.partition, self.cursor, entries[-1][0], size)
 
 
 # Commits the outcome of some entries. False if the fence refused it.
@@ -75,21 +80,31 @@ class Worker:
         if time.monotonic() >= self._next_heartbeat:
             self._share_out()
         wait = min(_WAIT_SECONDS, self._takeover_seconds / 5)
-        if not self._owned:
-            self._replica.closed.wait(wait)
-            return
         for partition in self._owned:
             if partition not in self._assignments:
-                cursor, tracks = self._storage.queues.resume(self._model, partition)
-                self._assignments[partition] = Assignment(partition, cursor, LiveTracks(tracks))
+                cursor, tracks, clock = self._storage.queues.resume(self._model, partition)
+                self._assignments[partition] = Assignment(
+                    partition, cursor, LiveTracks(tracks), TrackClock.parse(clock)
+                )
                 self._count = _FIRST_COUNT
-        cursors = {partition: assigned.cursor for partition, assigned in self._assignments.items()}
+        now = time.monotonic()
+        cursors = {at: own.cursor for at, own in self._assignments.items() if own.held_until < now}
+        if not cursors:
+            self._replica.closed.wait(wait)
+            return
         arrived = self._storage.queues.read(self._model, cursors, self._count, wait)
         self._count = _next_count(list(arrived.values()))
         for partition, entries in arrived.items():
-            if not self._serve(self._assignments[partition], entries):
-                del self._assignments[partition]
-                self._next_heartbeat = 0
+            assigned = self._assignments[partition]
+            try:
+                if not self._serve(assigned, entries):
+                    del self._assignments[partition]
+                    self._next_heartbeat = 0
+                assigned.held_until = 0
+            except BacklogFull as reason:  # no fault of this process, which must stay ready
+                if not assigned.held_until:
+                    log.warning("waiting: %s", reason, extra={"model": self._model.name})
+                assigned.held_until, self._count = time.monotonic() + _WAIT_SECONDS, 1
 
     def _share_out(self) -> None:
         """Every member works out the same shares. While two disagree, the fence picks one."""
@@ -148,11 +163,11 @@ class Worker:
             self._storage.queues.unmark(self._model, assigned.partition)
 
     def _set_aside(self, assigned: Assignment, entries: list[Entry], reason: str) -> bool:
-        letters = [entry_letter(assigned.partition, entry, reason) for entry in entries]
-        commit = Commit(assigned.span(entries), dead_letters=letters)
+        letters = [entry_letter(assigned.partition, entry, reason, sound=True) for entry in entries]
+        commit = Commit(assigned.span(entries), dead_letters=letters, clock=str(assigned.clock))
         if committed := self._storage.commit(self._model, commit):
             assigned.cursor = entries[-1][0]
-            self._replica.metrics.dead_letters.inc(len(letters))
+            count_letters(self._replica, commit)
             log.error("set aside: %s", reason, extra={"model": self._model.name})
         return committed
 

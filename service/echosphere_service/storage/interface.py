@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from echosphere_client.echoes import Fields
 from echosphere_client.errors import Misconfigured
 from echosphere_service.storage.models import LogWrite, Models, StoredModel
-from echosphere_service.storage.streams import Journals, Queues, Span
+from echosphere_service.storage.streams import Journals, Letter, Queues, Span
 
 # A store of an earlier format is upgraded as it is opened: by the files in `sqlite/schema/`, or
 # model by model by `redis/lua/upgrade.lua`.
@@ -31,10 +31,12 @@ class Commit(LogWrite):
 
     consumed: Span | None = None
     decisions: list[bytes] = field(default_factory=list)
-    dead_letters: list[bytes] = field(default_factory=list)
+    dead_letters: list[Letter] = field(default_factory=list)
     training: list[Fields] = field(default_factory=list)
     tracks: dict[str, bytes] = field(default_factory=dict)
     idle_tracks: list[str] = field(default_factory=list)
+    clock: str = ""
+    trimmed_letters: int = 0  # set by storage
 
 
 class Storage(ABC):
@@ -60,4 +62,7 @@ class Storage(ABC):
 
     @abstractmethod
     def commit(self, model: StoredModel, commit: Commit) -> bool:
-        """False, with nothing written, if the fence refuses it."""
+        """False, with nothing written, if the fence refuses it.
+
+        Raises `BacklogFull` while a reader, or sound dead letters, leave no room for it.
+        """

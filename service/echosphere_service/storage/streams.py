@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 
 from echosphere_client.cursors import Cursor, Record
 from echosphere_client.echoes import Fields
-from echosphere_client.submission import Submission
+from echosphere_client.readers import Reader, ReaderChange
+from echosphere_client.submission import Outcome, Submission, accepted
 from echosphere_service.storage.models import StoredModel
 
 DECISIONS = "decisions"
@@ -27,6 +28,11 @@ def entry_position(entry_id: bytes) -> tuple[int, int]:
     return int(milliseconds), int(sequence)
 
 
+# Producers are pushed back once a reader lags by `decision_bytes`. Workers go on to this multiple,
+# so that what was accepted is still decided, and then wait, which stops plain XADD producers too.
+WORKERS_LAG = 2
+
+
 @dataclass(frozen=True)
 class Capacity:
     """How much each model may hold in its streams."""
@@ -43,19 +49,34 @@ class Span(NamedTuple):
     partition: int
     after: bytes
     through: bytes
+    size: int = 0  # the bytes of their values
+
+
+class Letter(NamedTuple):
+    """A dead letter. A sound one holds echoes that another model could take, and is kept."""
+
+    data: bytes
+    sound: bool
 
 
 class Queues(Protocol):
     """A model's partitions and its training queue, and the workers that drain them."""
 
+    def enqueue_all(self, model: StoredModel, submissions: Sequence[Submission]) -> list[Outcome]:
+        """Accept or refuse each, in one write."""
+
     def enqueue(self, model: StoredModel, submission: Submission) -> list[str]:
         """Each entry's place, as `partition-id`. Raises `BacklogFull`, or `Conflict` on its key."""
+        return accepted(self.enqueue_all(model, [submission]))
+
+    def waiting(self, model: StoredModel) -> dict[int, tuple[bytes, bytes]]:
+        """The ids of the first and last entry of each queue that has any."""
 
     def backlog(self, model: StoredModel) -> int:
         """Entries that wait for a decision or to be learned."""
 
-    def resume(self, model: StoredModel, partition: int) -> tuple[bytes, dict[str, bytes]]:
-        """A partition's cursor, and the state of its tracks as of that cursor."""
+    def resume(self, model: StoredModel, partition: int) -> tuple[bytes, dict[str, bytes], str]:
+        """A partition's cursor, and its tracks and their clock as of that cursor."""
 
     def read(
         self, model: StoredModel, after: Mapping[int, bytes], count: int, wait: float = 0
@@ -84,4 +105,14 @@ class Journals(Protocol):
 
     def end(self, model: StoredModel, journal: str) -> Cursor: ...
 
-    def discard(self, model: StoredModel, journal: str, cursor: Cursor) -> None: ...
+    def window(self, model: StoredModel, journal: str, after: Cursor, size: int) -> list[Record]:
+        """The records that end within `size` bytes of a cursor."""
+
+    def readers(self, model: StoredModel, change: ReaderChange) -> list[Reader]:
+        """Every named reader for a `list`, and otherwise the one that is changed, if it remains."""
+
+    def trimmed_letters(self, model: StoredModel) -> tuple[int, Cursor]:
+        """How many dead letters have been trimmed, and the cursor of the last."""
+
+    def discard_letter(self, model: StoredModel, cursor: Cursor) -> None:
+        """Drop a dead letter. The cursor of the last one trimmed resets their count."""

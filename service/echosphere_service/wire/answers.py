@@ -1,11 +1,13 @@
 """The library's decisions as JSON."""
 
+import time
 from typing import Any, Literal
 
 import numpy as np
 import orjson
 
 from echosphere import Decisions
+from echosphere.arrays import Float64s
 from echosphere.errors import InputError, LimitError
 from echosphere.recognition.decisions import TRACK_STATES
 from echosphere_client.decisions import rows_of
@@ -14,12 +16,25 @@ from echosphere_client.errors import BadInput, LimitExceeded
 
 Layout = Literal["rows", "columns"]
 
+_RECORD_ROWS = 1024
 _STATES = (*TRACK_STATES, None)
 
 
 def encode(echoes: Echoes, decisions: Decisions, layout: Layout) -> bytes:
+    """The answer to a call."""
     head = {"version": decisions.version, "calibration": decisions.calibration}
-    return laid_out(head, _columns(echoes, decisions), layout)
+    return laid_out(head, _columns(echoes, decisions, [time.time()] * len(echoes)), layout)
+
+
+def records_of(echoes: Echoes, decisions: Decisions, arrived: Float64s) -> list[bytes]:
+    """Records for the decision stream, each small enough for a slow reader to hold."""
+    head = {"version": decisions.version, "calibration": decisions.calibration}
+    columns = _columns(echoes, decisions, arrived)
+    if len(echoes) <= _RECORD_ROWS:
+        return [laid_out(head, columns, "columns")]
+    parts = (slice(start, start + _RECORD_ROWS) for start in range(0, len(echoes), _RECORD_ROWS))
+    cut = ({name: values[part] for name, values in columns.items()} for part in parts)
+    return [laid_out(head, each, "columns") for each in cut]
 
 
 def laid_out(head: dict[str, Any], columns: dict[str, Any], layout: Layout) -> bytes:
@@ -27,13 +42,14 @@ def laid_out(head: dict[str, Any], columns: dict[str, Any], layout: Layout) -> b
     return orjson.dumps(head | body, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _columns(echoes: Echoes, decisions: Decisions) -> dict[str, Any]:
+def _columns(echoes: Echoes, decisions: Decisions, arrived: Any) -> dict[str, Any]:
     names = (*decisions.classes, None)  # index -1 is no class
     nearest = [names[index] for index in decisions.nearest_index.tolist()]
-    rejected = decisions.rejected.tolist()
+    rejected, times = decisions.rejected.tolist(), echoes.times
     columns = {
         "id": echoes.ids or [None] * len(nearest),
         "track": echoes.tracks or [None] * len(nearest),
+        "time": arrived if times is None else np.where(np.isnan(times), arrived, times),
         "label": [None if out else name for name, out in zip(nearest, rejected, strict=True)],
         "nearest": nearest,
         "rejected": rejected,

@@ -159,5 +159,7 @@ def _check_columns(given: dict[str, Any]) -> None:
     for row, name in enumerate(given.get("ids", ())):
         if type(name) is str and len(name) > MAX_TEXT:
             raise LimitExceeded(f"an id is limited to {MAX_TEXT} characters", row)
+    if "times" in given and (infinite := np.isinf(given["times"])).any():
+        raise BadInput("a time must be a finite number of seconds", int(infinite.argmax()))
     if given["negative"] and any(label is not None for label in given.get("labels", ())):
         raise BadInput("negative echoes belong to no class, so they cannot have labels")

@@ -38,6 +38,7 @@ class EchoDocument(BaseModel):
     labels: _Names | None = None
     aspects: _Numbers | None = Field(default=None, description="Degrees.")
     snr_db: _Numbers | None = Field(default=None, description="Estimated where not given.")
+    times: _Numbers | None = Field(default=None, description="Seconds. Returned with decisions.")
     negative: bool = Field(default=False, description="Learn these as none of the classes.")
     top: int = Field(
         default=0, ge=0, le=MAX_TOP_CLASSES, description="How many of the best classes to list."

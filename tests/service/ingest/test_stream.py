@@ -2,14 +2,16 @@
 
 import json
 import threading
+import time
 
 import numpy as np
 import pytest
+import redis
 
 from echosphere import Recognizer
 from echosphere_client import Client, RedisStream
 from echosphere_client.echoes import gather
-from echosphere_client.errors import BacklogFull, ModelNotFound
+from echosphere_client.errors import BacklogFull, BadInput, ModelNotFound
 from echosphere_client.keys import Keys
 from echosphere_client.submission import Submission
 from echosphere_service.config import Config
@@ -154,14 +156,94 @@ def test_tracks_expire_by_entry_time(module_redis, client, model, trained, radar
     assert module_redis.call("HKEYS", keys["tracks:0"]) == [b"c"]
 
 
-def test_tracks_past_the_limit_are_set_aside(place, trained):
-    config = Config(port=0, max_live_tracks=2, **place)
+def test_a_flood_of_one_look_tracks_leaves_the_others_alone(place, trained, radar):
+    looks = np.abs(radar.tracks(1, 4).profiles)
+    with (
+        running(Config(port=0, max_live_tracks=10, **place)) as server,
+        Client(server.url) as client,
+    ):
+        client.import_model("m", trained.to_bytes())
+        for at, look in enumerate(looks):
+            put(server, "m", gather(look, ids=at, tracks="real").fields())
+            if at:
+                flood = [f"{at}-{n}" for n in range(50)]
+                put(server, "m", gather([PROFILE] * 50, tracks=flood).fields())
+        put(server, "m", gather(PROFILE).fields())
+        assert_same(collect(client, "m", [*"0123"]), trained.recognize(looks, tracks=["real"] * 4))
+        assert len(decided(client, "m")) == 155 and not client.dead_letters("m")
+        replica = server.service.replica("m")
+        assert len(replica.storage.queues.resume(replica.stored, 0)[1]) == 10
+
+
+def test_tracks_go_idle_after_the_clock_has_stepped_forward_and_back(place, radar, monkeypatch):
+    known, looks = radar.echoes(300), np.abs(radar.tracks(2, 3).profiles)
+    model = Recognizer(track_idle_seconds=0.3).fit(known.profiles, known.labels, known.aspects)
+    with running(Config(port=0, **place)) as server, Client(server.url) as client:
+        client.import_model("m", model.to_bytes())
+        later = time.time_ns() + 3600 * 10**9
+        if "redis" in place:
+            with redis.Redis.from_url(place["redis"]) as link:
+                link.xadd(Keys("m").queue(0), gather(PROFILE).fields(), f"{later // 10**6}-0")
+        else:
+            with monkeypatch.context() as patch:
+                patch.setattr(time, "time_ns", lambda: later)
+                put(server, "m", gather(PROFILE).fields())
+        put(server, "m", gather(looks[:3], tracks="t").fields())
+    time.sleep(0.4)
+    with running(Config(port=0, **place)) as server, Client(server.url) as client:
+        put(server, "m", gather(looks[3:], tracks="t", ids=[*"abc"]).fields())
+        rows = collect(client, "m", [*"abc"])
+    assert_same(rows, model.recognize(looks[3:], tracks=["t"] * 3))
+    assert rows[0]["time"] == pytest.approx(time.time(), abs=60)
+
+
+def test_sound_echoes_outlast_a_model_of_another_length(place, trained):
+    ids, config = [str(at) for at in range(400)], Config(port=0, dead_letter_bytes=9000, **place)
+    with running(config) as server, Client(server.url) as client:
+        client.import_model("m", Recognizer().fit([np.arange(32.0)], ["x"]).to_bytes())
+        replica = server.service.replica("m")
+        entries = [(0, gather(PROFILE, ids=echo).fields()) for echo in ids]
+        replica.storage.queues.enqueue(replica.stored, Submission(entries))
+        wait_until(lambda: len(client.dead_letters("m")) > 8)
+        assert replica.backlog() > 300 and client.readiness()
+        client.import_model("m", trained.to_bytes())
+        wait_until(lambda: not replica.backlog())
+        assert client.replay_dead_letters("m")
+        collect(client, "m", ids)
+        assert client.dead_letters("m") == []
+
+
+def test_trimmed_malformed_echoes_are_counted_logged_and_shown(place, trained, caplog):
+    config = Config(port=0, dead_letter_bytes=3000, **place)
     with running(config) as server, Client(server.url) as client:
         client.import_model("m", trained.to_bytes())
-        for ids, tracks in (("123", "aba"), ("456", ["c", "b", None])):
-            put(server, "m", gather([PROFILE] * 3, ids=[*ids], tracks=[*tracks]).fields())
-        assert decided(client, "m") == [*"12356"]
-        assert "limit of 2 live tracks" in reasons(client, "m")[("4",)]
+        put(server, "m", gather(np.arange(32.0), ids="sound").fields())
+        for at in range(12):
+            put(server, "m", gather(0 * PROFILE, ids=at).fields())
+        sound, gap, *rest = letters = client.dead_letters("m")
+        assert (sound["ids"], gap["trimmed"] + len(rest)) == (["sound"], 12)
+        counted = f'echosphere_dead_letters_trimmed_total{{model="m"}} {gap["trimmed"]}.0'
+        wait_until(lambda: counted in client._http.get("/metrics").text)
+        assert "trimmed the oldest" in caplog.text
+        if "redis" in place:
+            with RedisStream(place["redis"]) as stream:
+                assert stream.dead_letters("m") == letters
+        assert client.discard_dead_letters("m") == len(letters)
+        assert client.dead_letters("m") == []
+
+
+def test_a_decision_has_the_producers_time_or_else_that_of_its_arrival(server, client, http, model):
+    before = time.time() - 0.002
+    ids = client.send(model, [PROFILE] * 2, times=[12.000000125, np.nan])
+    put(server, model, {b"profiles": PROFILE.astype("<f4").tobytes(), b"id": b"raw", b"time": b"5"})
+    own, arrival, raw = (row["time"] for row in collect(client, model, [*ids, "raw"]))
+    assert (own, raw) == (12.000000125, 5) and before <= arrival <= time.time()
+    body = {"profiles": [PROFILE.tolist()], "times": [1767225600.123456]}
+    [decision] = http.post(f"/v1/models/{model}/predict", json=body).json()["decisions"]
+    assert decision["time"] == 1767225600.123456
+    assert before <= client.predict(model, PROFILE).time[0] <= time.time()
+    with pytest.raises(BadInput, match="row 1: a time must be a finite"):
+        client.send(model, [PROFILE] * 2, times=[0, np.inf])
 
 
 def test_a_full_backlog_pushes_back_and_scoring_leaves_the_server_free(place, trained, held):

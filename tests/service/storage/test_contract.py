@@ -4,8 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from echosphere_client.errors import BacklogFull, Conflict, CursorExpired, ModelNotFound
+from echosphere_client.errors import (
+    BacklogFull,
+    Conflict,
+    CursorExpired,
+    ModelNotFound,
+    ReaderNotFound,
+)
 from echosphere_client.keys import TRAINING, Keys
+from echosphere_client.readers import ReaderChange
 from echosphere_client.submission import SendKey, Submission
 from echosphere_service.storage.interface import Commit
 from echosphere_service.storage.models import NOTES
@@ -18,11 +25,12 @@ from echosphere_service.storage.streams import (
     RECENT,
     SCORERS,
     Capacity,
+    Letter,
     Span,
 )
 from tests.support.servers import redis_cluster, wait_until
 
-CAPACITY = Capacity(backlog=20, backlog_bytes=1_000_000, decision_bytes=100)
+CAPACITY = Capacity(backlog=20, backlog_bytes=1_000_000, decision_bytes=100, dead_letter_bytes=100)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +69,9 @@ def waiting(storage, model, partition=0):
 
 def consuming(storage, model, count, **outcome):
     after = storage.queues.resume(model, 0)[0]
-    return Commit(Span(0, after, waiting(storage, model)[count - 1][0]), **outcome)
+    entries = waiting(storage, model)[:count]
+    size = sum(len(value) for _, fields in entries for value in fields.values())
+    return Commit(Span(0, after, entries[-1][0], size), **outcome)
 
 
 def journal(storage, model, which):
@@ -84,6 +94,8 @@ def test_entries_come_back_in_order_with_any_bytes(storage, model):
     assert [f"0-{entry_id.decode()}" for entry_id, _ in entries] == places
     assert storage.queues.read(model, {0: entries[0][0]}, 1) == {0: entries[1:2]}
     assert storage.queues.backlog(model) == 4
+    assert storage.queues.waiting(model)[0] == (entries[0][0], entries[2][0])
+    assert list(storage.queues.waiting(model)) == [0, 1]
 
 
 def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
@@ -93,14 +105,15 @@ def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
         model,
         2,
         decisions=[b"one", b"two"],
-        dead_letters=[b"bad"],
+        dead_letters=[Letter(b"bad", sound=False)],
         training=[{b"p": b"1", b"q": b"2"}, {b"p": b"3"}],
         tracks={"歼 1": b"state", "other": b"\0"},
         updates=[b"first", b"second"],
+        clock="1 2 3",
     )
     assert storage.commit(model, commit)
-    assert storage.queues.resume(model, 0) == (commit.consumed.through, commit.tracks)
-    assert storage.queues.resume(model, 1) == (BEFORE_ALL, {})
+    assert storage.queues.resume(model, 0) == (commit.consumed.through, commit.tracks, "1 2 3")
+    assert storage.queues.resume(model, 1) == (BEFORE_ALL, {}, "")
     assert [fields[b"x"] for _, fields in waiting(storage, model)] == [b"c"]
     assert [fields for _, fields in waiting(storage, model, TRAINING)] == commit.training
     assert journal(storage, model, DECISIONS) == [b"one", b"two"]
@@ -206,8 +219,7 @@ def test_a_journal_keeps_its_newest_bytes_and_shows_a_gap(storage, model):
     records[1].check_follows(records[0].cursor)
     with pytest.raises(CursorExpired):
         records[0].check_follows(start)
-    storage.journals.discard(model, RECENT, records[1].cursor)
-    assert storage.journals.read(model, RECENT, records[0].cursor, 100) == records[2:]
+    assert storage.journals.window(model, RECENT, records[0].cursor, 79) == records[1:2]
 
 
 def test_a_waiting_read_is_woken_by_a_write(storage, model):
@@ -248,7 +260,7 @@ def test_marks_count_other_workers_on_the_same_entry(storage, model):
 
 def test_a_model_made_again_inherits_nothing(storage, model):
     send(storage, model, b"a", b"b", send_key=SendKey("key"))
-    outcome = {"decisions": [b"d"], "dead_letters": [b"x"], "tracks": {"t": b"s"}}
+    outcome = {"decisions": [b"d"], "dead_letters": [Letter(b"x", True)], "tracks": {"t": b"s"}}
     learned = {"updates": [b"u"], "receipt": ("key", b"r"), "training": [{b"x": b"l"}]}
     storage.commit(model, consuming(storage, model, 1, **outcome, **learned))
     storage.models.save_snapshot(model, 1, b"snapshot")
@@ -260,7 +272,10 @@ def test_a_model_made_again_inherits_nothing(storage, model):
 
     again, made = storage.models.create(model.name, b"{}", 2)
     assert made and again.version == 0 and again.incarnation > model.incarnation
-    assert (storage.queues.backlog(again), storage.queues.resume(again, 0)) == (0, (BEFORE_ALL, {}))
+    assert (storage.queues.backlog(again), storage.queues.resume(again, 0)) == (
+        0,
+        (BEFORE_ALL, {}, ""),
+    )
     assert (storage.models.snapshot(again), storage.models.receipt(again, "key")) == (None, None)
     assert not storage.models.updates(again, 0, 9)
     assert not any(journal(storage, again, which) for which in (DECISIONS, DEAD_LETTERS, RECENT))
@@ -271,3 +286,87 @@ def test_a_model_made_again_inherits_nothing(storage, model):
         storage.commit(model, Commit(updates=[b"late"]))
     with pytest.raises(ModelNotFound):
         send(storage, model, b"late")
+
+
+def test_submissions_written_together_are_judged_apart(storage, model):
+    def of(*payloads, key=None):
+        return Submission([(0, {b"x": x}) for x in payloads], key and SendKey(key))
+
+    many = [of(b"a", key="k"), of(b"a", key="k"), of(b"b", key="k"), of(*[b"c"] * 19), of(b"d")]
+    first, repeat, reused, filling, refused = storage.queues.enqueue_all(model, many)
+    assert (first, len(filling), storage.queues.backlog(model)) == (repeat, 19, 20)
+    assert isinstance(reused, Conflict) and isinstance(refused, BacklogFull)
+
+
+def test_the_backlog_is_measured_whatever_the_order_of_sizes(storage, model):
+    send(storage, model, bytes(900_000), *[b"x"] * 8)
+    send(storage, model, b"not yet full")
+    storage.commit(model, consuming(storage, model, 1))
+    send(storage, model, bytes(500_000))
+    send(storage, model, bytes(500_000))
+    with pytest.raises(BacklogFull, match="1000000 bytes"):
+        send(storage, model, b"more")
+
+
+@pytest.mark.parametrize("storage", ["redis"], indirect=True)
+def test_entries_of_plain_producers_count_towards_the_backlog(storage, model, module_redis):
+    for size in [1] * 10 + [600_000] * 2:
+        module_redis.call("XADD", Keys(model.name).queue(0), "*", "x", bytes(size))
+    with pytest.raises(BacklogFull, match="1000000 bytes"):
+        send(storage, model, b"more")
+    storage.commit(model, consuming(storage, model, 11))
+    send(storage, model, b"more")
+
+
+def test_a_reader_holds_decisions_then_producers_then_workers(storage, model):
+    def change(*given):
+        return storage.journals.readers(model, ReaderChange(*given))
+
+    change("place", "quick"), change("place", "slow")
+    for number in range(5):
+        assert storage.commit(model, Commit(decisions=[bytes([number]) * 40]))
+        change("move", "quick", 40 * (number + 1))
+    assert [(each.name, each.lag_bytes) for each in change()] == [("quick", 0), ("slow", 200)]
+    for write in (
+        lambda: send(storage, model, b"x"),
+        lambda: storage.commit(model, Commit(decisions=[b"no room"])),
+    ):
+        with pytest.raises(BacklogFull, match="reader 'slow'"):
+            write()
+    assert [data[0] for data in journal(storage, model, DECISIONS)] == [0, 1, 2, 3, 4]
+    assert [change("move", "slow", offset)[0].lag_bytes for offset in (120, 40)] == [80, 80]
+    send(storage, model, b"x")
+    storage.commit(model, Commit(decisions=[b"\5" * 100]))
+    assert [data[0] for data in journal(storage, model, DECISIONS)] == [3, 4, 5]
+    with pytest.raises(CursorExpired):
+        change("place", "late", 40)
+    assert change("place", "late")[0].cursor.offset == 120
+    change("remove", "slow")
+    with pytest.raises(ReaderNotFound):
+        change("move", "slow", 300)
+
+
+def test_a_silent_reader_expires_only_if_it_asked_to(storage, model):
+    storage.journals.readers(model, ReaderChange("place", "lasting"))
+    storage.journals.readers(model, ReaderChange("place", "passing", None, 1))
+    assert storage.journals.readers(model, ReaderChange("move", "passing"))[0].expire_seconds == 1
+    wait_until(lambda: len(storage.journals.readers(model, ReaderChange())) == 1, every=0.2)
+    assert storage.journals.readers(model, ReaderChange())[0].name == "lasting"
+
+
+def test_only_malformed_letters_are_trimmed_and_sound_ones_make_others_wait(storage, model):
+    def write(data, sound):
+        storage.commit(model, commit := Commit(dead_letters=[Letter(data * 60, sound)]))
+        return commit.trimmed_letters
+
+    kinds = [(b"a", True), (b"b", False), (b"c", False), (b"d", True), (b"e", False)]
+    assert [write(*kind) for kind in kinds] == [0, 0, 0, 1, 1]
+    assert [data[:1] for data in journal(storage, model, DEAD_LETTERS)] == [b"a", b"d", b"e"]
+    count, through = storage.journals.trimmed_letters(model)
+    assert (count, through.offset) == (2, 180)
+    with pytest.raises(BacklogFull, match="dead letters are full"):
+        write(b"f", True)
+    for offset in (60, 180):
+        storage.journals.discard_letter(model, through._replace(offset=offset))
+    assert storage.journals.trimmed_letters(model)[0] == 0
+    write(b"f", True)

@@ -1,8 +1,9 @@
 """Decisions as server-sent events."""
 
+import math
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import orjson
 from fastapi import APIRouter, Depends, Header, Query, Request
@@ -15,7 +16,8 @@ from echosphere_service.api.requests import (
     NamedModel,
     TheService,
 )
-from echosphere_service.api.streams.feed import stored_decisions
+from echosphere_service.api.streams.feed import Feed, stored_decisions
+from echosphere_service.api.streams.readers import joined
 from echosphere_service.storage.streams import DECISIONS
 from echosphere_service.wire.answers import Layout, laid_out
 
@@ -36,48 +38,70 @@ def _event(record: Record, layout: Layout) -> ServerSentEvent:
     return ServerSentEvent(id=str(record.cursor), raw_data=data.decode())
 
 
+class _Opening(NamedTuple):
+    cursor: Cursor
+    records: list[Record]
+    feed: Feed
+
+
 async def _opening(
     replica: NamedModel,
+    request: Request,
     after: Annotated[
-        str | None, Query(description="A cursor, or `now`. By default the oldest that is kept.")
+        str | None,
+        Query(description="A cursor, or `now`. By default the reader's, or the oldest kept."),
+    ] = None,
+    reader: Annotated[
+        str | None, Query(description="Keep decisions until this reader acknowledges them.")
+    ] = None,
+    expire_seconds: Annotated[
+        float | None, Query(ge=1, le=1e9, description="Remove the reader once silent for so long.")
     ] = None,
     last_event_id: Annotated[str | None, Header(description="Overrides `after`.")] = None,
-) -> tuple[Cursor, list[Record], Cursor]:
-    """Start, first records and end. Found before the answer begins, so a fault has its status."""
+) -> AsyncIterator[_Opening]:
+    """All that can fail with a status of its own, which it must do before the answer begins."""
     end = await run_in_threadpool(replica.storage.journals.end, replica.stored, DECISIONS)
     after = last_event_id or after
-    start = None if after is None else end if after == "now" else Cursor.parse(after)
-    (start or end).check_within(end)
-    first = await stored_decisions(replica, start)
-    return first[0].previous if first else start or end, first, end
+    start = None if after is None else Cursor.within(after, end)
+    with request.app.state.feeds.listening(replica, end) as feed:
+        if reader is not None:
+            own = await run_in_threadpool(joined, replica, request, reader, start, expire_seconds)
+            # A reader that connects again with `now` must still get what was kept for it.
+            start = own.cursor if after in (None, "now") else start
+        first = await stored_decisions(replica, start)
+        yield _Opening(first[0].previous if first else start or end, first, feed)
 
 
 @router.get("/decisions", response_class=EventSourceResponse)
 async def read_decisions(
-    replica: NamedModel,
-    request: Request,
     service: TheService,
-    opening: Annotated[tuple[Cursor, list[Record], Cursor], Depends(_opening)],
+    opening: Annotated[_Opening, Depends(_opening)],
     idle_seconds: Annotated[
-        float, Query(ge=0, description="End when nothing has come for so long.", examples=[1])
-    ] = 1e9,
+        float | None, Query(ge=0, description="End when nothing has come for so long.")
+    ] = None,
+    limit: Annotated[int | None, Query(ge=1, description="End after so many batches.")] = None,
     layout: Layout = "rows",
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events: one for each batch, shaped like the answer of predict."""
-    cursor, records, end = opening
+    cursor, records, feed = opening
+    idle, sent = math.inf if idle_seconds is None else idle_seconds, 0
     # An id alone moves a reader's cursor, so that it resumes from here if nothing else comes.
     yield ServerSentEvent(id=str(cursor))
     heard = time.monotonic()
-    with request.app.state.feeds.listening(replica, end) as feed:
-        while not service.stopping.is_set():
-            for record in records:
-                yield _event(record, layout)
-                cursor, heard = record.cursor, time.monotonic()
-            try:
-                records = await feed.after(cursor, heard + idle_seconds - time.monotonic())
-            except ServiceError as error:
-                yield ServerSentEvent(event="error", data=error.body())
+    while not service.stopping.is_set():
+        for record in records:
+            yield _event(record, layout)
+            cursor, heard, sent = record.cursor, time.monotonic(), sent + 1
+            if sent == limit:
                 return
-            if not records and time.monotonic() >= heard + idle_seconds:
-                yield ServerSentEvent(event="idle")
-                return
+        was_busy = bool(records)
+        try:
+            records = await feed.after(cursor, heard + idle - time.monotonic())
+        except ServiceError as error:
+            yield ServerSentEvent(event="error", data=error.body())
+            return
+        if not records and time.monotonic() >= heard + idle:
+            yield ServerSentEvent(event="idle", data={"cursor": str(cursor)})
+            return
+        if was_busy and not records:
+            yield ServerSentEvent(comment="caught up")  # the moment for a reader to acknowledge

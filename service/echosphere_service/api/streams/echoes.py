@@ -6,8 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from echosphere_client.cursors import Cursor
-from echosphere_client.errors import BadInput
-from echosphere_client.submission import Dispatch, SendKey
+from echosphere_client.submission import SendKey, accepted
 from echosphere_service.api import schemas
 from echosphere_service.api.errors import json_response
 from echosphere_service.api.requests import (
@@ -19,8 +18,9 @@ from echosphere_service.api.requests import (
     echoes_in,
     query_fields,
 )
+from echosphere_service.api.streams.intake import submit
 from echosphere_service.ingest import dead_letters
-from echosphere_service.ingest.training import faults_in
+from echosphere_service.replication.replica import Replica
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["streams"])
 
@@ -42,14 +42,9 @@ def send_echoes(
 ) -> Response:
     """Put all of these echoes on the stream, or none. Each then gets exactly one decision."""
     replica = service.replica(name)
-    recognizer = replica.recognizer
-    echoes = echoes_in(request.scope, query_fields(request.scope), recognizer.cells)
-    if faults := faults_in(recognizer, echoes):
-        raise BadInput(faults[min(faults)], min(faults))
-    send_key = None if idempotency_key is None else SendKey(idempotency_key, idempotency_sequence)
-    dispatch = Dispatch(echoes, replica.stored.partitions, send_key)
-    places = service.storage.queues.enqueue(replica.stored, dispatch.submission)
-    return json_response({"ids": dispatch.ids(places)}, 202)
+    echoes = echoes_in(request.scope, query_fields(request.scope), replica.catch_up().cells)
+    key = None if idempotency_key is None else SendKey(idempotency_key, idempotency_sequence)
+    return json_response({"ids": accepted(submit(replica, [(echoes, key)]))}, 202)
 
 
 @router.get("/dead-letters")
@@ -64,9 +59,21 @@ def list_dead_letters(
     return json_response({"dead_letters": [record.document() for record in records]})
 
 
-@router.post("/dead-letters/replay", openapi_extra=schemas.json_body(schemas.Replaying, {}))
+def _removed(replica: Replica, request: Request, *, replay: bool) -> int:
+    cursors = document_in(request, schemas.Letters).cursors
+    wanted = None if cursors is None else set(map(Cursor.parse, cursors))
+    return dead_letters.remove(replica.storage, replica.stored, wanted, replay)
+
+
+@router.post("/dead-letters/replay", openapi_extra=schemas.json_body(schemas.Letters, {}))
 def replay_dead_letters(replica: NamedModel, request: Request) -> dict[str, int]:
     """Put dead letters back on the stream. One that fails again becomes a new letter."""
-    cursors = document_in(request, schemas.Replaying).cursors
-    wanted = None if cursors is None else set(map(Cursor.parse, cursors))
-    return {"replayed": dead_letters.replay(replica.storage, replica.stored, wanted)}
+    return {"replayed": _removed(replica, request, replay=True)}
+
+
+@router.post(
+    "/dead-letters/discard", openapi_extra=schemas.json_body(schemas.Letters, {"cursors": []})
+)
+def discard_dead_letters(replica: NamedModel, request: Request) -> dict[str, int]:
+    """Drop dead letters for good."""
+    return {"discarded": _removed(replica, request, replay=False)}

@@ -10,18 +10,25 @@ from weakref import WeakSet
 from fastapi.concurrency import run_in_threadpool
 
 from echosphere_client.cursors import Cursor, Record
-from echosphere_client.errors import ModelNotFound, ServiceError
+from echosphere_client.errors import ModelNotFound, ServiceError, Unavailable
 from echosphere_service.replication.replica import Replica
 from echosphere_service.storage.streams import DECISIONS
 
 _RECORDS_PER_READ = 32
+# What a listener takes at a time, and so holds while it does not read.
+_LISTENER_BYTES = 256 << 10
 _RECENT_BYTES = 4 << 20
 _WAIT_SECONDS = 0.25
 
 
 async def stored_decisions(replica: Replica, after: Cursor | None) -> list[Record]:
-    read = replica.storage.journals.read
-    records = await run_in_threadpool(read, replica.stored, DECISIONS, after, _RECORDS_PER_READ)
+    journals, model = replica.storage.journals, replica.stored
+
+    def read() -> list[Record]:
+        window = journals.window(model, DECISIONS, after, _LISTENER_BYTES) if after else None
+        return window or journals.read(model, DECISIONS, after, 1)
+
+    records = await run_in_threadpool(read)
     if records:
         records[0].check_follows(after)
     return records
@@ -74,7 +81,8 @@ class Feed:
                 async with asyncio.timeout(min(seconds, _WAIT_SECONDS)):
                     await self._arrival.wait()
         records: list[Record] = []
-        while len(records) < _RECORDS_PER_READ and (record := self._following.get(cursor)):
+        limit = cursor.offset + _LISTENER_BYTES
+        while cursor.offset < limit and (record := self._following.get(cursor)):
             records.append(record)
             cursor = record.cursor
         if records or cursor >= self._end:
@@ -83,7 +91,8 @@ class Feed:
 
 
 class Feeds:
-    def __init__(self) -> None:
+    def __init__(self, most_listeners: int) -> None:
+        self._most_listeners = most_listeners
         self._feeds: dict[Replica, Feed] = {}
         self._made: WeakSet[Feed] = WeakSet()
 
@@ -95,6 +104,8 @@ class Feeds:
 
     @contextmanager
     def listening(self, replica: Replica, end: Cursor) -> Iterator[Feed]:
+        if sum(feed.listeners for feed in self._made) >= self._most_listeners:
+            raise Unavailable(f"this process is limited to {self._most_listeners} event streams")
         feed = self._feeds.get(replica)
         if feed is None or feed.error is not None:
             feed = self._feeds[replica] = Feed(replica, end)

@@ -1,4 +1,4 @@
-"""The demo's story: known aircraft, two strangers, and a lesson while the stream runs."""
+"""The demo's story: known aircraft, two strangers, and a teaching while the stream runs."""
 
 import itertools
 import time
@@ -21,7 +21,7 @@ from echosphere_service.cli.terminal import console, table
 MODEL = "demo"
 
 _KNOWN = 4
-_LESSON_ECHOES = 1_000
+_TEACHING_ECHOES = 1_000
 _TICK_SECONDS = 0.05
 _LOOKS_PER_TICK = 2
 _LOOKS_PER_TRACK = 200
@@ -49,17 +49,17 @@ class Flight:
         def until(offset: float) -> Callable[[], bool]:
             return lambda: time.monotonic() >= start + offset
 
-        with suppress(KeyboardInterrupt), ThreadPoolExecutor(1) as teacher:
+        with suppress(KeyboardInterrupt), self._exchange, ThreadPoolExecutor(1) as teacher:
             self._act(f"1. The model knows {len(known)} aircraft.", known, until(act))
             self._act("2. Two strangers appear.", everyone, until(2 * act))
-            lesson = teacher.submit(self._teach, pupil)
+            teaching = teacher.submit(self._teach, pupil)
             self._act(
-                f"3. {pupil} is taught with {_LESSON_ECHOES:,} labelled echoes, in mid-stream.",
+                f"3. {pupil} is taught with {_TEACHING_ECHOES:,} labelled echoes, in mid-stream.",
                 everyone,
-                lesson.done,
+                teaching.done,
                 show_result=False,
             )
-            lesson.result()
+            teaching.result()
             self._act(
                 f"4. {pupil} is now known. You can name {self._stranger} in the console.",
                 everyone,
@@ -67,8 +67,8 @@ class Flight:
             )
 
     def _teach(self, *names: str) -> None:
-        lesson = self._radar.echoes(_LESSON_ECHOES * len(names), labels=names * _LESSON_ECHOES)
-        self._client.learn(MODEL, lesson.profiles, lesson.labels, lesson.aspects)
+        taught = self._radar.echoes(_TEACHING_ECHOES * len(names), labels=names * _TEACHING_ECHOES)
+        self._client.learn(MODEL, taught.profiles, taught.labels, taught.aspects)
 
     def _endless_looks(self) -> Iterator[Batch]:
         names = self._radar.names

@@ -61,12 +61,13 @@ def replay(
     check_output(out, file)
     with (
         _connect(url, redis) as stream,
+        Exchange(stream, model, timeout) as exchange,
         decision_file(out, keep_going) as written,
         progress_bar("Replaying") as show,
     ):
         cells = None if redis else stream.describe(model)["cells"]  # type: ignore[union-attr]
         reader = EchoReader(file, reading, cells)
-        for sheet in _round_trips(reader, Exchange(stream, model, timeout), rate, learn, top):
+        for sheet in _round_trips(reader, exchange, rate, learn, top):
             if sheet.faults and not keep_going:
                 row, cause = min(sheet.faults.items())
                 raise BadInput(f"{file}: row {sheet.first_row + row}: {cause}. {KEEP_GOING_HINT}")

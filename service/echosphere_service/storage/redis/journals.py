@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from echosphere_client.cursors import Cursor, Record
 from echosphere_client.errors import ModelNotFound
 from echosphere_client.keys import Keys
+from echosphere_client.readers import Reader, ReaderChange
 from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.redis.scripts import ScriptedLink
+from echosphere_service.storage.streams import DEAD_LETTERS
+
+# The offsets of the dead letters that may be trimmed.
+MALFORMED = "dead:malformed"
 
 
 class RedisJournals:
@@ -30,5 +35,16 @@ class RedisJournals:
             raise ModelNotFound.named(model.name)
         return end
 
-    def discard(self, model: StoredModel, journal: str, cursor: Cursor) -> None:
-        self._link.on(Keys(model.name)[journal], "XDEL", str(cursor))
+    def window(self, model: StoredModel, journal: str, after: Cursor, size: int) -> list[Record]:
+        through = Cursor(after.incarnation, after.offset + size)
+        entries = self._link.on(Keys(model.name)[journal], "XRANGE", f"({after}", str(through))
+        return [Record(Cursor.parse(at.decode()), fields[b"data"]) for at, fields in entries]
+
+    def readers(self, model: StoredModel, change: ReaderChange) -> list[Reader]:
+        return self._link.readers(model.name, model.incarnation, change)
+
+    def trimmed_letters(self, model: StoredModel) -> tuple[int, Cursor]:
+        return self._link.trimmed_letters(model.name)
+
+    def discard_letter(self, model: StoredModel, cursor: Cursor) -> None:
+        self._link.run_on(model, "discard", [DEAD_LETTERS, MALFORMED], cursor.offset)

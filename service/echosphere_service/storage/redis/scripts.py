@@ -7,7 +7,7 @@ from typing import Any
 
 from echosphere_client.errors import ModelNotFound
 from echosphere_client.keys import Keys
-from echosphere_client.redis_link import RedisLink, Script
+from echosphere_client.redis_link import RedisLink, Script, lua
 from echosphere_service.storage.models import StoredModel
 
 _GONE = -1
@@ -18,7 +18,9 @@ def script(*names: str, when_full: bool) -> Script:
     """Scripts that drain the backlog must run `when_full`, or a full Redis would stay full."""
     folder = files(__package__) / "lua"
     parts = [(folder / f"{name}.lua").read_text("utf-8") for name in ("prelude", *names)]
-    return Script("\n".join([f"#!lua{' flags=allow-oom' if when_full else ''}", *parts]))
+    return Script(
+        "\n".join([f"#!lua{' flags=allow-oom' if when_full else ''}", lua("shared"), *parts])
+    )
 
 
 class ScriptedLink(RedisLink):

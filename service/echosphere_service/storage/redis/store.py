@@ -4,16 +4,17 @@ from typing import Any
 
 from echosphere_client.errors import Misconfigured
 from echosphere_client.keys import MODEL_NAMES, TRAINING, queue_part
-from echosphere_client.redis_link import Script, flattened
+from echosphere_client.redis_link import Script, decoded_refusal, flattened
 from echosphere_service.storage.interface import Commit, Storage
 from echosphere_service.storage.models import StoredModel
-from echosphere_service.storage.redis.journals import RedisJournals
+from echosphere_service.storage.redis.journals import MALFORMED, RedisJournals
 from echosphere_service.storage.redis.models import RedisModels, log_inputs
 from echosphere_service.storage.redis.queues import RedisQueues
 from echosphere_service.storage.redis.scripts import ScriptedLink
 from echosphere_service.storage.streams import (
     DEAD_LETTERS,
     DECISIONS,
+    WORKERS_LAG,
     Capacity,
     entry_position,
 )
@@ -62,9 +63,12 @@ class RedisStorage(Storage):
 
     def commit(self, model: StoredModel, commit: Commit) -> bool:
         span, capacity = commit.consumed, self._capacity
-        arguments: list[Any] = [*span, _successor(span.through)] if span else [""] * 4
-        arguments += [capacity.decision_bytes, capacity.dead_letter_bytes]
-        for items in (commit.decisions, commit.dead_letters, commit.idle_tracks):
+        letters = [letter.data for letter in commit.dead_letters]
+        soundness = "".join("01"[letter.sound] for letter in commit.dead_letters)
+        arguments: list[Any] = [*span, _successor(span.through)] if span else [""] * 5
+        arguments += [commit.clock, capacity.decision_bytes, WORKERS_LAG * capacity.decision_bytes]
+        arguments += [capacity.dead_letter_bytes, soundness]
+        for items in (commit.decisions, letters, commit.idle_tracks):
             arguments += [len(items), *items]
         arguments += [*flattened(commit.tracks), len(commit.training)]
         for fields in commit.training:
@@ -72,6 +76,10 @@ class RedisStorage(Storage):
         partition = span.partition if span else 0
         parts = [queue_part(partition), f"tracks:{partition}", DECISIONS, DEAD_LETTERS]
         log_parts, log_arguments = log_inputs(model, commit)
-        parts += [queue_part(TRAINING), *log_parts]
+        parts += [queue_part(TRAINING), MALFORMED, *log_parts]
         arguments += log_arguments
-        return bool(self._link.run_on(model, "log+commit", parts, *arguments, when_full=bool(span)))
+        reply = self._link.run_on(model, "log+commit", parts, *arguments, when_full=bool(span))
+        if isinstance(reply, list):
+            raise decoded_refusal(*reply)
+        commit.trimmed_letters = max(0, reply - 1)
+        return bool(reply)

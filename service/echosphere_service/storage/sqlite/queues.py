@@ -3,16 +3,19 @@
 import struct
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain, pairwise
 
 from echosphere_client.echoes import Fields
-from echosphere_client.submission import Submission, refusal
+from echosphere_client.submission import Outcome, Submission, refusal
 from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.sqlite.database import Database
+from echosphere_service.storage.sqlite.letters import Letters
+from echosphere_service.storage.sqlite.readers import Readers
 from echosphere_service.storage.streams import (
     Capacity,
     Entry,
+    Queues,
     Span,
     entry_position,
 )
@@ -26,47 +29,74 @@ def topic(model: int, queue: int) -> tuple[int, bool]:
     return model, queue >= 0
 
 
-class SQLiteQueues:
+class SQLiteQueues(Queues):
     """`push`, `cursor` and `consume` need an open transaction."""
 
-    def __init__(self, database: Database, capacity: Capacity) -> None:
+    def __init__(
+        self, database: Database, capacity: Capacity, readers: Readers, letters: Letters
+    ) -> None:
+        self._readers, self._letters = readers, letters
         self._database, self._run, self._capacity = database, database.run, capacity
         # Who works on a model matters only while this process lives: worker -> expiry.
         self._workers: defaultdict[tuple[int, str], dict[str, float]] = defaultdict(dict)
 
-    def enqueue(self, model: StoredModel, submission: Submission) -> list[str]:
-        send_key = submission.send_key
-        digest = submission.digest() if send_key else ""
+    def enqueue_all(self, model: StoredModel, submissions: Sequence[Submission]) -> list[Outcome]:
+        key, capacity = model.incarnation, self._capacity
+        outcomes: list[Outcome] = []
         with self._database.on(model, write=True):
-            if send_key and (seen := self._database.recall(model, f"sent:{send_key.key}")):
-                sequence, first_digest, *places = seen.decode().split()
-                if send_key.sequence <= int(sequence):
-                    if digest != first_digest:
-                        raise refusal("reused")
-                    return places
-            entries, size = self._size(model.incarnation)
-            if entries >= self._capacity.backlog:
-                raise refusal(f"{self._capacity.backlog} entries")
-            if size >= self._capacity.backlog_bytes:
-                raise refusal(f"{self._capacity.backlog_bytes} bytes")
-            places = [
-                f"{queue}-{self.push(model.incarnation, queue, fields).decode()}"
-                for queue, fields in submission.entries
-            ]
-            if send_key:
-                receipt = " ".join([str(send_key.sequence), digest, *places])
-                self._database.remember(model, f"sent:{send_key.key}", receipt.encode())
+            reader = self._readers.behind(key, capacity.decision_bytes)
+            for submission in submissions:
+                outcome = self._repeated(model, submission)
+                if outcome is None and not submission.exempt:
+                    outcome = refusal("reader", reader) if reader else self._full(key)
+                outcomes.append(self._accept(model, submission) if outcome is None else outcome)
+        return outcomes
+
+    def _repeated(self, model: StoredModel, submission: Submission) -> Outcome | None:
+        send_key = submission.send_key
+        if send_key and (seen := self._database.recall(model, f"sent:{send_key.key}")):
+            sequence, digest, *places = seen.decode().split()
+            if send_key.sequence <= int(sequence):
+                return places if digest == submission.digest() else refusal("reused")
+        return None
+
+    def _full(self, model: int) -> Outcome | None:
+        (entries, size), capacity = self._size(model), self._capacity
+        if entries < capacity.backlog and size < capacity.backlog_bytes:
+            return None
+        if self._letters.full(model):
+            return refusal("letters")
+        if entries >= capacity.backlog:
+            return refusal("backlog", f"{capacity.backlog} entries")
+        return refusal("backlog", f"{capacity.backlog_bytes} bytes")
+
+    def _accept(self, model: StoredModel, submission: Submission) -> list[str]:
+        places = [
+            f"{queue}-{self.push(model.incarnation, queue, fields).decode()}"
+            for queue, fields in submission.entries
+        ]
+        if send_key := submission.send_key:
+            receipt = " ".join([str(send_key.sequence), submission.digest(), *places])
+            self._database.remember(model, f"sent:{send_key.key}", receipt.encode())
         return places
+
+    def waiting(self, model: StoredModel) -> dict[int, tuple[bytes, bytes]]:
+        first = "SELECT min(position) FROM entries WHERE model = q.model AND queue = q.queue"
+        query = f"SELECT queue, ({first}), last FROM queues q WHERE model = ? AND entries"
+        with self._database.on(model):
+            rows = self._run(query, model.incarnation)
+        return {queue: (_entry_id(first), _entry_id(last)) for queue, first, last in rows}
 
     def backlog(self, model: StoredModel) -> int:
         with self._database.reading():
             return self._size(model.incarnation)[0]
 
-    def resume(self, model: StoredModel, partition: int) -> tuple[bytes, dict[str, bytes]]:
+    def resume(self, model: StoredModel, partition: int) -> tuple[bytes, dict[str, bytes], str]:
         queue = (model.incarnation, partition)
         with self._database.on(model):
             tracks = self._run(f"SELECT track, state FROM tracks WHERE {_QUEUE}", *queue)
-            return self.cursor(*queue), dict(tracks)
+            [(clock,)] = self._run(f"SELECT clock FROM queues WHERE {_QUEUE}", *queue)
+            return self.cursor(*queue), dict(tracks), clock
 
     def read(
         self, model: StoredModel, after: Mapping[int, bytes], count: int, wait: float = 0
@@ -125,7 +155,7 @@ class SQLiteQueues:
         )
         return [(_entry_id(position), _unpacked(data)) for position, data in rows]
 
-    def consume(self, model: int, span: Span) -> None:
+    def consume(self, model: int, span: Span, clock: str) -> None:
         through = _position(span.through)
         passed = (f"FROM entries WHERE {_QUEUE} AND position <= ?", model, span.partition, through)
         [(entries, size)] = self._run(
@@ -133,9 +163,9 @@ class SQLiteQueues:
         )
         self._run(f"DELETE {passed[0]}", *passed[1:])
         self._run(
-            "UPDATE queues SET cursor = ?, entries = entries - ?, bytes = bytes - ? "
+            "UPDATE queues SET cursor = ?, clock = ?, entries = entries - ?, bytes = bytes - ? "
             f"WHERE {_QUEUE}",
-            *(through, entries, int(size), model, span.partition),
+            *(through, clock, entries, int(size), model, span.partition),
         )
 
     def _size(self, model: int) -> tuple[int, int]:

@@ -16,10 +16,13 @@ local function microseconds()
 end
 
 -- A record's id counts the bytes written so far, so trimming by id is trimming by size.
-local function append(key, journal, data, keep)
+-- Those that end at `needed` or later are kept, however old. Gives the new record's offset.
+local function append(key, journal, data, keep, needed)
   local offset = redis.call('HINCRBY', model, 'end:' .. journal, #data)
-  redis.call('XADD', key, 'MINID', incarnation .. '-' .. digits(math.max(0, offset - keep)),
+  local oldest = math.max(0, math.min(offset - keep, needed or offset))
+  redis.call('XADD', key, 'MINID', incarnation .. '-' .. digits(oldest),
     incarnation .. '-' .. digits(offset), 'data', data)
+  return offset
 end
 
 -- For scripts with many arguments: the next few, and the bounds of a list that its length leads.
