@@ -1,1 +1,5 @@
-"""Comparing methods on the same echoes, and the report of it."""
+"""Measuring models on labelled recordings: beside other methods, and against each other."""
+
+from echosphere.evaluation.comparison import Change, Comparison, compare
+
+__all__ = ["Change", "Comparison", "compare"]

@@ -21,11 +21,12 @@ FRAME_SVMS = "frame-ocsvm"
 
 @dataclass(frozen=True)
 class Answers:
-    """A higher `familiarity` is more like a known class. Only the recognizer has `decisions`."""
+    """A higher `familiarity` is more like a known class. Only the recognizer has the rest."""
 
     nearest: Array
     familiarity: Array | None = None
     decisions: Decisions | None = None
+    model: Recognizer | None = None
 
 
 # Takes echoes, and whether their familiarity is wanted even at a cost.
@@ -34,6 +35,8 @@ Answerer = Callable[[Batch, bool], Answers]
 
 @dataclass(frozen=True)
 class Contender:
+    """A method in a trial. `train` takes labelled echoes and returns what answers for others."""
+
     name: str
     title: str
     train: Callable[[Batch], Answerer]
@@ -41,7 +44,22 @@ class Contender:
 
 
 def contenders(names: Sequence[str], settings: Settings, peers: bool = True) -> list[Contender]:
-    """The recognizer, then the methods named ("all" for every one), then the peers."""
+    """The recognizer, then the methods named ("all" for every one), then the peers.
+
+    Parameters
+    ----------
+    names : sequence of str
+        Keys of `methods.METHODS`.
+    settings : Settings
+        The recognizer's.
+    peers : bool
+        Whether to add scikit-learn's methods.
+
+    Examples
+    --------
+    >>> [each.name for each in contenders(["kca"], Settings(), peers=False)]
+    ['recognizer', 'kca']
+    """
     known = {
         RECOGNIZER: _recognizer(settings),
         FRAME_SVMS: _frame_svms(settings),
@@ -56,6 +74,12 @@ def contenders(names: Sequence[str], settings: Settings, peers: bool = True) -> 
     return [known[name] for name in dict.fromkeys([RECOGNIZER, *names, *(beside * peers)])]
 
 
+def recognized(model: Recognizer, echoes: Batch, along_tracks: bool = False) -> Decisions:
+    """Aspects are withheld, and tracks unless asked for, as no other method can use them."""
+    tracks = echoes.tracks if along_tracks else None
+    return model.recognize(echoes.profiles, tracks=tracks, snr_db=echoes.snr)
+
+
 def _recognizer(settings: Settings) -> Contender:
     def train(echoes: Batch) -> Answerer:
         assert echoes.labels is not None
@@ -63,9 +87,8 @@ def _recognizer(settings: Settings) -> Contender:
         model.fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
 
         def answer(echoes: Batch, _: bool) -> Answers:
-            # Aspects are withheld, as no other method can use them as a hint.
-            decisions = model.recognize(echoes.profiles, tracks=echoes.tracks, snr_db=echoes.snr)
-            return Answers(np.asarray(decisions.nearest), decisions.score, decisions)
+            decisions = recognized(model, echoes)
+            return Answers(np.asarray(decisions.nearest), decisions.score, decisions, model)
 
         return answer
 

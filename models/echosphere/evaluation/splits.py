@@ -6,12 +6,10 @@ import numpy as np
 
 from echosphere.arrays import Array, Int64s
 from echosphere.errors import InputError
+from echosphere.evaluation.uncertainty import are_recordings, runs_of
 from echosphere.files.batch import Batch
 
-_RUNS_PER_CLASS = 20
 _GUARD_SHARE = 0.1
-# With fewer echoes than this to a file, a folder holds single looks rather than recordings.
-_ECHOES_PER_RECORDING = 2
 
 _RUNS = "runs of consecutive echoes"
 
@@ -30,6 +28,22 @@ def split(echoes: Batch, test_share: float = 0.3, seed: int = 0) -> Split:
 
     A class is divided by recordings if it has several, or else by tracks. With neither it is cut
     into runs in file order, and the ends of each test run are left out.
+
+    Parameters
+    ----------
+    echoes : Batch
+        With labels.
+    test_share : float
+        Between 0 and 1.
+    seed : int
+        Fixes which groups are tested.
+
+    Examples
+    --------
+    >>> echoes = Batch(np.ones((40, 16)), np.repeat("a", 40), tracks=np.arange(40) // 4)
+    >>> sides = split(echoes)
+    >>> len(sides.train), len(sides.test), sides.kept_whole
+    (28, 12, 'tracks')
     """
     assert echoes.labels is not None
     rng = np.random.default_rng(seed)
@@ -55,12 +69,9 @@ def split(echoes: Batch, test_share: float = 0.3, seed: int = 0) -> Split:
 
 
 def _grouping(echoes: Batch, rows: Int64s, label: object) -> tuple[str, Array]:
-    if echoes.recordings is not None:
-        recordings = echoes.recordings[rows]
-        if 1 < len(np.unique(recordings)) <= len(rows) / _ECHOES_PER_RECORDING:
-            return "recordings", recordings
-    run = np.arange(len(rows)) * min(_RUNS_PER_CLASS, len(rows)) // len(rows)
-    runs = np.strings.add(run.astype(str), f" of class {label}")
+    if echoes.recordings is not None and are_recordings(echoes.recordings[rows]):
+        return "recordings", echoes.recordings[rows]
+    runs = np.strings.add(runs_of(len(rows)).astype(str), f" of class {label}")
     if echoes.tracks is not None:
         tracks = echoes.tracks[rows].astype(str)
         if len(np.unique(tracks)) > 1:

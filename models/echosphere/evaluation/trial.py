@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -10,6 +10,8 @@ from sklearn.metrics import roc_auc_score
 from echosphere.arrays import Array, Bools
 from echosphere.errors import InputError
 from echosphere.evaluation.contenders import Answers, Contender
+from echosphere.evaluation.labels import in_order
+from echosphere.evaluation.uncertainty import groups_of
 from echosphere.files.batch import Batch
 from echosphere.profiles.simulator import add_noise
 
@@ -35,39 +37,61 @@ class Result:
 
 
 class Trial:
-    """Labels must be text on both sides.
+    """One training set and one test set, for every method alike.
 
-    The unknown classes are those in `held_out`, and any that only the test set has. If there are
-    none of either, the last three tenths of the classes are held out.
+    Parameters
+    ----------
+    train, test : Batch
+        With labels as text.
+    hold_out : sequence of str, optional
+        Classes that play unknown targets, as do any that only the test set has. By default, if
+        the test set has no such class, they are the last three tenths of the classes.
+    seed : int
+        Fixes the added noise.
+
+    Examples
+    --------
+    >>> from echosphere import Settings
+    >>> from echosphere.evaluation.contenders import contenders
+    >>> from echosphere.profiles.simulator import Simulator
+    >>> radar = Simulator(classes=3, cells=64)
+    >>> trial = Trial(*(Batch(**vars(radar.echoes(900, seed=seed))) for seed in (1, 2)))
+    >>> trial.unknown, trial.run(contenders([], Settings())[0]).accuracy > 0.8
+    (['aircraft-02'], True)
     """
 
     def __init__(
-        self, train: Batch, test: Batch, held_out: Sequence[str] | None = None, seed: int = 0
+        self, train: Batch, test: Batch, hold_out: Sequence[str] | None = None, seed: int = 0
     ) -> None:
         assert train.labels is not None and test.labels is not None
         self.train, self.test, self.seed = train, test, seed
-        self.classes: list[str] = np.unique(train.labels).tolist()
+        self.classes = in_order(train.labels)
         tested = set(test.labels.tolist())
         shared = [label for label in self.classes if label in tested]
         if not shared:
             raise InputError(
-                f"no test label is a training label: the test set has {sorted(tested)[:5]}, "
+                f"no test label is a training label: the test set has {in_order(tested)[:5]}, "
                 f"and the training set has {self.classes[:5]}"
             )
-        if held_out is None:
+        if hold_out is None:
             count = 0 if tested - set(shared) else round(_HELD_OUT_SHARE * len(shared))
-            held_out = shared[len(shared) - count :]
-        if strangers := set(held_out) - tested:
+            hold_out = shared[len(shared) - count :]
+        if strangers := set(hold_out) - tested:
             raise InputError(f"cannot hold out {min(strangers)}: the test set has no such class")
-        if set(shared) <= set(held_out):
+        if set(shared) <= set(hold_out):
             raise InputError("holding out must leave a class that is both trained and tested")
-        self.unknown = sorted(tested - set(shared) | set(held_out))
+        self.unknown = in_order(tested - set(shared) | set(hold_out))
         self.is_known: Bools = ~np.isin(test.labels, self.unknown)
-        self.closed_test = test[np.isin(test.labels, self.classes)]
-        self.truth: Array = test.labels[np.isin(test.labels, self.classes)]
-        self._open_rows = ~np.isin(train.labels, self.unknown)
+        self.groups = groups_of(test.labels, test.tracks, test.recordings)
+        trained = np.isin(test.labels, self.classes)
+        self.closed_test, self.closed_groups = test[trained], self.groups[trained]
+        self.truth: Array = test.labels[trained]
+        # Classes that the closed model learns and the open one does not.
+        self.left_out = [label for label in self.unknown if label in self.classes]
+        self._open_rows = ~np.isin(train.labels, self.left_out)
 
     def run(self, contender: Contender, noise: bool = False) -> Result:
+        """Train and test one method. `noise` adds its accuracy at each of `SNR_LEVELS_DB`."""
         result = Result(contender.name, contender.title)
         try:
             start = time.perf_counter()
@@ -82,7 +106,7 @@ class Trial:
                 right = answer(noisy, False).nearest == noisy.labels
                 result.accuracy_by_snr.append(float(np.mean(right)))
             if contender.can_reject and self.unknown:
-                if not self._open_rows.all():
+                if self.left_out:
                     answer = contender.train(self.train[self._open_rows])
                 result.open = answer(self.test, True)
                 result.auroc = float(roc_auc_score(self.is_known, ranks(result.open)))
@@ -95,7 +119,7 @@ class Trial:
         """The same echoes and the same noise for every method."""
         rng = np.random.default_rng(self.seed)
         sample = self.closed_test[rng.permutation(len(self.truth))[:_MOST_NOISY_ECHOES]]
-        return Batch(add_noise(sample.profiles, snr_db, rng), sample.labels)
+        return replace(sample, profiles=add_noise(sample.profiles, snr_db, rng), snr=None)
 
 
 def ranks(answers: Answers) -> Array:

@@ -14,6 +14,7 @@ from echosphere_service.cli.offline.predict import predict
 from echosphere_service.cli.offline.simulate import simulate
 from echosphere_service.cli.offline.train import train
 from echosphere_service.cli.online import models
+from echosphere_service.cli.online.compare import compare
 from echosphere_service.cli.online.demo import demo
 from echosphere_service.cli.online.replay import replay
 from echosphere_service.cli.online.serve import serve
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, simulate, inspect, evaluate, train, predict, serve, replay):
+for command in (demo, simulate, inspect, evaluate, train, predict, compare, serve, replay):
     app.command()(command)
 app.add_typer(models.app, name="models")
 

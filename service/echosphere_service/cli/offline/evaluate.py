@@ -19,6 +19,8 @@ from echosphere_service.cli.reading import EXTRAS, FILE_HELP, read_whole, reads_
 from echosphere_service.cli.terminal import console, progress_bar, say, say_facts, table
 
 if TYPE_CHECKING:
+    from echosphere.evaluation.background import Background
+    from echosphere.evaluation.trial import Result, Trial
     from echosphere.files.batch import Batch
     from echosphere.recognition.settings import Settings
 
@@ -59,7 +61,7 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure the recognizer on your data, beside scikit-learn and the toolbox's methods."""
-    from echosphere.evaluation import summary
+    from echosphere.evaluation.background import check_background
     from echosphere.evaluation.contenders import contenders
     from echosphere.evaluation.trial import Trial
     from echosphere.output import check_output, replacing
@@ -88,21 +90,41 @@ def evaluate(
             results.append(trial.run(contender, noise=report is not None))
             if results[0].failure:
                 raise InputError(results[0].failure)
+        background = check_background(training, testing, seed)
 
     say("Evaluation")
     say_facts(facts)
-    console().print(table(summary.METHOD_COLUMNS, map(summary.method_row, results)))
-    for failure in summary.failures(results):
-        say(failure)
-    say("With the recognizer")
-    for figure, meaning in summary.headlines(trial, results[0], settings.false_reject_rate):
-        say(f"  {figure:>6} {meaning}")
+    _show(trial, results, background)
     if report:
-        from echosphere.evaluation.report import report as page
+        from echosphere.evaluation.report.page import report as page
 
-        with replacing(report) as draft:
-            draft.write_text(page(trial, results, settings.false_reject_rate, facts), "utf-8")
+        with progress_bar("Drawing"), replacing(report) as draft:
+            draft.write_text(page(trial, results, background, facts), "utf-8")
         say(f"Wrote {report}")
+
+
+def _show(trial: "Trial", results: list["Result"], background: "Background") -> None:
+    from echosphere.evaluation import summary
+
+    def say_figures(lines: list[summary.Headline]) -> None:
+        for share, meaning in lines:
+            say(f"  {share!s:>6} {meaning} [{share.basis}]")
+
+    recognizer = results[0]
+    rows = (summary.method_row(trial, each, recognizer) for each in summary.ranked(results))
+    console().print(table(summary.METHOD_COLUMNS, rows))
+    for line in [summary.GAP_NOTE] * (len(results) > 1) + summary.failures(results):
+        say(line)
+    say("The recognizer, with counts and 95% intervals")
+    for title, lines in summary.headlines(trial, recognizer).items():
+        say(title)
+        say_figures(lines)
+    if len(unknown := summary.unknown_rejections(trial, recognizer)) > 1:
+        say_figures([(share, f"of {label} are rejected") for label, share in unknown.items()])
+    _, verdict, lines = summary.background_verdict(background)
+    say("Without the target")
+    say_figures(lines)
+    say(f"  {verdict}")
 
 
 def _sides(

@@ -1,12 +1,13 @@
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
-from echosphere import Recognizer
+from echosphere import Recognizer, Settings
 from echosphere.files.reader import read_echoes
 from echosphere.files.writer import write_echoes
 from tests.support.commands import refusal, run
@@ -57,7 +58,7 @@ def test_the_figures_are_those_of_the_library(evaluated):
     known = test.labels != NAMES[3]
     accuracy = np.mean(decided.nearest[known] == test.labels[known])
     figures = [f"{accuracy:.1%}", f"{roc_auc_score(known, decided.score):.3f}"]
-    assert page.rows[1][1:3] == figures
+    assert [row[1:3] for row in page.rows if row[0].endswith(" recognizer")] == [figures]
     assert re.search(r"recognizer\s+{}\s+{}".format(*figures), shown)
     assert f"{decided.rejected[~known].mean():.1%} of unknown echoes" in page.text
 
@@ -73,8 +74,36 @@ def test_the_report_stands_alone_and_labels_stay_text(evaluated):
     assert page.tags.count("svg") == 4
     assert all(link.startswith("#") for link in page.links)
     assert "script" not in page.tags and all(name in page.text for name in NAMES)
-    methods = [row[0].split()[-1] for row in page.rows[1:-4]]
-    assert {"recognizer", "kca", "frame-ocsvm", "svc", "1-nn"} <= set(methods)
+    methods = {row[0].split()[-1] for row in page.rows[1:6]}
+    assert methods == {"recognizer", "kca", "frame-ocsvm", "svc", "1-nn"}
+
+
+def test_methods_are_sorted_and_the_page_says_how_it_was_made(evaluated):
+    page = evaluated[-1]
+    accuracies = [float(row[1].removesuffix("%")) for row in page.rows[1:6]]
+    assert accuracies == sorted(accuracies, reverse=True)
+    assert f"echosphere {version('echosphere')}" in page.text and "seed0," in page.text
+    assert all(f"{name}=" in page.text for name in Settings.model_fields)
+
+
+def test_each_rejection_is_given_for_the_model_that_made_it(samples):
+    files = samples / "train.npz", samples / "flight.mat"
+    train, test = map(read_echoes, files)
+    shown = run("evaluate", *files, "--no-peers", "--hold-out", "aircraft-00").out
+    for text, classes in zip(shown.split("Trained again on 2"), ([0, 1, 2], [1, 2]), strict=True):
+        names = [f"aircraft-0{number}" for number in classes]
+        own = train[np.isin(train.labels, names)]
+        rejected = (
+            Recognizer()
+            .fit(own.profiles, own.labels, own.aspects)
+            .recognize(test.profiles)
+            .rejected
+        )
+        known = rejected[np.isin(test.labels, names)]
+        assert f"(5% asked) [{known.sum()} of {len(known)};" in text
+    for name in ("aircraft-00", "aircraft-03"):
+        assert f"{rejected[test.labels == name].mean():.1%} of {name} are rejected" in shown
+    assert "shows no sign of giving the classes away" in shown
 
 
 def test_a_test_file_may_call_its_strangers_unknown(samples, tmp_path):

@@ -1,0 +1,1 @@
+"""The report: one HTML file with a trial's tables and charts."""
