@@ -20,10 +20,13 @@ _STEPS_PER_PROFILE = 32  # the test is made once a step
 _INTEGRATED = 4  # steps
 _STRETCH = 3 * _STEPS_PER_PROFILE  # of background, in steps
 _LEVEL_QUANTILE = 0.25
-_THRESHOLD_SPREADS = 5.5  # above that quantile
-_LEAST_RATIO_DB = 6.0
-# Without noise there is no background, but a target this far below the strongest is its sidelobe.
-_DYNAMIC_RANGE_DB = 60.0
+_THRESHOLD_SPREADS = 4.5  # above that quantile
+_DB = float(np.log(10) / 10)  # levels are natural logarithms of power
+# In a window that is mostly target, the spread is the target's and far too large.
+_LEAST_MARGIN, _MOST_MARGIN = 6 * _DB, 20 * _DB
+# What is this much weaker than a target, and more so farther off, may be its range sidelobes.
+_SIDELOBES, _SIDELOBE_FALL = 30 * _DB, 5 * _DB / _STEPS_PER_PROFILE
+_FAINTEST = 1e-8  # of the window's peak power, for a window without noise
 _LONGEST_GAP = 4  # steps below the threshold within one target
 
 
@@ -57,6 +60,7 @@ def find_targets(windows: Float32s, cells: int) -> Targets:
     centres, profiles = np.empty(len(spans), np.int64), np.zeros((len(spans), cells), np.float32)
     _cut_out(windows, spans, centres, profiles)
     order = np.lexsort((centres, spans[:, 0]))
+    order = order[profiles.any(axis=1)[order]]  # a piece of a long run may be blank
     return Targets(
         spans[order, 0], centres[order], np.diff(spans[order, 1:])[:, 0], profiles[order]
     )
@@ -72,9 +76,10 @@ def _thresholds(levels: Float32s, step: int) -> Float32s:
     changes = np.sort(np.abs(levels - np.roll(levels, _INTEGRATED, axis=1)))
     of_noise = 1 / np.sqrt(_INTEGRATED * step)
     spread = np.maximum(changes[:, steps // 2] / 0.954, of_noise)
-    margin = np.maximum(_THRESHOLD_SPREADS * spread, _LEAST_RATIO_DB * np.log(10) / 10)
+    margin = np.clip(_THRESHOLD_SPREADS * spread, _LEAST_MARGIN, _MOST_MARGIN)
     backgrounds = stretches[:, :, int(_LEVEL_QUANTILE * length)] + margin[:, None]
-    thresholds = np.full(levels.shape, -np.inf, np.float32)
+    thresholds = np.empty_like(levels)
+    _mask_sidelobes(levels, thresholds)
     _greatest(backgrounds.astype(np.float32, order="C"), starts, length, thresholds)
     return thresholds
 
@@ -94,22 +99,48 @@ def _integrate(windows: Float32s, step: int, power: Float32s) -> None:
             sums[at + _INTEGRATED // 2] = summed / len(part)
             most = max(most, summed / len(part))
         for at in range(_INTEGRATED // 2):
-            sums[at] = sums[(at - _INTEGRATED // 2) % steps + _INTEGRATED // 2]
-            sums[steps + _INTEGRATED // 2 + at] = sums[at % steps + _INTEGRATED // 2]
+            sums[at] = sums[_INTEGRATED // 2]
+            sums[steps + _INTEGRATED // 2 + at] = sums[steps + _INTEGRATED // 2 - 1]
         for at in range(steps):
             summed = 0.0
             for other in range(_INTEGRATED):
                 summed += sums[at + other]
-            power[row, at] = max(summed / (_INTEGRATED * most), 10 ** (-_DYNAMIC_RANGE_DB / 10))
+            power[row, at] = max(summed / (_INTEGRATED * most), _FAINTEST)
+
+
+@compiled
+def _mask_sidelobes(levels: Float32s, thresholds: Float32s) -> None:
+    steps = levels.shape[1]
+    for row in range(len(levels)):
+        rising = falling = -np.inf
+        for at in range(steps):
+            thresholds[row, at] = -np.inf
+        for _ in range(2):  # sidelobes wrap around
+            for at in range(steps):
+                back = steps - 1 - at
+                rising = max(rising - _SIDELOBE_FALL, levels[row, at] - _SIDELOBES)
+                falling = max(falling - _SIDELOBE_FALL, levels[row, back] - _SIDELOBES)
+                thresholds[row, at] = max(thresholds[row, at], rising)
+                thresholds[row, back] = max(thresholds[row, back], falling)
 
 
 @compiled
 def _greatest(backgrounds: Float32s, starts: Int64s, length: int, thresholds: Float32s) -> None:
     for row in range(len(thresholds)):
+        own, last = backgrounds[row], len(starts) - 1
         for stretch in range(len(starts)):
             part = thresholds[row, starts[stretch] : starts[stretch] + length]
             for at in range(length):
-                part[at] = max(part[at], backgrounds[row, stretch])
+                part[at] = max(part[at], own[stretch])
+        if last >= 3:
+            # No stretch lies beyond an end, so a steady rise toward it is carried on.
+            near = min(own[0] - own[1], own[1] - own[2]) / starts[1]
+            far = min(own[last - 1] - own[last - 2], own[last - 2] - own[last - 3]) / starts[1]
+            for at in range(length):
+                beyond, back = (1 - _LEVEL_QUANTILE) * length - at, thresholds.shape[1] - 1 - at
+                if beyond > 0:
+                    thresholds[row, at] = max(thresholds[row, at], own[0] + near * beyond)
+                    thresholds[row, back] = max(thresholds[row, back], own[last] + far * beyond)
 
 
 @compiled
