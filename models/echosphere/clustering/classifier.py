@@ -17,6 +17,23 @@ class KernelCMeansClassifier(LeastDistanceClassifier):
 
     `n_clusters` is per class; None takes 4√n for a class of n samples, and at most n/2. Needs the
     whole kernel matrix of one class at a time.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        For each class.
+    fuzzy : bool
+        Whether a sample belongs to several clusters.
+    random_state : int
+        Seeds the clustering.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], list("aaabbb")
+    >>> KernelCMeansClassifier().fit(X, y).predict([[1.5], [7.5]]).tolist()
+    ['a', 'b']
     """
 
     n_clusters: int | None = None
@@ -27,6 +44,7 @@ class KernelCMeansClassifier(LeastDistanceClassifier):
     _gamma_share: ClassVar[float] = 1 / 4
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         self._require_count("n_clusters", optional=True)
         X, codes = self._classified(X, y)
         # One kernel for all classes, or their distances could not be compared.

@@ -130,6 +130,17 @@ class KernelCMeans(_CMeans):
 
     With `gamma=None` the width is the one whose kernel matrix aligns best with its own clusters.
 
+    Parameters
+    ----------
+    n_clusters : int
+        How many clusters to form.
+    n_init, max_iter, random_state
+        Restarts, the most steps of each, and their seed.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
     >>> labels = KernelCMeans(n_clusters=2).fit_predict([[0.0], [0.1], [5.0], [5.2]])
     >>> bool(labels[0] == labels[1] != labels[2] == labels[3])
     True
@@ -167,8 +178,24 @@ class _FuzzyCMeans(_CMeans):
 class FuzzyKernelCMeans(_FuzzyCMeans):
     """Kernel C-means in which each sample belongs to every cluster by a degree.
 
-    `fuzziness` is the exponent m > 1; None picks one at which the centres stay apart. The width is
-    chosen as in `KernelCMeans`. Needs the whole kernel matrix.
+    The width is chosen as in `KernelCMeans`. Needs the whole kernel matrix.
+
+    Parameters
+    ----------
+    n_clusters : int
+        How many clusters to form.
+    fuzziness : float, optional
+        The exponent m > 1. None picks one at which the centres stay apart.
+    n_init, max_iter, random_state
+        Restarts, the most steps of each, and their seed.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> np.bincount(FuzzyKernelCMeans(n_clusters=2).fit_predict(X)).tolist()
+    [3, 3]
     """
 
     n_clusters: int = 8
@@ -180,6 +207,23 @@ class AdaptiveFuzzyKernelCMeans(_FuzzyCMeans):
 
     That silhouette is `validity_`, and the number `n_clusters_`. One cluster has silhouette 0 and
     any split of it a little more, so read a low `validity_` as "no clear groups".
+
+    Parameters
+    ----------
+    min_clusters, max_clusters : int
+        The numbers of clusters to try.
+    fuzziness : float, optional
+        The exponent m > 1. None picks one at which the centres stay apart.
+    n_init, max_iter, random_state
+        Restarts, the most steps of each, and their seed.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> AdaptiveFuzzyKernelCMeans(max_clusters=4).fit(X).n_clusters_
+    2
     """
 
     min_clusters: int = 2

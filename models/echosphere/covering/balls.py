@@ -59,8 +59,15 @@ class Balls:
 
     def decide(self, kernel: Kernel, spans: Array) -> Int64s:
         """The class of the nearest surface for midway balls, and of the nearest centre for half."""
-        nearness = spans if self.rule == "half" else self.gaps(kernel, spans)
-        return np.asarray(self.codes[nearness.argmin(axis=1)])
+        return np.asarray(self.codes[self._distances(kernel, spans).argmin(axis=1)])
+
+    def class_distances(self, kernel: Kernel, spans: Array) -> Float64s:
+        """(samples, classes): the least, over each class's balls, of what `decide` goes by."""
+        firsts = np.unique(self.codes, return_index=True)[1]
+        return np.minimum.reduceat(self._distances(kernel, spans), firsts, axis=1)
+
+    def _distances(self, kernel: Kernel, spans: Array) -> Array:
+        return spans if self.rule == "half" else self.gaps(kernel, spans)
 
 
 def cover(kernel: Kernel, X: Array, codes: Array, rule: str) -> Balls:

@@ -28,6 +28,17 @@ class CoveringClassifier(ClassifierMixin, Estimator):
     With `reject`, a sample outside every ball is given `unknown_label`, which by default is
     "unknown" among text labels and −1 among numbers.
 
+    Parameters
+    ----------
+    radius : "midway" or "half"
+        Where a ball's surface lies.
+    reject : bool
+        Whether a sample outside every ball is turned away.
+    unknown_label : optional
+        What it is then called.
+
+    Examples
+    --------
     >>> model = CoveringClassifier(reject=True).fit([[0], [1], [2], [8], [9]], list("aaabb"))
     >>> model.support_, model.radii_, model.predict([[3], [7], [40]]).tolist()
     (array([0, 4]), array([5., 4.]), ['a', 'b', 'unknown'])
@@ -38,6 +49,7 @@ class CoveringClassifier(ClassifierMixin, Estimator):
     unknown_label: Any = None
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         self._require_choice("radius", "midway", "half")
         X, codes = self._classified(X, y)
         if self.reject:
@@ -52,12 +64,22 @@ class CoveringClassifier(ClassifierMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> Array:
+        """A label for each row of `X`, which has the shape (samples, features)."""
         codes = []
         for _, spans in span_blocks(*self._against_centres(X)):
             codes.append(self.balls_.decide(self.kernel_, spans))
             if self.reject:
                 codes[-1][self.balls_.gaps(self.kernel_, spans).min(axis=1) > 0] = -1
         return (self._answers() if self.reject else self.classes_)[np.concatenate(codes)]
+
+    def decision_function(self, X: Any) -> Float64s:
+        """(samples, classes), highest for the class of the nearest ball, whether it rejects or not.
+
+        With two classes it is (samples,), and positive for the second.
+        """
+        blocks = span_blocks(*self._against_centres(X))
+        scores = -np.vstack([self.balls_.class_distances(self.kernel_, b) for _, b in blocks])
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def score_samples(self, X: Any) -> Float64s:
         """The depth inside the ball that holds a sample best; negative outside every ball."""
@@ -80,6 +102,21 @@ class KernelCoveringClassifier(CoveringClassifier, KernelEstimator):
     """`CoveringClassifier` with distances in a kernel's feature space.
 
     With `gamma=None` the Gaussian width is cross-validated in `cv` folds, on at most 3,000 samples.
+
+    Parameters
+    ----------
+    radius, reject, unknown_label
+        As in `CoveringClassifier`.
+    cv : int
+        Folds of its own cross-validation.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], list("aaabbb")
+    >>> KernelCoveringClassifier(gamma=0.1).fit(X, y).predict([[1.5], [7.5]]).tolist()
+    ['a', 'b']
     """
 
     cv: int = 5

@@ -43,6 +43,17 @@ def group_unknowns(
     other echoes too, except those accepted while the track stood as recognized. An echo with no
     track is a track of one look. Only the `MAX_TRACKS` longest, then latest, are grouped.
 
+    Parameters
+    ----------
+    recognizer : Recognizer
+        Decides which echoes are unknown, and measures how alike they are.
+    profiles : array of shape (echoes, cells)
+        Magnitudes or complex values.
+    tracks : array of shape (echoes,), optional
+        Text or integers.
+
+    Examples
+    --------
     >>> from echosphere.profiles.simulator import Simulator
     >>> radar = Simulator(classes=3)
     >>> known = radar.echoes(2000, labels=radar.names[:2] * 1000)

@@ -44,6 +44,23 @@ class ContractedSVM(MachineClassifier):
 
     `delta` is a number from 0 to 1, "cv" to cross-validate it, or "geometry" for the least that
     parts every two classes' balls about their means. The value used is `delta_`.
+
+    Parameters
+    ----------
+    C : float
+        The penalty on a sample within the margin.
+    delta : float, "cv" or "geometry"
+        How far each sample moves toward its class mean.
+    cv : int
+        Folds of its own cross-validation.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], list("aaabbb")
+    >>> ContractedSVM(delta=0.3).fit(X, y).predict([[1.5], [7.5]]).tolist()
+    ['a', 'b']
     """
 
     C: float = 10.0
@@ -51,6 +68,7 @@ class ContractedSVM(MachineClassifier):
     cv: int = 3
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         self._require_positive("C")
         X, codes = self._classified(X, y)
         require_memory(2 * len(X) ** 2, f"the kernel matrix of {len(X):,} samples, with its copy,")

@@ -22,6 +22,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     regularization: float = 0.1
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         self._require_count("n_components", optional=True)
         self._require_positive("regularization")
         self._fit(*self._classified(X, y))

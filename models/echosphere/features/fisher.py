@@ -34,6 +34,19 @@ def _fisher_directions(between: Array, solved: Array) -> Float64s:
 class KFDA(KernelDiscriminant):
     """Kernel Fisher discriminant analysis: at most classes − 1 features.
 
+    Parameters
+    ----------
+    n_components : int, optional
+        The most features to keep.
+    regularization : float
+        Added to the within-class scatter, as a share of its mean eigenvalue.
+    max_basis : int or None
+        The most samples that span the directions. None takes all.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
     >>> X, y = [[-2.0], [-0.1], [0.1], [2.0]], ["outer", "inner", "inner", "outer"]
     >>> signs = np.sign(KFDA(gamma=1.0).fit_transform(X, y)).ravel()
     >>> signs * signs[0]
@@ -54,6 +67,17 @@ class KDDA(KernelDiscriminant):
 
     Whitens the range of the between-class scatter, then the within-class scatter inside it. At most
     classes − 1 features, all within the span of the class means.
+
+    Parameters
+    ----------
+    n_components, regularization, max_basis, kernel, gamma, degree, coef0
+        As in `KFDA`.
+
+    Examples
+    --------
+    >>> X, y = np.random.default_rng(0).normal(size=(30, 5)), [0, 1, 2] * 10
+    >>> KDDA().fit_transform(X, y).shape
+    (30, 2)
     """
 
     def _directions(self, centred: Float64s, codes: Array, X: Array) -> Float64s:
@@ -73,6 +97,19 @@ class CKFD(KernelDiscriminant):
     Regular features are Fisher's in the range of the within-class scatter. Irregular ones spread
     the class means in its null space, if it has one. Each set has up to `n_components` features and
     is scaled to a total variance of 1; the `n_regular_` regular ones come first, times `fusion`.
+
+    Parameters
+    ----------
+    fusion : float
+        The weight of the regular features.
+    n_components, regularization, max_basis, kernel, gamma, degree, coef0
+        As in `KFDA`.
+
+    Examples
+    --------
+    >>> X, y = np.random.default_rng(0).normal(size=(30, 5)), [0, 1, 2] * 10
+    >>> CKFD().fit_transform(X, y).shape
+    (30, 4)
     """
 
     fusion: float = 1.0

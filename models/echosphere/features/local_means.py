@@ -22,6 +22,21 @@ class LMDA(Discriminant):
     Each sample is compared with the mean of its `n_neighbors` nearest in its own class, for the
     within-class scatter, and in all other classes, for the between-class scatter. So there can be
     more than classes − 1 features: 40 by default. `ratios_` holds each one's ratio of the two.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        Samples in each local mean.
+    n_components : int, optional
+        The most features to keep.
+    regularization : float
+        Added to the within-class scatter, as a share of its mean eigenvalue.
+
+    Examples
+    --------
+    >>> X, y = np.random.default_rng(0).normal(size=(30, 5)), [0, 1, 2] * 10
+    >>> LMDA(n_components=4).fit_transform(X, y).shape
+    (30, 4)
     """
 
     n_neighbors: int = 5
@@ -50,7 +65,23 @@ class LMDA(Discriminant):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class KLMDA(LMDA, KernelDiscriminant):
-    """`LMDA` in a kernel's feature space."""
+    """`LMDA` in a kernel's feature space.
+
+    Parameters
+    ----------
+    n_neighbors, n_components, regularization
+        As in `LMDA`.
+    max_basis : int or None
+        The most samples that span the directions. None takes all.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X, y = np.random.default_rng(0).normal(size=(30, 5)), [0, 1, 2] * 10
+    >>> KLMDA(n_components=8).fit_transform(X, y).shape
+    (30, 8)
+    """
 
     # Local means already follow each class's shape, so the kernel need only bend it a little.
     _gamma_share: ClassVar[float] = 1 / 8

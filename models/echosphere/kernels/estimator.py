@@ -63,7 +63,19 @@ class Estimator(BaseEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class KernelEstimator(Estimator):
-    """`gamma` is a number, "scale" as in scikit-learn, or None to choose it from the samples."""
+    """The settings that every kernel method shares.
+
+    Parameters
+    ----------
+    kernel : "rbf", "poly", "linear" or "sigmoid"
+        As in scikit-learn's `SVC`.
+    gamma : float, "scale" or None
+        The kernel's scale. None chooses it from the samples.
+    degree : int
+        Of the polynomial kernel.
+    coef0 : float
+        The constant in the polynomial and sigmoid kernels.
+    """
 
     kernel: str = "rbf"
     gamma: float | str | None = None

@@ -42,6 +42,15 @@ class Targets(NamedTuple):
 def find_targets(windows: Float32s, cells: int) -> Targets:
     """The targets in circular windows of magnitudes, each cut out to a profile of `cells` cells.
 
+    Parameters
+    ----------
+    windows : float32 array of shape (windows, any length)
+        Finite magnitudes, in C order.
+    cells : int
+        The length of a profile, which no target exceeds.
+
+    Examples
+    --------
     >>> windows = np.random.default_rng(0).rayleigh(size=(2, 1000)).astype(np.float32)
     >>> windows[1, 290:311] = 30
     >>> found = find_targets(windows, 128)

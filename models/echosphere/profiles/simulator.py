@@ -54,6 +54,17 @@ class Windows:
 class Simulator:
     """A fleet of aircraft fixed by `seed`. Aircraft k does not depend on `classes` or `cells`.
 
+    Parameters
+    ----------
+    classes : int
+        How many aircraft there are. They are called aircraft-00 and so on.
+    cells : int
+        Cells in a profile, which spans 48 m.
+    seed : int
+        Chooses the fleet.
+
+    Examples
+    --------
     >>> echoes = Simulator(classes=2, cells=64).echoes(4, snr_db=20)
     >>> echoes.profiles.shape, echoes.labels[:2].tolist()
     ((4, 64), ['aircraft-00', 'aircraft-01'])

@@ -19,17 +19,31 @@ class ProfileTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     With `spectrum`, each profile's Fourier magnitudes take its place. Nothing is learned but the
     number of cells.
+
+    Parameters
+    ----------
+    power : float
+        The exponent that compresses magnitudes, above 0 and at most 2.
+    spectrum : bool
+        Whether to use the Fourier magnitudes.
+
+    Examples
+    --------
+    >>> ProfileTransformer().fit_transform([[1j] * 16]).round(2)[0, :3]
+    array([0.25, 0.25, 0.25], dtype=float32)
     """
 
     power: float = 0.3
     spectrum: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` is not used."""
         self._require_positive("power")
         self._magnitudes(X, reset=True)
         return self
 
     def transform(self, X: Any) -> Float32s:
+        """(echoes, cells) in, and the same shape out as float32."""
         return preprocess(self._magnitudes(X, reset=False), self.power, self.spectrum)
 
     def __sklearn_tags__(self) -> Tags:

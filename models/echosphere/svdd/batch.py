@@ -21,9 +21,20 @@ _GUESS_SAMPLES = 512
 class SVDD(SphereEstimator):
     """The least sphere in feature space that holds all but a share of the samples.
 
-    Give `C`, the most that one sample may weigh, or `nu` = 1 / (C × samples), the largest share
-    left outside. With neither, `nu` is 0.1. C below 1 / samples counts as that.
+    Give `C` or `nu` = 1 / (C × samples). With neither, `nu` is 0.1. C below 1 / samples counts as
+    that.
 
+    Parameters
+    ----------
+    C : float, optional
+        The most that one sample may weigh.
+    nu : float, optional
+        The largest share of samples left outside.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
     >>> sphere = SVDD(kernel="linear", C=1.0).fit([[-2.0], [0.0], [4.0]])
     >>> round(sphere.radius_, 6), sphere.support_, sphere.predict([[3.9], [4.1]])
     (3.0, array([0, 2]), array([ 1, -1]))
@@ -33,6 +44,7 @@ class SVDD(SphereEstimator):
     nu: float | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` is not used."""
         X = self._samples(X, reset=True)
         C, kernel = max(self._weight_limit(len(X)), 1.0 / len(X)), self._make_kernel(X)
         if is_dense(kernel, X, C):

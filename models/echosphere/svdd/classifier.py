@@ -15,6 +15,19 @@ class SVDDClassifier(LeastDistanceClassifier):
     """One `SVDD` per class, with no aspect frames. The least relative distance d/R decides.
 
     `score_samples` is −(d/R)², so below −1 outside every sphere.
+
+    Parameters
+    ----------
+    nu : float
+        The largest share of a class that is left outside its sphere.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], list("aaabbb")
+    >>> SVDDClassifier().fit(X, y).predict([[1.5], [7.5]]).tolist()
+    ['a', 'b']
     """
 
     nu: float = 0.1
@@ -23,6 +36,7 @@ class SVDDClassifier(LeastDistanceClassifier):
     _gamma_share: ClassVar[float] = 2.0
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         X, codes = self._classified(X, y)
         settings = self._make_kernel(X, codes).settings
         self.spheres_ = [

@@ -45,6 +45,7 @@ class SphereEstimator(OutlierMixin, KernelEstimator):
 
     @property
     def radius_(self) -> float:
+        """The distance in feature space from the centre to the boundary."""
         return float(np.sqrt(self._ball().squared_radius))
 
     @property
@@ -60,6 +61,7 @@ class SphereEstimator(OutlierMixin, KernelEstimator):
 
     @property
     def support_vectors_(self) -> Float64s:
+        """The samples that the fit rests on, of shape (vectors, features)."""
         return self._ball().vectors
 
     @property

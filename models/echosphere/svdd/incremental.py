@@ -22,6 +22,15 @@ class IncrementalSVDD(SphereEstimator):
     1/C lie outside; until that many are held it counts as 1 / samples. The kernel is fixed by the
     first call, so give `gamma` as a number unless that call brings a fair sample.
 
+    Parameters
+    ----------
+    C : float
+        The most that one sample may weigh.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
     >>> sphere = IncrementalSVDD(kernel="linear", C=1.0).partial_fit([[-2.0]])
     >>> round(sphere.partial_fit([[0.0], [4.0]]).radius_, 6)
     3.0
@@ -41,6 +50,7 @@ class IncrementalSVDD(SphereEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add samples. `X` has the shape (samples, features)."""
         if not hasattr(self, "sphere_"):
             return self.fit(X)
         self._require_positive("C")

@@ -20,11 +20,25 @@ class HierarchicalSVM(ClassifierMixin, KernelEstimator):
     c classes take c − 1 machines rather than c(c − 1)/2, and a sample meets only those on its
     path. Row i of `children_` is node c + i, as in scikit-learn's agglomerative clustering; nodes
     below c are indices into `classes_`.
+
+    Parameters
+    ----------
+    C : float
+        The penalty on a sample within the margin.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], list("aaabbb")
+    >>> HierarchicalSVM().fit(X, y).predict([[1.5], [7.5]]).tolist()
+    ['a', 'b']
     """
 
     C: float = 10.0
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         self._require_positive("C")
         X, codes = self._classified(X, y)
         kernel, classes = self._make_kernel(X, codes), len(self.classes_)
@@ -40,6 +54,7 @@ class HierarchicalSVM(ClassifierMixin, KernelEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
+        """A label for each row of `X`, which has the shape (samples, features)."""
         X = self._samples(X)
         forks = list(enumerate(self.machines_, start=len(self.classes_)))
         nodes = np.full(len(X), forks[-1][0])

@@ -27,11 +27,25 @@ class ImbalancedSVM(MachineClassifier):
     A class's penalty is C × (largest class size / its size)^p, with C and p searched, which for
     two classes is a grid over C₊ and C₋. A given `gamma` is kept. The choice is in `gamma_` and
     `penalties_`, and its cross-validated score in `best_score_`. Needs the whole kernel matrix.
+
+    Parameters
+    ----------
+    cv : int
+        Folds of its own cross-validation.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], list("aaabbb")
+    >>> ImbalancedSVM().fit(X, y).predict([[1.5], [7.5]]).tolist()
+    ['a', 'b']
     """
 
     cv: int = 3
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         self._require_folds()
         X, codes = self._classified(X, y)
         require_memory(2 * len(X) ** 2, f"the kernel matrix of {len(X):,} samples, with a fold's,")

@@ -24,6 +24,17 @@ class KNNSVM(MachineClassifier):
     Where classes overlap, boundary vectors alone can mislead. So if a machine gets over 0.5% of the
     samples left out wrong, those within its margin are added and it is trained again.
 
+    Parameters
+    ----------
+    C : float
+        The penalty on a sample within the margin.
+    n_neighbors : int
+        Boundary vectors taken for each sample of the other class.
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
     >>> model = KNNSVM(n_neighbors=1).fit([[0], [1], [2], [5], [6], [7]], [0, 0, 0, 1, 1, 1])
     >>> model.support_, model.predict([[3.0], [4.0]])
     (array([2, 3]), array([0, 1]))
@@ -33,12 +44,14 @@ class KNNSVM(MachineClassifier):
     n_neighbors: int = 2
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         X, codes = self._classified(X, y)
         self._fit_all(X, self.classes_[codes])
         return self
 
     @property
     def support_(self) -> Int64s:
+        """The row numbers of the support vectors."""
         return self.machine_.support
 
     def _fit_all(self, X: Array, y: Array) -> None:
@@ -79,9 +92,21 @@ class KNNISVM(KNNSVM):
     An update trains on the old support vectors, the new samples that break the KKT conditions, and
     those samples' nearest neighbours in the other class. Every sample is kept, as a later one may
     make it a boundary vector. Each time their number doubles, all is fitted afresh, width included.
+
+    Parameters
+    ----------
+    C, n_neighbors, kernel, gamma, degree, coef0
+        As in `KNNSVM`.
+
+    Examples
+    --------
+    >>> model = KNNISVM().partial_fit([[0], [1], [5], [6]], list("aabb"))
+    >>> model.partial_fit([[10], [11]], list("cc")).predict([[10.5]]).tolist()
+    ['c']
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         X, y = self._labelled(X, y)
         self._start(X.copy(), y.copy())
         return self

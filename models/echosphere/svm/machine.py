@@ -103,9 +103,11 @@ class MachineClassifier(ClassifierMixin, KernelEstimator):
         return np.asarray(self.machine_.scores(X))
 
     def predict(self, X: Any) -> Array:
+        """A label for each row of `X`, which has the shape (samples, features)."""
         X = self._samples(X)
         return np.asarray(self.machine_.predict(X))
 
     @property
     def support_vectors_(self) -> Float64s:
+        """The samples that the fit rests on, of shape (vectors, features)."""
         return np.asarray(self.machine_.vectors)

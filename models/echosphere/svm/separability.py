@@ -34,12 +34,20 @@ class Separability(KernelEstimator):
 
     Needs the kernel matrix of the support vectors, and of both classes if they overlap.
 
+    Parameters
+    ----------
+    kernel, gamma, degree, coef0
+        As in `KernelEstimator`.
+
+    Examples
+    --------
     >>> test = Separability(kernel="linear").fit([[0], [1], [4], [6]], ["a", "a", "b", "b"])
     >>> bool(test.separable_[0, 1]), round(float(test.distances_[0, 1]), 6)
     (True, 3.0)
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from nothing. `X` has the shape (samples, features), and `y` (samples,)."""
         X, codes = self._classified(X, y)
         kernel, classes = self._make_kernel(X, codes), len(self.classes_)
         distances, overlaps = np.zeros((classes, classes)), np.eye(classes)
