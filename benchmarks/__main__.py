@@ -22,9 +22,9 @@ TABLES = (
     "covering",
 )
 # These write pages of their own.
-PAGES = ("rules", "scaling", "toolbox_page")
-SLOW_PAGES = ("toolbox_scale_page",)
-NEED_DATA = {"speed", "console", "scorecard", "covering", "rules", "toolbox_page"}
+PAGES = ("long_windows", "rules", "scaling", "toolbox")
+SLOW_PAGES = ("toolbox_scale",)
+NEED_DATA = {"long_windows", "speed", "console", "scorecard", "covering", "rules", "toolbox"}
 
 
 def run(part: str) -> None:

@@ -77,18 +77,18 @@ def _resampling_table(model: Recognizer) -> str:
             for made in (interpolated, by_fourier)
         ]
         rows.append((f"{ratio:g}×", *(f"{each:.1%}" for each in accuracies)))
-    return markdown(("cell size", "made by linear interpolation", "made by Fourier's"), rows)
+    return markdown(("cell size", "made by linear interpolation", "by Fourier interpolation"), rows)
 
 
 def _bandwidth_table() -> str:
     radars = {"800 MHz": Simulator(10, cells=256), "400 MHz": Simulator(10, cells=128)}
     rows = []
     for name, radar in radars.items():
-        known = radar.echoes(10_000)
+        known = radar.echoes(4000, snr_db=20)
         model = Recognizer(cell_metres=radar.cell_metres)
         model.fit(known.profiles, known.labels, known.aspects)
         for other_name, other in radars.items():
-            new = other.echoes(2000, seed=1)
+            new = other.echoes(2000, snr_db=20, seed=1)
             decided = model.recognize(new.profiles, cell_metres=other.cell_metres)
             shares = np.mean(decided.nearest == new.labels), decided.rejected.mean()
             rows.append((name, other_name, *(f"{share:.1%}" for share in shares)))

@@ -6,7 +6,7 @@ from pkgutil import iter_modules
 
 import pytest
 
-from echosphere import clustering, covering, features, kernels, svdd, svm
+from echosphere import clustering, covering, features, kernels, profiles, svdd, svm
 
 PAGE = (Path(__file__).parents[2] / "docs" / "methods.md").read_text("utf-8")
 
@@ -25,7 +25,7 @@ def test_the_page_names_every_method():
 
 @pytest.mark.parametrize(
     "package",
-    [kernels, svdd, svm, features, clustering, covering],
+    [kernels, profiles, svdd, svm, features, clustering, covering],
     ids=lambda package: package.__name__,
 )
 def test_docstring_examples_hold(package):

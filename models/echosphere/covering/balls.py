@@ -64,7 +64,8 @@ class Balls:
     def class_distances(self, kernel: Kernel, spans: Array) -> Float64s:
         """(samples, classes): the least, over each class's balls, of what `decide` goes by."""
         firsts = np.unique(self.codes, return_index=True)[1]
-        return np.minimum.reduceat(self._distances(kernel, spans), firsts, axis=1)
+        least = np.minimum.reduceat(self._distances(kernel, spans), firsts, axis=1)
+        return np.sqrt(least) if self.rule == "half" else least
 
     def _distances(self, kernel: Kernel, spans: Array) -> Array:
         return spans if self.rule == "half" else self.gaps(kernel, spans)

@@ -69,7 +69,7 @@ def find_targets(windows: Float32s, cells: int) -> Targets:
     centres, profiles = np.empty(len(spans), np.int64), np.zeros((len(spans), cells), np.float32)
     _cut_out(windows, spans, centres, profiles)
     order = np.lexsort((centres, spans[:, 0]))
-    order = order[profiles.any(axis=1)[order]]  # a piece of a long run may be blank
+    order = order[profiles.max(axis=1)[order] > 0]  # a piece of a long run may be blank
     return Targets(
         spans[order, 0], centres[order], np.diff(spans[order, 1:])[:, 0], profiles[order]
     )

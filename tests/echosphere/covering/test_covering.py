@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.model_selection import cross_val_score
 
 from echosphere import InputError
 from echosphere.covering import CoveringClassifier, KernelCoveringClassifier
@@ -89,3 +90,10 @@ def test_outside_every_ball_is_rejected_if_asked(labels, unknown, expected):
 def test_a_class_may_not_share_the_unknown_label():
     with pytest.raises(InputError, match="-1 is a class"):
         CoveringClassifier(reject=True).fit([[0], [1]], [-1, 1])
+
+
+@pytest.mark.parametrize("radius", ["midway", "half"])
+@pytest.mark.parametrize("kind", [CoveringClassifier, KernelCoveringClassifier])
+def test_it_can_be_scored_by_the_area_under_the_roc_curve(kind, radius):
+    X, y = make_blobs(200, centers=[[0, 0], [3, 0]], random_state=0)
+    assert cross_val_score(kind(radius=radius), X, y, scoring="roc_auc", cv=2).min() > 0.9

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from echosphere import Recognizer
 from tests.support.aircraft import echoes, trained
+from tests.test_manual import follow
 
 KNOWN = echoes(600, 1)
 X, y = np.abs(KNOWN.profiles), KNOWN.labels
@@ -59,3 +60,7 @@ def test_aspects_are_hints_at_test_time_only_on_request():
 def test_the_recognizer_does_not_import_scikit_learn():
     program = "import sys; from echosphere import Recognizer; assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_manuals_page():
+    follow("scikit-learn.md")

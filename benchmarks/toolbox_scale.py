@@ -1,4 +1,4 @@
-"""Writes docs/toolbox-scale.md: each method's time and memory at 2,000 and 20,000 samples."""
+"""Each toolbox method's time and memory at 2,000 and 20,000 samples."""
 
 import multiprocessing
 import resource
@@ -11,8 +11,8 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from benchmarks.figures import markdown
+from benchmarks.pages import publish
 from benchmarks.svms import cpu_seconds, simulated
-from benchmarks.toolbox_page import DOCS, processor
 from echosphere import SVDD, IncrementalSVDD
 from echosphere.clustering import AdaptiveFuzzyKernelCMeans, FuzzyKernelCMeans, KernelCMeans
 from echosphere.errors import LimitError
@@ -21,20 +21,6 @@ from echosphere.svm import Separability
 
 SIZES = (2_000, 20_000)
 TESTED = 1_000
-
-PAGE = """\
-# The toolbox at scale
-
-`python -m benchmarks.toolbox_scale_page` writes this page, in about a quarter of an hour. Each
-method has its defaults, and is fitted in a fresh process to simulated profiles of 256 cells from
-four aircraft. Times are CPU time on one core of {processor}.
-Memory is the process's peak over its size before fitting. Simulating the profiles leaves a peak
-too: `1-nn` shows that floor. Accuracy is on 1,000 fresh profiles.
-
-{table}
-
-[Methods](methods.md#memory) says which need a whole kernel matrix, and how they refuse.
-"""
 
 BUILDERS: dict[str, Callable[[], Any]] = {name: each.build for name, each in METHODS.items()} | {
     "SVDD": SVDD,
@@ -72,5 +58,4 @@ if __name__ == "__main__":
             rows.append((f"`{name}`", *cells))
             print(*rows[-1], flush=True)
     head = [f"{what} at {size:,}" for size in SIZES for what in ("time", "memory", "accuracy")]
-    page = PAGE.format(processor=processor(), table=markdown(("method", *head), rows))
-    (DOCS / "toolbox-scale.md").write_text(page, encoding="utf-8")
+    publish("toolbox scale", markdown(("method", *head), rows))

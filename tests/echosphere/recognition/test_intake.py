@@ -1,0 +1,130 @@
+"""Echoes of another cell size, and long windows."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from benchmarks import long_windows
+from benchmarks.data import DATA
+from benchmarks.protocols import targets
+from echosphere import InputError, Recognizer
+from echosphere.profiles.resampling import resample
+from echosphere.profiles.simulator import Simulator
+from tests.support.aircraft import KNOWN, RADAR, echoes, trained
+from tests.test_manual import follow
+
+SIZE = RADAR.cell_metres
+FOUR = Simulator(classes=4, cells=128)
+
+
+def sized():
+    return trained().configure(cell_metres=SIZE)
+
+
+@pytest.mark.parametrize("cells", [50, 100, 333])
+def test_resampling_follows_a_smooth_profile(cells):
+    def profile(count):
+        return (2 + np.cos(6 * np.pi * np.arange(count) / count))[None].astype(np.float32)
+
+    np.testing.assert_allclose(resample(profile(128), cells), profile(cells), rtol=0.02)
+
+
+@pytest.mark.parametrize(("cells", "kept"), [(192, 192), (256, 224), (112, 112)])
+def test_another_radars_echoes_are_recognised_when_their_cell_size_is_declared(cells, kept):
+    other = Simulator(classes=4, cells=cells)
+    new, start = other.echoes(200, seed=3), (cells - kept) // 2
+    profiles = new.profiles[:, start : start + kept]
+    assert sized().score(profiles, new.labels, cell_metres=other.cell_metres) > 0.9
+    with pytest.raises(InputError, match="give its cell_metres"):
+        sized().recognize(profiles)
+    with pytest.raises(InputError, match="set cell_metres on the model"):
+        trained().recognize(profiles, cell_metres=other.cell_metres)
+
+
+def test_each_echo_may_have_its_own_cell_size():
+    model, profiles, sizes = sized(), echoes(4, 2).profiles, [SIZE * 0.9, np.nan, SIZE, SIZE * 1.1]
+    together = model.recognize(profiles, cell_metres=sizes).score
+    alone = [
+        model.recognize(p, cell_metres=s).score[0] for p, s in zip(profiles, sizes, strict=True)
+    ]
+    np.testing.assert_array_equal(together, alone)
+    same = together == model.recognize(profiles).score
+    assert same.tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize("size", [0, -1, np.inf, SIZE * 1000, SIZE / 1000])
+def test_an_impossible_cell_size_is_refused_with_its_row(size):
+    profiles, sizes = echoes(2, 2).profiles, [SIZE, size]
+    with pytest.raises(InputError, match="row 1"):
+        sized().recognize(profiles, cell_metres=sizes)
+    assert list(sized().find_faults(profiles, cell_metres=sizes)) == [1]
+
+
+def test_the_first_echoes_give_a_model_its_cell_size():
+    known, finer = echoes(40, 1), Simulator(4, 256).echoes(8)
+    model = Recognizer().fit(known.profiles, known.labels, cell_metres=SIZE)
+    model = Recognizer.from_bytes(model.to_bytes())
+    model.partial_fit(finer.profiles, finer.labels, cell_metres=SIZE / 2)
+    assert (model.cells, model.cell_metres) == (128, SIZE)
+    with pytest.raises(InputError, match="setting cell_metres"):
+        model.configure(cell_metres=1)
+    assert model.fit(finer.profiles, finer.labels).cell_metres is None
+    assert Recognizer(cell_metres=SIZE).fit(finer.profiles, "a", cell_metres=SIZE / 2).cells == 128
+
+
+def test_windows_of_another_cell_size_give_cells_of_their_own():
+    scene = Simulator(4, 256).windows([2, 0, 1, 3] * 5, 3000)
+    found = sized().detect(scene.profiles, cell_metres=SIZE / 2, top=2)
+    assert found.row.tolist() == scene.row.tolist()
+    assert np.abs(found.cell - scene.cell).max() < 96
+    assert np.mean(found.decisions.nearest == scene.labels) > 0.9
+
+
+def test_empty_windows_give_nothing_and_broken_ones_are_refused():
+    windows = np.zeros((3, 512))
+    assert trained().detect(windows).decisions.nearest.tolist() == []
+    assert trained().find_faults(windows, detect=True) == {}
+    windows[2, 7] = np.nan
+    with pytest.raises(InputError, match=r"row 2: .* NaN"):
+        trained().detect(windows)
+
+
+@pytest.mark.parametrize("cells", [None, 128])
+def test_training_takes_long_windows_with_one_target_each(cells):
+    known, new = FOUR.windows([1] * 1200, 1024), FOUR.windows([2] * 50, 1024, seed=1)
+    model = Recognizer(cells=cells).fit(known.profiles, known.labels, detect=True)
+    found = model.detect(new.profiles)
+    assert 96 <= model.cells <= 256
+    assert found.row.tolist() == new.row.tolist()
+    assert np.mean(found.decisions.nearest == new.labels) > 0.9
+    with pytest.raises(InputError, match="row 1: no target"):
+        model.partial_fit(FOUR.windows([1, 0], 1024).profiles, KNOWN[0], detect=True)
+
+
+def test_detection_takes_far_less_memory_than_its_windows():
+    model, windows = sized(), np.tile(FOUR.windows([1] * 10, 4096).profiles, (150, 1))
+    model.detect(windows[:1], cell_metres=SIZE * 1.05)
+    tracemalloc.start()
+    found = model.detect(windows, cell_metres=SIZE * 1.05)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(found) == len(windows)
+    assert peak < windows.nbytes / 4
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="the measured data is absent")
+def test_measured_vehicles_lose_under_three_points_to_detection_or_resampling():
+    train, test = targets("train"), targets("test")
+    model = Recognizer(cell_metres=0.2).fit(train.profiles, train.labels, train.aspects)
+    figures = long_windows.detection(model, np.inf, None)
+    assert figures["found"] >= 0.98
+    assert max(figures["false"], figures["false when empty"]) < 1 / 50
+    assert figures["accuracy"] >= figures["alone"] - 0.03
+    for ratio in (0.5, 0.8, 1.1):
+        other = long_windows.interpolated(test.profiles, ratio)
+        assert model.score(other, test.labels, cell_metres=0.2 * ratio) >= figures["alone"] - 0.03
+
+
+def test_the_manuals_page():
+    follow("long-windows.md")
