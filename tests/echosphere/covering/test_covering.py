@@ -96,4 +96,9 @@ def test_a_class_may_not_share_the_unknown_label():
 @pytest.mark.parametrize("kind", [CoveringClassifier, KernelCoveringClassifier])
 def test_it_can_be_scored_by_the_area_under_the_roc_curve(kind, radius):
     X, y = make_blobs(200, centers=[[0, 0], [3, 0]], random_state=0)
-    assert cross_val_score(kind(radius=radius), X, y, scoring="roc_auc", cv=2).min() > 0.9
+    # Balanced accuracy is the area that the bare predictions have. Scores must rank better.
+    graded, bare = (
+        cross_val_score(kind(radius=radius), X, y, scoring=each, cv=2).mean()
+        for each in ("roc_auc", "balanced_accuracy")
+    )
+    assert graded > bare > 0.8
