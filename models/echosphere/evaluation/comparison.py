@@ -43,10 +43,10 @@ class Change:
 
     @property
     def verdict(self) -> str:
-        """Of B: "better", "worse", "within chance", or "same" if no echo differs."""
+        """Of B: "better" or "worse" beyond chance, "unclear", or "same" if no echo differs."""
         if self.p_value < SIGNIFICANCE:
             return "better" if self.gained > self.lost else "worse"
-        return "within chance" if self.gained or self.lost else "same"
+        return "unclear" if self.gained or self.lost else "same"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Comparison:
         Echoes decided rightly: accepted under their own name, or rejected if neither model knows
         their class.
     parts : list of Change
-        What that is made of, and the tracks.
+        Of the classes that both models know: echoes nearest to their own class, echoes accepted,
+        and tracks right at their last look. Of those that neither knows: echoes rejected.
     classes : list of Change
         `decided` for each class of the recording.
     only_a, only_b, neither : list of str
@@ -132,13 +133,13 @@ def compare(
     accepted = [~each.rejected for each in found]
     decided = [np.where(strange, ~ok, ok & own) for ok, own in zip(accepted, nearest, strict=True)]
     parts = [
-        ("known to both: nearest to their own class", shared, nearest),
-        ("known to both: accepted", shared, accepted),
-        ("known to neither: rejected", strange, [each.rejected for each in found]),
+        ("nearest right", shared, nearest),
+        ("known accepted", shared, accepted),
+        ("unknown rejected", strange, [each.rejected for each in found]),
     ]
     if (ids != "").any():
         ends = shared & last_looks(ids)
-        parts.append(("known to both: tracks right at the end", ends, _tracks_right(found, truth)))
+        parts.append(("tracks right", ends, _tracks_right(found, truth)))
     return Comparison(
         _changes([("decided rightly", labelled, decided)], groups)[0],
         _changes(parts, groups),

@@ -1,7 +1,7 @@
 """The recognizer, its peers and the toolbox's methods behind one way of being tried."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from echosphere.evaluation.methods import METHODS, Method
 from echosphere.files.batch import Batch
 from echosphere.profiles.preprocess import preprocess
 from echosphere.recognition.decisions import Decisions
+from echosphere.recognition.intake import taught
+from echosphere.recognition.model.state import Model
 from echosphere.recognition.recognizer import Recognizer
 from echosphere.recognition.settings import Settings
 
@@ -72,6 +74,19 @@ def contenders(names: Sequence[str], settings: Settings, peers: bool = True) -> 
         return list(known.values())
     beside = [FRAME_SVMS, *(name for name, method in METHODS.items() if method.peer)]
     return [known[name] for name in dict.fromkeys([RECOGNIZER, *names, *(beside * peers)])]
+
+
+def conformed(echoes: Batch, settings: Settings) -> tuple[Batch, Settings]:
+    """The echoes resampled as a recognizer would learn them, so that every method gets the same.
+
+    Also returns `settings` with that length and cell size, for conforming a test set.
+    """
+    size = settings.cell_metres
+    if echoes.cell_metres is not None:
+        profiles, size = taught(Model(settings), echoes.profiles, echoes.cell_metres)
+        echoes = replace(echoes, profiles=profiles, cell_metres=None)
+    grid = {"cells": echoes.profiles.shape[1], "cell_metres": size}
+    return echoes, settings.model_copy(update=grid)
 
 
 def recognized(model: Recognizer, echoes: Batch, along_tracks: bool = False) -> Decisions:

@@ -38,7 +38,7 @@ def test_the_figures_are_those_of_predict(models):
 def test_a_few_long_tracks_prove_nothing(models):
     flight = RADAR.tracks(3, 100, labels=RADAR.names[2], seed=1)
     whole = compare(*models, flight.profiles, flight.labels, tracks=flight.tracks).decided
-    assert whole.gained > 150 and (whole.p_value, whole.verdict) == (0.25, "within chance")
+    assert whole.gained > 150 and (whole.p_value, whole.verdict) == (0.25, "unclear")
 
 
 def test_labels_may_be_numbers_or_missing():

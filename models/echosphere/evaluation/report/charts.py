@@ -103,7 +103,7 @@ def _best(
         own = {"color": _BLUE, "linewidth": 2.2, "linestyle": "-", "zorder": 3}
         drawn.append((results[place], other if place else own))
     rest = ", ".join(results[place].name for place in order[_MOST_CURVES:])
-    caption = f"Not drawn, as they do no better here than the rivals shown: {rest}."
+    caption = f"Not drawn, as they do no better here overall than the rivals shown: {rest}."
     return drawn, tag("p", caption, ' class="small"') if rest else ""
 
 

@@ -11,6 +11,8 @@ from echosphere.evaluation.report.markup import section, table, tag
 
 # Past this, a count would be printed smaller than about four points.
 _MOST_CLASSES = 50
+# Up to this many, there is room to make every column as wide as the widest.
+_FEW_CLASSES = 15
 _MOST_PAIRS = 10
 _LONGEST_NAME, _NAME_START, _BEFORE_DIFFERENCE = 16, 4, 3
 # Generous widths in ems, from which the size of type that fits is worked out.
@@ -63,6 +65,8 @@ def confusion_matrix(classes: list[str], counts: Int64s) -> str:
         _LETTER * max(_width(names[row]) for row in shown) + 2 * _PADDING,
         *(_column(column) for column in (*cells[shown].T, totals)),
     ]
+    if len(shown) <= _FEW_CLASSES:
+        widths[1:] = [max(widths[1:])] * (len(widths) - 1)
     columns = "".join(f'<col style="width: {width:.2f}em">' for width in widths)
     head = "".join(f"<th>{tag('span', title)}</th>" for title in (*titles, "total"))
     matrix = (

@@ -71,7 +71,8 @@ def _facts(facts: Mapping[str, str]) -> str:
 
 def _tiles(lines: list[summary.Headline]) -> str:
     tiles = (
-        f"<li>{tag('b', str(share))} {escape(meaning)} {tag('small', share.basis)}</li>"
+        f"<li>{tag('b', str(share))} {escape(meaning)} <small>{share.count:,} of {share.total:,} "
+        f"{tag('span', share.interval)}</small></li>"
         for share, meaning in lines
     )
     return f'<ul class="tiles">{"".join(tiles)}</ul>'
@@ -95,7 +96,8 @@ def _methods(trial: Trial, results: list[Result]) -> str:
             for place, figure in enumerate(figures)
         )
         own = ' class="own"' * (result is results[0])
-        lines.append(f"<tr{own}><th>{escape(result.title)} {tag('code', name)}</th>{cells}</tr>")
+        title = f"{tag('span', result.title)} {tag('code', name)}"
+        lines.append(f"<tr{own}><th>{title}</th>{cells}</tr>")
     return section(
         "Methods",
         "The best figures are bold. All methods get the same single echoes, without their aspects. "
@@ -166,4 +168,4 @@ def _known_classes(trial: Trial, recognizer: Result) -> str:
         rows.append((label, f"{own.sum():,}", *cells))
     head = "class", "echoes", "right", "interval", "rejected", "interval"
     note = "The recognizer trained on every class, here and below."
-    return section("Each class", note, table(head, rows, "list"))
+    return section("Each class", note, table(head, rows, "list classes"))

@@ -138,11 +138,12 @@ def _sides(
 ) -> tuple["Batch", "Batch", dict[str, str]]:
     from echosphere.evaluation.splits import split
 
-    training, facts = _usable(train, reading, settings, EXTRAS if test else ()), {}
+    training, settings = _usable(train, reading, settings, EXTRAS if test else ())
+    facts = {}
     if test:
         # A name that neither file has is a mistake.
         found = [extra for extra in EXTRAS if extra in training.arrays()]
-        testing = _usable(test, test_reading, settings, found, training.profiles.shape[1])
+        testing, _ = _usable(test, test_reading, settings, found, is_test=True)
     else:
         sides = split(training, test_share, seed)
         training, testing = training[sides.train], training[sides.test]
@@ -162,27 +163,28 @@ def _usable(
     reading: ReadOptions,
     settings: "Settings",
     may_lack: Collection[str],
-    cells: int | None = None,
-) -> "Batch":
-    """With labels as text, so that class 1 of one file is class "1" of the other.
-
-    Only the test file is given `cells`.
-    """
+    is_test: bool = False,
+) -> tuple["Batch", "Settings"]:
+    """Conformed, and with labels as text, so that class 1 of one file is "1" of the other."""
     import numpy as np
 
+    from echosphere.evaluation.contenders import conformed
+    from echosphere.files.reader import faults_in
     from echosphere.recognition.recognizer import Recognizer
 
-    echoes = read_whole(path, reading, cells, may_lack=may_lack)
+    echoes = read_whole(path, reading, settings.cells, may_lack=may_lack)
+    with faults_in(path):
+        echoes, conforming = conformed(echoes, settings)
     assert echoes.labels is not None
     labels = echoes.labels.astype(str)
     # A test file may well call its strangers "unknown", which no class can be trained as.
-    trained = labels if cells is None else np.where(labels == "", "", "any")
+    trained = np.where(labels == "", "", "any") if is_test else labels
     faults = Recognizer(**settings.model_dump()).find_faults(
         echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr, trained
     )
     if faults:
         raise InputError(f"{path}: row {min(faults)}: {faults[min(faults)]}")
-    return replace(echoes, labels=labels)
+    return replace(echoes, labels=labels), conforming
 
 
 def _held_out(given: list[str] | None, testing: "Batch") -> list[str] | None:

@@ -22,7 +22,7 @@ _COLUMNS = ("of", "A", "B", "gained", "lost", "p", "B is")
 _CONCLUSIONS = {
     "better": "B is better than A, beyond chance.",
     "worse": "B is worse than A, beyond chance.",
-    "within chance": "The difference between A and B is within chance on this recording.",
+    "unclear": "The difference between A and B is within chance on this recording.",
     "same": "A and B get the same echoes right.",
 }
 
@@ -52,6 +52,7 @@ def compare(
             echoes.aspects,
             echoes.tracks,
             snr_db=echoes.snr,
+            cell_metres=echoes.cell_metres,
             recordings=echoes.recordings,
         )
     models = {"A": first_origin, "B": second_origin}
@@ -106,7 +107,7 @@ def _show(found: "Comparison", models: dict[str, str]) -> None:
         | {f"{who} knows": ", ".join(classes) for who, classes in knowing.items() if classes}
         | {"evidence": f"{found.groups:,} tracks, recordings or runs of echoes"}
     )
-    console().print(table(("echoes", *_COLUMNS), map(_row, [found.decided, *found.parts])))
+    console().print(table(("figure", *_COLUMNS), map(_row, [found.decided, *found.parts])))
     console().print(table(("class", *_COLUMNS), map(_row, found.classes)))
     say(_CONCLUSIONS[found.decided.verdict])
     for verdict in ("better", "worse"):

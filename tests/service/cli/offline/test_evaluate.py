@@ -10,6 +10,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 from echosphere import Recognizer, Settings
 from echosphere.files.reader import read_echoes
 from echosphere.files.writer import write_echoes
+from echosphere.profiles.simulator import Simulator
 from tests.support.commands import refusal, run
 
 NAMES = np.array(["<b>x</b>", "=1+1", "歼-10", '"><script>alert(1)</script>'])
@@ -126,6 +127,15 @@ def test_the_sides_may_differ_in_names_and_in_what_they_hold(samples, tmp_path):
     assert "300 echoes of 3 classes" in shown and "400 echoes of 4 classes" in shown
     assert "of 30 tracks" in run(*command, other, "--aspects", "phi", "--tracks", "flight").out
     assert "nothing in it has that name" in refusal(*command, other, "--aspects", "pi")
+
+
+def test_a_test_file_with_another_cell_size_is_resampled(tmp_path):
+    for name, cells in (("train.npz", 128), ("test.npz", 256)):
+        echoes = Simulator(classes=3, cells=128).echoes(900, seed=cells)
+        finer = np.fft.ifft(np.fft.fft(echoes.profiles), cells)
+        np.savez(tmp_path / name, profiles=finer, labels=echoes.labels, cell_metres=48 / cells)
+    shown = run("evaluate", tmp_path / "train.npz", tmp_path / "test.npz", "--no-peers").out
+    assert float(re.search(r"recognizer\s+([\d.]+)%", shown)[1]) > 90
 
 
 def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
