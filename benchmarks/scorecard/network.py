@@ -33,9 +33,10 @@ class _Block(nn.Module):
 
 
 def _convolution(before: int, after: int, kernel: int, stride: int) -> list[nn.Module]:
+    # As an image one pixel high with its channels last, which trains faster on a processor.
     return [
-        nn.Conv1d(before, after, kernel, stride, kernel // 2, bias=False),
-        nn.BatchNorm1d(after),
+        nn.Conv2d(before, after, (1, kernel), (1, stride), (0, kernel // 2), bias=False),
+        nn.BatchNorm2d(after),
     ]
 
 
@@ -45,15 +46,15 @@ def _network(classes: int) -> nn.Module:
         *_convolution(1, first, _KERNEL, 1),
         nn.ReLU(),
         *map(_Block, (first, *_CHANNELS), _CHANNELS, (1, 2, 2, 2)),
-        nn.AdaptiveAvgPool1d(1),
+        nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
         nn.Dropout(0.2),
         nn.Linear(_CHANNELS[-1], classes),
-    )
+    ).to(memory_format=torch.channels_last)
 
 
 def _inputs(features: Array) -> torch.Tensor:
-    return torch.from_numpy(features * np.float32(np.sqrt(features.shape[1])) - 1)[:, None]
+    return torch.from_numpy(features * np.float32(np.sqrt(features.shape[1])) - 1)[:, None, None]
 
 
 def train(profiles: Array, labels: Array) -> dict[str, Array]:
