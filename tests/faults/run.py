@@ -1,4 +1,4 @@
-"""Echoes and updates against workers and Redis that are killed and stalled meanwhile.
+"""Echoes and updates against workers and Redis that are killed, stalled and failed over.
 
 python -m tests.faults.run [--backend redis|cluster|sqlite] [--non-atomic]
 """
@@ -19,8 +19,9 @@ import numpy as np
 from echosphere import Recognizer
 from echosphere.profiles.simulator import Simulator
 from echosphere_client import Client
+from tests.faults import failover
 from tests.faults.checker import Promises, violations
-from tests.faults.traffic import PATIENCE, Traffic
+from tests.faults.traffic import PATIENCE, READER, Traffic
 from tests.support.servers import RedisServer, Served, redis_cluster, wait_until
 
 TAKEOVER_SECONDS = 1.0
@@ -53,18 +54,23 @@ class Size:
     worker_kills: int = 20
     redis_kills: int = 3
     seconds_per_fault: float = 2.0
+    decision_bytes: int = 500_000  # far less than all of them, so only the reader keeps them
 
 
 class Deployment:
-    def __init__(self, stack, folder, backend, prelude):
-        self.nodes = []
+    def __init__(self, stack, folder, backend, size, prelude):
+        self._stack, self._folder, self.nodes = stack, folder, []
         if backend == "redis":
             self.nodes = [stack.enter_context(RedisServer(folder / "redis"))]
         elif backend == "cluster":
             self.nodes = stack.enter_context(redis_cluster(folder))
         self.redis_url = self.nodes[0].url if self.nodes else None
         config = {"takeover_seconds": TAKEOVER_SECONDS, "snapshot_every": 50}
-        config |= {"redis": self.redis_url, "decision_bytes": 1 << 30, "prelude": prelude}
+        config |= {
+            "redis": self.redis_url,
+            "decision_bytes": size.decision_bytes,
+            "prelude": prelude,
+        }
         self.workers = [
             stack.enter_context(Served(folder, **config)) for _ in range(3 if self.nodes else 1)
         ]
@@ -75,6 +81,7 @@ class Deployment:
     def faults(self, size):
         faults = [self.kill_worker] * size.worker_kills + [self.stall_worker]
         faults += [self.kill_redis] * (size.redis_kills if self.nodes else 0)
+        faults += [self.fail_over] * bool(self.nodes)
         return self._chance.sample(faults, len(faults))
 
     def kill_worker(self):
@@ -93,6 +100,10 @@ class Deployment:
         node.kill()
         node.start()
 
+    def fail_over(self):
+        replace = failover.within_cluster if len(self.nodes) > 1 else failover.behind_one_address
+        self.nodes[-1] = replace(self._stack, self._folder / "replica", self.nodes[-1])
+
 
 def _disturb(deployment, traffic, size):
     """Each fault strikes in the middle of a slot, while the slot's share of traffic flows."""
@@ -108,9 +119,7 @@ def _disturb(deployment, traffic, size):
     traffic.share = 1
 
 
-def _audit(client, model, promises):
-    wait_until(lambda: client.describe(model)["backlog"] == 0, every=0.1)
-    decided = [echo for batch in client.decisions(model, idle_seconds=0) for echo in batch.ids]
+def _audit(client, model, promises, decided):
     samples = Recognizer.from_bytes(client.export_model(model)).samples()
     learned = list(zip(samples.tracks.tolist(), samples.versions.tolist(), strict=True))
     letters = [f"dead letter: {letter['reason']}" for letter in client.dead_letters(model)]
@@ -120,16 +129,21 @@ def _audit(client, model, promises):
 def fault_run(folder, backend, size, non_atomic=False):
     """Returns what was promised for each model, and every promise that was broken."""
     with ExitStack() as stack:
-        deployment = Deployment(stack, folder, backend, NON_ATOMIC if non_atomic else "")
+        deployment = Deployment(stack, folder, backend, size, NON_ATOMIC if non_atomic else "")
         urls = [worker.url for worker in deployment.workers]
         client = stack.enter_context(Client(urls[0], patience=PATIENCE))
         for model in deployment.models:
             # Nothing is skipped or evicted, so that each update leaves its sample behind.
             client.create(model, duplicate_radius=0, frame_capacity=512)
+            client.acknowledge(model, READER)
         promises = {model: Promises() for model in deployment.models}
         profiles = np.abs(Simulator(classes=5, cells=64).echoes(5000).profiles)
         traffic = Traffic(promises, profiles, urls, deployment.redis_url)
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(8 + len(promises)) as pool:
+            readers = {
+                model: pool.submit(traffic.read, number, model, size.decision_bytes)
+                for number, model in enumerate(promises)
+            }
             jobs = [pool.submit(traffic.send_with_keys, at, size.echoes // 4) for at in range(3)]
             jobs += [pool.submit(traffic.send_without_keys, size.echoes // 4)]
             jobs += [pool.submit(traffic.teach, at, size.updates // 4) for at in range(4)]
@@ -137,9 +151,13 @@ def fault_run(folder, backend, size, non_atomic=False):
                 _disturb(deployment, traffic, size)
                 for job in jobs:
                     job.result()
+                for model in promises:
+                    wait_until(lambda name=model: not client.describe(name)["backlog"], every=0.1)
             finally:
                 traffic.abandoned = True
-        broken = [each for model in promises for each in _audit(client, model, promises[model])]
+        broken = []
+        for model, reader in readers.items():
+            broken += _audit(client, model, promises[model], reader.result())
         return promises, broken
 
 

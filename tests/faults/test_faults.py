@@ -8,7 +8,14 @@ from redis.crc import key_slot
 from tests.faults.checker import Promises, violations
 from tests.faults.run import MODELS, Size, fault_run
 
-SHORT = Size(echoes=12_000, updates=120, worker_kills=3, redis_kills=1, seconds_per_fault=0.5)
+SHORT = Size(
+    echoes=12_000,
+    updates=120,
+    worker_kills=3,
+    redis_kills=1,
+    seconds_per_fault=0.5,
+    decision_bytes=60_000,
+)
 
 
 @pytest.mark.parametrize("backend", ["sqlite", "redis", "cluster"])

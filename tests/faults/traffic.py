@@ -1,4 +1,4 @@
-"""Producers and teachers that keep going through faults, and note what they were promised."""
+"""Producers, teachers and readers that go on through faults, and note what they are told."""
 
 import json
 import random
@@ -8,13 +8,15 @@ from contextlib import closing
 import numpy as np
 
 from echosphere_client import Client, RedisStream
-from echosphere_client.errors import Unavailable
+from echosphere_client.errors import BacklogFull, Unavailable
 from echosphere_client.keys import Keys, partition_of
 from echosphere_client.redis_link import RedisLink
 from echosphere_client.rest.call import Call, model_path
+from tests.support.servers import wait_until
 
 PATIENCE = 120
 TRACKS_EACH = 12
+READER = "checker"
 
 
 class Traffic:
@@ -65,9 +67,31 @@ class Traffic:
                 try:
                     _send_once(link, model, profiles, tracks[0], ids)
                     self.promises[model].accepted.extend(ids)
+                except BacklogFull:
+                    time.sleep(0.1)
                 except Unavailable:
                     self.promises[model].doubtful.extend(ids)
                     time.sleep(0.1)
+
+    def read(self, number, model, limit):
+        """The ids that a named reader gets. Once, it pauses until it holds the producers up."""
+        batches, paused = {}, False  # by cursor, as one that was not acknowledged comes again
+        while True:
+            last_round, number = self.abandoned, number + 1
+            with self._source(number) as source:
+                if self.share > 0.2 and not paused:
+                    wait_until(lambda: source.readers(model)[0]["lag_bytes"] >= limit, every=0.2)
+                    time.sleep(1)
+                    paused = True
+                until = time.monotonic() + 1
+                with closing(source.decisions(model, reader=READER, idle_seconds=0.5)) as stream:
+                    for batch in stream:
+                        assert batches.setdefault(batch.cursor, batch.ids) == batch.ids
+                        if time.monotonic() > until and not last_round:
+                            break
+            if last_round:
+                assert paused
+                return [echo for ids in batches.values() for echo in ids]
 
     def teach(self, number, total):
         """Three updates in four go by REST, and the rest as labelled echoes on the stream."""

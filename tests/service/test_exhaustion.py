@@ -41,7 +41,7 @@ def test_a_full_disk(tmp_path):
         accepted, message = send_until_full(client)
         assert "disk" in message and "full" in message
         with pytest.raises(StorageFull):
-            client.learn("m", np.tile(PROFILES, (4, 1)) + np.arange(800)[:, None], "c")
+            client.learn("m", np.random.default_rng(1).random((800, 256)) ** 8, "c", range(800))
         assert client.predict("m", PROFILES[0]).version == 1
         server.kill()
         server.start()

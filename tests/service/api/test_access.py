@@ -1,3 +1,5 @@
+import re
+
 import httpx
 import numpy as np
 import pytest
@@ -36,7 +38,7 @@ def test_a_short_key_is_refused_without_being_shown():
 
 def test_every_call_but_the_static_ones_needs_a_key(guarded):
     paths = guarded.get("/openapi.json").json()["paths"]
-    calls = [(method, path.format(name="m")) for path in paths for method in paths[path]]
+    calls = [(method, re.sub(r"{\w+}", "m", path)) for path in paths for method in paths[path]]
     for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": WRITE}):
         open_paths = {
             path
@@ -77,6 +79,10 @@ def test_a_read_key_predicts_and_changes_nothing(guarded):
         ({"Origin": "http://page.test"}, 403),
         ({"Host": "localhost:8000", "Origin": "http://localhost:3000"}, 403),
         ({"Origin": "null"}, 403),
+        # Through a proxy that drops the port.
+        ({"Host": "localhost", "Origin": "https://localhost:8443"}, 200),
+        ({"Host": "localhost", "Origin": "https://page.test:8443"}, 403),
+        ({"Host": "localhost", "Origin": "http://localhost:3", "Sec-Fetch-Site": "same-site"}, 403),
     ],
 )
 def test_a_page_elsewhere_cannot_reach_a_local_server(http, headers, status):

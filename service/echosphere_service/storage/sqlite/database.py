@@ -27,7 +27,7 @@ Found = TypeVar("Found")
 
 # Even a deletion needs room to be written, so a file holds some back for it.
 _RESERVE_BYTES = 8 << 20
-_ROWS_PER_SWEEP = 200
+_ROWS_PER_SWEEP = 500
 
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
@@ -117,6 +117,7 @@ class Database:
             self.run("PRAGMA foreign_keys = OFF")
             try:
                 self._reserve.unlink(missing_ok=True)
+                self._rewind_log()
                 with self.writing():
                     found = self.run("DELETE FROM models WHERE name = ? RETURNING 1", name)
             finally:
@@ -136,9 +137,15 @@ class Database:
                     step = f"SELECT rowid {rows} LIMIT {_ROWS_PER_SWEEP}"
                     rows = f"FROM {table} WHERE rowid IN ({step})"
                 while True:
+                    self._rewind_log()
                     with self.writing():
                         if not self.run(f"DELETE {rows} RETURNING 1"):
                             break
+
+    def _rewind_log(self) -> None:
+        """Let the next write reuse the room that the write-ahead log has, and not ask for more."""
+        with suppress(StorageFull), self.reading():
+            self.run("PRAGMA wal_checkpoint")
 
     def _keep_reserve(self) -> None:
         if shutil.disk_usage(self._path.parent).free > 4 * _RESERVE_BYTES:
