@@ -16,6 +16,7 @@ TABLES = (
     "service",
     "console",
     "cli",
+    "tuning",
     "files",
     "scorecard",
     "svms",

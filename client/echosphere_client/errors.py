@@ -31,6 +31,19 @@ class LimitExceeded(BadInput):
     code, status = "limit_exceeded", 413
 
 
+class SimilarLabel(BadInput):
+    """A new class whose name differs from that of the class `known` only in case or spacing."""
+
+    code = "similar_label"
+
+    def __init__(self, detail: str, row: int | None = None, known: str | None = None) -> None:
+        super().__init__(detail, row)
+        self.known = known
+
+    def body(self) -> dict[str, Any]:
+        return super().body() | {"known": self.known}
+
+
 class Unauthorized(ServiceError):
     """The API key is missing or wrong."""
 
@@ -103,6 +116,8 @@ class StorageFull(Unavailable):
 
 def from_body(body: dict[str, Any]) -> ServiceError:
     """The inverse of `ServiceError.body`."""
+    if body["error"] == SimilarLabel.code:
+        return SimilarLabel(body["cause"], body["row"], body["known"])
     kinds = [ServiceError]
     for kind in kinds:
         if kind.code == body["error"]:

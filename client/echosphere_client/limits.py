@@ -3,7 +3,7 @@
 MAX_MODEL_NAME = 64  # characters
 MAX_TEXT = 128  # characters in an id, a track, a label or an idempotency key
 MAX_ROWS = 100_000  # profiles in one call or stream entry
-MAX_BODY_BYTES = 256 << 20  # a binary body or a model file
+MAX_BODY_BYTES = 256 << 20  # a binary body
 MAX_ENTRY_BYTES = 32 << 20  # one stream entry
 MAX_JSON_BYTES = 64 << 20
 MAX_JSON_VALUES = 4_000_000  # a parsed value takes far more memory than its text

@@ -38,6 +38,8 @@ class Config(BaseSettings):
     recent_bytes: int = Field(default=32 << 20, ge=1 << 16)
     takeover_seconds: float = Field(default=5.0, ge=0.2)
     snapshot_every: int = Field(default=500, ge=1)
+    history_updates: int = Field(default=5_000, ge=1)
+    history_bytes: int = Field(default=64 << 20, ge=1)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @classmethod

@@ -88,9 +88,7 @@ class SourceMetrics:
 
 
 class ModelMetrics:
-    def __init__(
-        self, metrics: Metrics, name: str, version: Callable[[], int], backlog: Callable[[], float]
-    ) -> None:
+    def __init__(self, metrics: Metrics, name: str, version: Callable[[], int]) -> None:
         self.stream = metrics.sources[name, "stream"] = SourceMetrics()
         self.rest = metrics.sources[name, "rest"] = SourceMetrics()
         self.dead_letters = metrics.dead_letters.labels(name)

@@ -12,7 +12,7 @@ import time
 import httpx
 import numpy as np
 
-from echosphere.limits import MAX_CELLS, MAX_CLASSES
+from echosphere.limits import MAX_CELLS, MAX_CLASSES, MAX_MODEL_BYTES
 from echosphere_client import limits
 from tests.support.servers import Served
 
@@ -41,7 +41,9 @@ def _calls():
     announced = BINARY | {"Content-Length": str(over)}
     yield "binary body", f"{body:,}", "m/predict", _zeros(over), announced
     yield "chunked body", f"{body:,}", "m/predict", _zeros(2 * body), BINARY
-    yield "model file", f"{body:,}", "m/import", _zeros(over), announced
+    over = MAX_MODEL_BYTES + (1 << 20)
+    announced = BINARY | {"Content-Length": str(over)}
+    yield "model file", f"{MAX_MODEL_BYTES:,}", "m/import", _zeros(over), announced
     yield "JSON body", f"{text:,}", "m/predict", b" " * (text + 1), {}
     yield (
         "JSON values",

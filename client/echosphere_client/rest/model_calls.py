@@ -1,11 +1,14 @@
 """The calls that ask a model or change it."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from echosphere_client.decisions import Decisions
 from echosphere_client.echoes import Name, Names, gather
+from echosphere_client.errors import BadInput
 from echosphere_client.rest.call import Call, Document, member, model_path, operation
 
 
@@ -53,12 +56,15 @@ class ModelCalls:
         *,
         ids: Names | None = None,
         snr_db: ArrayLike | None = None,
+        times: ArrayLike | None = None,
         top: int = 0,
         min_version: int | None = None,
     ) -> Call[Decisions]:
         """Decide now. Tracks last for this call. `min_version` gives read-your-writes."""
         query = {"layout": "columns", "min_version": min_version}
-        echoes = gather(profiles, aspects=aspects, tracks=tracks, ids=ids, snr_db=snr_db, top=top)
+        echoes = gather(
+            profiles, aspects=aspects, tracks=tracks, ids=ids, snr_db=snr_db, times=times, top=top
+        )
         return Call("POST", model_path(name, "/predict"), Decisions, query).echoes(echoes)
 
     @operation
@@ -70,11 +76,17 @@ class ModelCalls:
         aspects: ArrayLike | None = None,
         tracks: Names | None = None,
         *,
+        insist: bool = False,
         key: str | None = None,
     ) -> Call[Document]:
-        """Learn labelled echoes as one update. The answer holds its `version`."""
+        """Learn labelled echoes as one update. The answer holds its `version`, and `created`.
+
+        A new class that differs from another only in case or spacing needs `insist`.
+        """
         echoes = gather(profiles, labels=labels, aspects=aspects, tracks=tracks)
-        return _update(name, "/learn", key).echoes(echoes)
+        call = _update(name, "/learn", key)
+        call.query["insist"] = insist or None
+        return call.echoes(echoes)
 
     @operation
     def learn_negatives(
@@ -111,11 +123,54 @@ class ModelCalls:
         return _update(name, "/unlearn", key).json({"version": version, "label": label})
 
     @operation
-    def export_model(self, name: str) -> Call[bytes]:
-        """The model file, as `Recognizer.save` writes it."""
-        return Call("GET", model_path(name, "/export"), bytes)
+    def trade(self, name: str, rates: Sequence[float] | None = None) -> Call[Document]:
+        """The share of unknown echoes that each false-reject rate would reject, as `trade`."""
+        query = {"rate": None if rates is None else [float(rate) for rate in rates]}
+        return Call("GET", model_path(name, "/trade"), query=query)
+
+    @operation
+    def configure(self, /, name: str, *, key: str | None = None, **settings: Any) -> Call[Document]:
+        """Change settings as one update, such as `false_reject_rate=0.01`."""
+        return Call[Document]("PATCH", model_path(name)).once(key).json(settings)
+
+    @operation
+    def history(
+        self, name: str, *, limit: int | None = None, before: int | None = None
+    ) -> Call[Document]:
+        """The latest `updates`, newest first, and the `oldest` version that a rollback reaches."""
+        return Call("GET", model_path(name, "/history"), query={"limit": limit, "before": before})
+
+    @operation
+    def rollback(self, name: str, version: int, *, key: str | None = None) -> Call[Document]:
+        """Make the model exactly what it was at `version`, as a new version."""
+        return _update(name, "/rollback", key).json({"version": version})
+
+    @operation
+    def explain(
+        self,
+        name: str,
+        profile: ArrayLike | None = None,
+        aspect: float | None = None,
+        *,
+        id: Name | None = None,
+    ) -> Call[Document]:
+        """Why one profile, or the recent echo with this `id`, gets its decision."""
+        body: Document = {"id": id, "aspect": None if aspect is None else float(aspect)}
+        if profile is not None:
+            if len(rows := gather(profile).profiles) != 1:
+                raise BadInput(f"give one profile to explain, not {len(rows)}")
+            if not np.isfinite(rows).all():
+                raise BadInput("the profile holds NaN or infinity")
+            body["profile"] = rows[0].real.tolist()
+            body["imaginary"] = rows[0].imag.tolist() if np.iscomplexobj(rows) else None
+        return Call[Document]("POST", model_path(name, "/explain")).json(body)
+
+    @operation
+    def export_model(self, name: str, version: int | None = None) -> Call[bytes]:
+        """The model file, as `Recognizer.save` writes it, of the latest or an earlier version."""
+        return Call("GET", model_path(name, "/export"), bytes, {"version": version})
 
     @operation
     def import_model(self, name: str, data: bytes, *, key: str | None = None) -> Call[Document]:
-        """Make or replace a model from a model file. With an earlier export, this rolls back."""
+        """Make or replace a model from a model file."""
         return _update(name, "/import", key).binary(data)

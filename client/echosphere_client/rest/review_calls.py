@@ -9,10 +9,12 @@ from echosphere_client.errors import BadInput
 from echosphere_client.rest.call import Call, Document, model_path, operation
 
 
-def _labels(name: str, kind: str, given: Any, labels: Any, key: str | None) -> Call[Document]:
+def _labels(
+    name: str, kind: str, given: Any, labels: Any, insist: bool, key: str | None
+) -> Call[Document]:
     names = np.asarray(given, object).ravel().tolist()
     each = np.asarray(labels, object).ravel().tolist()
-    body = {kind: names, "labels": each if np.ndim(labels) else each * len(names)}
+    body = {kind: names, "labels": each if np.ndim(labels) else each * len(names), "insist": insist}
     return Call[Document]("POST", model_path(name, "/labels")).once(key).json(body)
 
 
@@ -30,13 +32,18 @@ class ReviewCalls:
         *,
         ids: Names | Name | None = None,
         tracks: Names | Name | None = None,
+        insist: bool = False,
         key: str | None = None,
     ) -> Call[Document]:
-        """Score recent echoes and then learn them. `missing` lists what is no longer kept."""
+        """Score recent echoes and then learn them. `missing` lists what is no longer kept.
+
+        Echoes that had another label are corrected. A new class that differs from another only in
+        case or spacing needs `insist`.
+        """
         if (ids is None) == (tracks is None):
             raise BadInput("give either ids or tracks")
         kind, given = ("ids", ids) if tracks is None else ("tracks", tracks)
-        return _labels(name, kind, given, labels, key)
+        return _labels(name, kind, given, labels, insist, key)
 
     @operation
     def unknowns(self, name: str) -> Call[Document]:
@@ -45,10 +52,16 @@ class ReviewCalls:
 
     @operation
     def enrol(
-        self, name: str, groups: list[str] | str, labels: Names | Name, *, key: str | None = None
+        self,
+        name: str,
+        groups: list[str] | str,
+        labels: Names | Name,
+        *,
+        insist: bool = False,
+        key: str | None = None,
     ) -> Call[Document]:
         """Name groups, each given by its `group` member. A label may be new or known."""
-        return _labels(name, "groups", groups, labels, key)
+        return _labels(name, "groups", groups, labels, insist, key)
 
     @operation
     def undo(
@@ -56,4 +69,12 @@ class ReviewCalls:
     ) -> Call[Document]:
         """Take back the `label` or `enrol` call that made this version, or else the latest."""
         call = Call[Document]("POST", model_path(name, "/labels/undo"))
+        return call.once(key).json({"version": version})
+
+    @operation
+    def redo(
+        self, name: str, version: int | None = None, *, key: str | None = None
+    ) -> Call[Document]:
+        """Make the undone call that made this version stand again, or else the one undone last."""
+        call = Call[Document]("POST", model_path(name, "/labels/redo"))
         return call.once(key).json({"version": version})

@@ -38,7 +38,7 @@ _OPEN_FOLDER = "/console/"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _TAKES_PROFILES = ("/predict", "/learn", "/calibrate", "/echoes")
 # Routes that read their own bodies piece by piece, and limit them.
-_STREAMED: tuple[str, ...] = ()
+_STREAMED = ("/import",)
 _READ_KEY_POSTS = ("predict", "explain", "detect")
 
 # A body may pause for this long, and must keep up this rate between pauses.
@@ -192,9 +192,7 @@ def _check_size(scope: Scope, size: int) -> None:
     if size <= MAX_SMALL_BODY_BYTES:
         return
     tail = scope["path"] if scope["method"] == "POST" else ""
-    if tail.endswith("/import"):
-        what, limit = "a model file", MAX_BODY_BYTES
-    elif not tail.endswith(_TAKES_PROFILES):
+    if not tail.endswith(_TAKES_PROFILES):
         what, limit = "the body of this call", MAX_SMALL_BODY_BYTES
     elif scope["binary"]:
         what, limit = "a binary body", MAX_BODY_BYTES

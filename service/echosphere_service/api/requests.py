@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
-from fastapi import Depends, Header, Path, Request
+from fastapi import Depends, Header, Path, Request, Response
 from pydantic import BaseModel
 from starlette.types import Scope
 
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.errors import BadInput
 from echosphere_client.limits import MAX_TEXT
+from echosphere_service.api.errors import json_response
 from echosphere_service.replication.replica import Repeatable, Replica
 from echosphere_service.review.watch import Watch
 from echosphere_service.runtime.service import Service
@@ -54,6 +55,11 @@ Watched = Annotated[Watch, Depends(_watch)]
 
 async def on_threads(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
     return await asyncio.get_running_loop().run_in_executor(pool, work)
+
+
+async def updated(request: Request, update: Callable[[], dict[str, Any]]) -> Response:
+    """Updates have threads of their own, so that a queue of them holds up nothing else."""
+    return json_response(await on_threads(request.app.state.learning, update))
 
 
 def query_fields(scope: Scope) -> Fields:

@@ -58,6 +58,7 @@ class Decided(BaseModel):
 
 class Accepted(BaseModel):
     ids: list[str | int] = Field(description="Each echo's id, in the order sent.")
+    created: list[str | int] = Field(default=[], description="With labels: the new classes.")
 
 
 class Letters(BaseModel):

@@ -16,6 +16,7 @@ from echosphere_service.cli.offline.train import train
 from echosphere_service.cli.online import models
 from echosphere_service.cli.online.compare import compare
 from echosphere_service.cli.online.demo import demo
+from echosphere_service.cli.online.explain import explain
 from echosphere_service.cli.online.replay import replay
 from echosphere_service.cli.online.serve import serve
 from echosphere_service.cli.terminal import printable
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, simulate, inspect, evaluate, train, predict, compare, serve, replay):
+for command in (demo, simulate, inspect, evaluate, train, predict, explain, compare, serve, replay):
     app.command()(command)
 app.add_typer(models.app, name="models")
 

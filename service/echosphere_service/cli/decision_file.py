@@ -2,8 +2,7 @@
 
 import io
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,9 +13,9 @@ from echosphere.arrays import Array
 from echosphere.files.batch import Batch
 from echosphere.files.csv_writer import CsvWriter
 from echosphere.output import replacing
+from echosphere_service.cli.decision_tally import Tally
 
 _NUMBERS = ("score", "p_value", "aspect", "snr_db")
-_MOST_CLASSES_COUNTED = 8
 
 
 class Sheet:
@@ -58,10 +57,10 @@ def _blank(name: str, rows: int) -> Array:
 class DecisionFile:
     """Writes finished sheets, and counts what they say."""
 
-    def __init__(self, stream: TextIO, with_errors: bool) -> None:
+    def __init__(self, stream: TextIO, with_errors: bool, tally: Tally) -> None:
         self._writer, self._with_errors = CsvWriter(stream), with_errors
-        self._named: Counter[object] = Counter()
-        self.rows = self._faults = self._labelled = self._right = 0
+        self._tally = tally
+        self.rows = self._faults = 0
 
     def write(self, sheet: Sheet) -> None:
         echoes, decided = sheet.echoes, sheet.columns
@@ -81,31 +80,21 @@ class DecisionFile:
 
         self.rows += len(echoes)
         self._faults += len(sheet.faults)
-        self._named.update(label.tolist())
-        if echoes.labels is not None:
-            pairs = Counter(zip(echoes.labels.tolist(), decided["nearest"].tolist(), strict=True))
-            for (truth, nearest), count in pairs.items():
-                self._labelled += count * (truth != "")
-                self._right += count * (str(truth) == str(nearest))
+        usable = np.delete(np.arange(len(echoes)), list(sheet.faults))
+        truth = None if echoes.labels is None else echoes.labels[usable]
+        self._tally.add(decided["nearest"][usable], decided["rejected"][usable], truth)
 
     def summary(self) -> dict[str, str]:
-        rejected = self._named[None] - self._faults
-        named = [(name, n) for name, n in self._named.most_common() if name is not None]
-        more = ", ..." * (len(named) > _MOST_CLASSES_COUNTED)
-        shown = ", ".join(f"{name} {n:,}" for name, n in named[:_MOST_CLASSES_COUNTED])
-        facts = {
-            "named": shown + more or "none",
-            "rejected": f"{rejected:,} ({rejected / self.rows:.1%})",
-        }
-        if self._labelled:
-            facts["accuracy"] = f"{self._right / self._labelled:.1%} nearest to their own label"
+        facts = self._tally.facts()
         if self._faults:
             facts["unusable"] = f"{self._faults:,}; the error column says why"
         return facts
 
 
 @contextmanager
-def decision_file(out: Path | None, with_errors: bool) -> Iterator[DecisionFile]:
+def decision_file(
+    out: Path | None, with_errors: bool, classes: Iterable[object] | None, learning: bool = False
+) -> Iterator[DecisionFile]:
     """Write to standard output, or to a file that appears only when it is complete."""
     with ExitStack() as files:
         stream = sys.stdout
@@ -115,4 +104,4 @@ def decision_file(out: Path | None, with_errors: bool) -> Iterator[DecisionFile]
             stream = files.enter_context(draft.open("w", encoding="utf-8-sig", newline=""))
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")
-        yield DecisionFile(stream, with_errors)
+        yield DecisionFile(stream, with_errors, Tally(classes, learning))

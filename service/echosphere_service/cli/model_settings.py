@@ -1,6 +1,6 @@
 """A model's settings as options."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,17 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any other setting. May be repeated."),
 ]
+Insist = Annotated[
+    bool,
+    typer.Option(
+        "--insist", help="Make a new class even if it differs from another only in case or spacing."
+    ),
+]
+
+
+def changes_from(assignments: list[str]) -> dict[str, Any]:
+    """Only the settings that are named, with their proper types."""
+    return settings_from(assignments).model_dump(exclude_unset=True)
 
 
 def settings_from(assignments: list[str] | None, **named: float | None) -> "Settings":
@@ -28,6 +39,6 @@ def settings_from(assignments: list[str] | None, **named: float | None) -> "Sett
         name = name.replace("-", "_")
         if not equals or name not in Settings.model_fields:
             names = ", ".join(Settings.model_fields)
-            raise InputError(f"--set {assignment}: write NAME=VALUE, with one of {names}")
+            raise InputError(f"{assignment}: write NAME=VALUE, with one of {names}")
         given[name] = value
     return Settings.checked(given)

@@ -34,9 +34,10 @@ class Running:
             ),
         }
         turns = {role: worker.turn for role, worker in self._workers.items()}
+        turns |= {"follower": replica.follow, "snapshots": replica.take_snapshots}
         self.threads = [
             Repeating(f"{role} of {replica.name}", turn, replica.closed)
-            for role, turn in (turns | {"follower": replica.follow}).items()
+            for role, turn in turns.items()
         ]
         for thread in self.threads:
             thread.start()

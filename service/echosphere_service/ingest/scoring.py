@@ -46,10 +46,11 @@ class Scoring:
                         replica, recognizer, good.echoes, decisions, "stream", times, good.made_ids
                     )
                 )
-        if not replica.storage.commit(replica.stored, commit):
-            return False
-        for served in batches:
-            announce(served, max(0.0, time.time() - first), self._observers)
+        with replica.announcing:
+            if not replica.storage.commit(replica.stored, commit):
+                return False
+            for served in batches:
+                announce(served, max(0.0, time.time() - first), self._observers)
         assigned.tracks.adopt(commit)
         assigned.clock = clock
         count_letters(replica, commit)

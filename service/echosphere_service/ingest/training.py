@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from echosphere import Recognizer
-from echosphere.errors import InputError
+from echosphere.errors import InputError, SimilarLabelError
 from echosphere.recognition.learning.update import Update
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.errors import BadInput
@@ -20,12 +20,14 @@ from echosphere_service.ingest.dead_letters import count_letters, row_letters
 from echosphere_service.ingest.worker import Assignment
 from echosphere_service.replication.replica import Draft, Replica
 from echosphere_service.storage.streams import Entry
+from echosphere_service.wire.answers import refusal_of
 
 
-def plan_training(echoes: Echoes, recognizer: Recognizer) -> Update:
+def plan_training(echoes: Echoes, recognizer: Recognizer, insist: bool = False) -> Update:
     if echoes.negative:
         return recognizer.plan_negatives(echoes.profiles)
-    return recognizer.plan_learn(echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks)
+    given = echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks
+    return recognizer.plan_learn(*given, insist=insist)
 
 
 def labels_of(echoes: Echoes) -> list[str | int]:
@@ -44,6 +46,16 @@ def faults_in(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
         found = recognizer.find_faults(labelled.profiles, labels=labelled.labels)
         faults |= {rows[row]: cause for row, cause in found.items()}
     return faults
+
+
+def new_classes(recognizer: Recognizer, echoes: Echoes) -> list[str | int]:
+    """The classes that the labels among these echoes would create. Raises as learning would."""
+    if not (rows := _labelled(echoes)):
+        return []
+    try:
+        return recognizer.new_classes([label for label in echoes.labels or () if label is not None])
+    except InputError as error:
+        raise refusal_of(error, None if error.row is None else rows[error.row]) from None
 
 
 def _labelled(echoes: Echoes) -> list[int]:
@@ -80,9 +92,14 @@ def learn_entries(replica: Replica, assigned: Assignment, entries: list[Entry]) 
 def _learn(draft: Draft, echoes: Echoes) -> None:
     """The model may have changed since these were checked, or they may clash with each other."""
     try:
-        draft.add(partial(plan_training, echoes))
+        draft.add(partial(plan_training, echoes), source="stream")
     except (InputError, BadInput) as error:
         faults = faults_in(draft.recognizer, echoes)
+        if isinstance(error, SimilarLabelError) and error.row is not None:
+            labels = list(map(str, labels_of(echoes)))
+            faults |= {
+                row: error.cause for row, own in enumerate(labels) if own == labels[error.row]
+            }
         if not faults and len(echoes) > 1:
             rows, half = range(len(echoes)), len(echoes) // 2
             parts: list[Sequence[int]] = [rows[:half], rows[half:]]

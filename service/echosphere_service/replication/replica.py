@@ -1,21 +1,25 @@
 """One process's copy of a model: it follows the update log, and writes to it."""
 
 import logging
-import math
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
 from echosphere import Recognizer
-from echosphere.errors import ModelFileError
 from echosphere.recognition.learning.update import Update
-from echosphere_client.errors import Conflict, Misconfigured, ModelNotFound, Unavailable
+from echosphere_client.errors import (
+    Conflict,
+    Misconfigured,
+    StorageFull,
+    Unavailable,
+)
 from echosphere_service.metrics import Metrics, ModelMetrics
+from echosphere_service.replication import history
+from echosphere_service.replication.archive import UPDATES_PER_READ, Archive, Retention, size_of
 from echosphere_service.storage.interface import Commit, Storage
 from echosphere_service.storage.models import StoredModel
 
@@ -24,10 +28,9 @@ log = logging.getLogger(__name__)
 Plan = Callable[[Recognizer], Update]
 Outcome = TypeVar("Outcome")
 
-_UPDATES_PER_READ = 64
 _FOLLOW_SECONDS = 0.25
 _TURN_SECONDS = 60
-_LEAST_LOG_BYTES = 4 << 20
+_LONGEST_SNAPSHOT_PAUSE = 30
 
 
 class Repeatable(NamedTuple):
@@ -40,55 +43,64 @@ class Repeatable(NamedTuple):
 class Draft:
     """Updates on a private copy of a model, and the commit that would make them real."""
 
-    def __init__(self, recognizer: Recognizer) -> None:
+    def __init__(self, recognizer: Recognizer, archive: Archive) -> None:
         self.recognizer = recognizer.copy()
         self.commit = Commit(version=recognizer.version)
+        self.maybe_stored = False
+        self._archive = archive
 
-    def add(self, plan: Plan) -> dict[str, Any]:
+    def add(self, plan: Plan, **about: Any) -> dict[str, Any]:
+        """Make one update, and return its effect. `about` adds to that, here and in the history."""
         update = plan(self.recognizer)
         self.recognizer.apply(update)
-        self.commit.updates.append(update.to_bytes())
-        return {**update.summary, "version": update.version}
+        effect = {**update.summary, **about, "version": update.version}
+        self.commit.updates.append(self._archive.entry_for(update))
+        self.commit.history.append(history.entry(effect))
+        return effect
+
+
+Step = Callable[[Draft], dict[str, Any]]
 
 
 class Replica:
     """`recognizer` is replaced whole and never changed, so a reader needs no lock."""
 
     def __init__(
-        self, storage: Storage, stored: StoredModel, metrics: Metrics, snapshot_every: int
+        self, storage: Storage, stored: StoredModel, metrics: Metrics, retention: Retention
     ) -> None:
         self.storage = storage
         self.stored = stored
         self.name = stored.name
         self.closed = threading.Event()
-        self._snapshot_every = snapshot_every
+        self._archive = Archive(storage, stored, retention)
+        # Held from the commit of a batch until its observers have seen it.
+        self.announcing = threading.Lock()
         self._writer = secrets.token_hex(8)
         # Plans take turns under one lock, and the version moves under another, so that a long
         # plan here does not keep out what other processes write meanwhile.
         self._planning = threading.Lock()
         self._lock = threading.Lock()
-        self._wrote = False
+        self._snapshot_pause = _FOLLOW_SECONDS
+        self._wrote = True  # the last process may have died before its snapshot
         self._load()
         self.catch_up()
-        self.metrics = ModelMetrics(
-            metrics, self.name, lambda: self.recognizer.version, self._backlog_or_nan
-        )
+        self.metrics = ModelMetrics(metrics, self.name, lambda: self.recognizer.version)
 
     def backlog(self) -> int:
         return self.storage.queues.backlog(self.stored)
 
-    def _backlog_or_nan(self) -> float:
-        try:
-            return self.backlog()
-        except Unavailable:
-            return math.nan
-
     def record(self) -> StoredModel:
         """The model's record as it is now."""
-        record = self.storage.models.find(self.name)
-        if record is None or record.incarnation != self.stored.incarnation:
-            raise ModelNotFound.named(self.name)
-        return record
+        return self._archive.record()
+
+    def oldest_version(self) -> int:
+        """How far a rollback can reach."""
+        return self.record().snapshots[0].version
+
+    def model_at(self, version: int) -> Recognizer:
+        """The model as it was at a version. Raises `Conflict` if that is outside the window."""
+        at_hand = {model.version: model for model in (self.catch_up(), self._previous)}
+        return at_hand[version] if version in at_hand else self._archive.model_at(version)
 
     def catch_up(self) -> Recognizer:
         """The model with every update that has been acknowledged so far."""
@@ -99,7 +111,7 @@ class Replica:
                     log.warning("storage has lost updates", extra={"model": self.name})
                     self._load()
                 while (at := self.recognizer.version) < version:
-                    self._apply(self.storage.models.updates(self.stored, at, _UPDATES_PER_READ))
+                    self._apply(self.storage.models.updates(self.stored, at, UPDATES_PER_READ))
                     if self.recognizer.version == at:  # the next update is behind a snapshot
                         self._load()
                     if self.recognizer.version <= at:
@@ -107,68 +119,51 @@ class Replica:
         return self.recognizer
 
     def follow(self) -> None:
-        """One turn of the thread that applies other processes' updates and takes snapshots."""
+        """One turn of the thread that applies other processes' updates."""
         version = self.recognizer.version
         updates = self.storage.models.updates(
-            self.stored, version, _UPDATES_PER_READ, _FOLLOW_SECONDS
+            self.stored, version, UPDATES_PER_READ, _FOLLOW_SECONDS
         )
         if updates:
             with self._lock:
                 self._apply(updates)
         if not updates or updates[-1][0] > self.recognizer.version:
             self.catch_up()
-        if self._wrote:
-            self._snapshot_if_due()
 
-    @contextmanager
-    def _decoding(self) -> Iterator[None]:
+    def take_snapshots(self) -> None:
+        """One turn of their thread, which goes on failing until a snapshot that is due is stored.
+
+        Only a process that has written looks, so that followers do not all take one at once.
+        """
+        if self.closed.wait(self._snapshot_pause) or not self._wrote:
+            return
+        with self._lock:
+            recognizer, logged, self._wrote = self.recognizer, self._logged, False
+        started, self._snapshot_pause = time.monotonic(), _FOLLOW_SECONDS
         try:
-            yield
-        except ModelFileError as error:
-            raise Misconfigured(f"model {self.name!r} cannot be read: {error}") from error
+            self._archive.save_if_due(recognizer, logged, self.closed)
+        except Unavailable as error:
+            # An attempt fills storage for as long as it lasts, so leave it free most of the time.
+            self._wrote, took = True, time.monotonic() - started
+            self._snapshot_pause += min(5 * took, _LONGEST_SNAPSHOT_PAUSE)
+            if not self.closed.is_set():
+                cause = f"model {self.name!r} cannot be snapshotted, so its log grows: {error}"
+                raise Unavailable(cause) from error
 
     def _load(self) -> None:
-        data = self.storage.models.snapshot(self.stored)
-        with self._decoding():
-            if data is None:
-                self.recognizer = Recognizer(**orjson.loads(self.stored.settings))
-            else:
-                self.recognizer = Recognizer.from_bytes(data)
-        self._snapshot_bytes = len(data or b"")
-        self._log_bytes: dict[int, int] = {}  # of each version since the snapshot
+        snapshot = self.record().snapshots[-1]
+        self._previous = self.recognizer = self._archive.load(snapshot)
+        self._logged = snapshot.logged
 
     def _apply(self, updates: list[tuple[int, bytes]]) -> None:
-        for version, data in updates:
+        for version, entry in updates:
             if version == self.recognizer.version + 1:
-                following = self.recognizer.copy()
-                with self._decoding():
-                    following.apply(Update.from_bytes(data))
-                self._adopt(following, [data])
+                self._adopt(self._archive.after(self.recognizer, entry), [entry])
 
-    def _adopt(self, recognizer: Recognizer, updates: list[bytes]) -> None:
-        self._log_bytes.update(enumerate(map(len, updates), self.recognizer.version + 1))
-        self.recognizer = recognizer
-        if len(self._log_bytes) > 2 * self._snapshot_every:
-            del self._log_bytes[next(iter(self._log_bytes))]
-
-    def _snapshot_due(self, since: int) -> bool:
-        sizes = [size for version, size in self._log_bytes.copy().items() if version > since]
-        longer = sum(sizes) > max(_LEAST_LOG_BYTES, self._snapshot_bytes)
-        return longer or len(sizes) >= self._snapshot_every
-
-    def _snapshot_if_due(self) -> None:
-        """Only a process that has written looks, so that followers do not all take one at once."""
-        self._wrote = False
-        if not self._snapshot_due(0):
-            return
-        since = self.record().snapshot_version
-        if self._snapshot_due(since):
-            recognizer = self.recognizer
-            data, since = recognizer.to_bytes(), recognizer.version
-            self.storage.models.save_snapshot(self.stored, since, data)
-            self._snapshot_bytes = len(data)
-        with self._lock:
-            self._log_bytes = {at: size for at, size in self._log_bytes.items() if at > since}
+    def _adopt(self, recognizer: Recognizer, entries: list[bytes]) -> None:
+        self._logged += sum(map(size_of, entries))
+        # An undo most often wants the version before, which shares nearly all of its memory.
+        self._previous, self.recognizer = self.recognizer, recognizer
 
     def update(
         self, plan: Plan, repeatable: Repeatable | None = None, origin: str = ""
@@ -178,18 +173,15 @@ class Replica:
 
     def transact(
         self,
-        step: Callable[[Draft], dict[str, Any]],
+        step: Step,
         repeatable: Repeatable | None = None,
         origin: str = "",
     ) -> dict[str, Any]:
         """Commit what `step` adds to a draft, and return its answer. It may run more than once."""
 
         def attempt(draft: Draft) -> dict[str, Any] | None:
-            if repeatable and (receipt := self.storage.models.receipt(self.stored, repeatable.key)):
-                digest, first_answer = orjson.loads(receipt)
-                if digest != repeatable.digest:
-                    raise Conflict("this idempotency key was already used for another update")
-                return dict(first_answer)
+            if (first_answer := self._answered(repeatable)) is not None:
+                return first_answer
             answer = step(draft)
             if not draft.commit.updates and not draft.commit.notes:
                 return answer
@@ -200,14 +192,34 @@ class Replica:
 
         return self.write(attempt)
 
+    def prepared(
+        self, prepare: Callable[[], Step], repeatable: Repeatable | None = None, origin: str = ""
+    ) -> dict[str, Any]:
+        """`transact` for a step that takes long to make. Other updates go on meanwhile."""
+        return self._answered(repeatable) or self.transact(prepare(), repeatable, origin)
+
+    def _answered(self, repeatable: Repeatable | None) -> dict[str, Any] | None:
+        if not repeatable or not (
+            receipt := self.storage.models.receipt(self.stored, repeatable.key)
+        ):
+            return None
+        digest, first_answer = orjson.loads(receipt)
+        if digest != repeatable.digest:
+            raise Conflict("this idempotency key was already used for another update")
+        return dict(first_answer)
+
     def write(self, attempt: Callable[[Draft], Outcome | None]) -> Outcome:
         """Run `attempt` on the latest version until it returns other than None: a lost race."""
         with self._planning:
             deadline = time.monotonic() + _TURN_SECONDS
             while True:
-                draft, started = Draft(self.catch_up()), time.monotonic()
-                if (outcome := attempt(draft)) is not None:
-                    return outcome
+                draft, started = Draft(self.catch_up(), self._archive), time.monotonic()
+                try:
+                    if (outcome := attempt(draft)) is not None:
+                        return outcome
+                finally:
+                    if not draft.maybe_stored:
+                        self._archive.discard(draft.commit.updates)
                 # Without a reservation, a long plan would always lose to others' short ones.
                 seconds = 0.1 + 3 * (time.monotonic() - started)
                 while not self.storage.models.reserve(self.stored, self._writer, seconds):
@@ -219,7 +231,13 @@ class Replica:
         """Within `write`: commit a draft and, unless the fence refuses it, serve from it."""
         draft.commit.writer = self._writer
         with self._lock:
-            if not self.storage.commit(self.stored, draft.commit):
+            draft.maybe_stored = True  # in an outage, a commit that fails may have been applied
+            try:
+                draft.maybe_stored = self.storage.commit(self.stored, draft.commit)
+            except StorageFull:
+                draft.maybe_stored = self.record().version != draft.commit.version
+                raise
+            if not draft.maybe_stored:
                 return False
             if draft.commit.updates:
                 self._wrote = True

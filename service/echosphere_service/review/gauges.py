@@ -6,8 +6,7 @@ from contextlib import suppress
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from echosphere_client.errors import ModelNotFound, Unavailable
-from echosphere_service.review.notes import running_score
+from echosphere_client.errors import ModelNotFound
 from echosphere_service.review.watch import Watch, Watches
 from echosphere_service.runtime.service import Service
 
@@ -29,19 +28,17 @@ class Gauges(Collector):
             GaugeMetricFamily(f"echosphere_{name}", meaning, labels=["model"])
             for name, meaning in _GAUGES.items()
         ]
-        # One outage is enough to wait for. The other metrics must still get out.
-        with suppress(Unavailable):
-            for replica in self._service.replicas():
-                with suppress(ModelNotFound):
-                    values = _values(self._watches.of(replica))
-                    for family, value in zip(families, values, strict=True):
-                        if value is not None:
-                            family.add_metric([replica.name], value)
+        for replica in self._service.replicas():
+            with suppress(ModelNotFound):
+                values = _values(self._watches.of(replica))
+                for family, value in zip(families, values, strict=True):
+                    if value is not None:
+                        family.add_metric([replica.name], value)
         yield from families
 
 
 def _values(watch: Watch) -> list[float | None]:
     drift = watch.drift()
-    accuracy = running_score(watch.standing(watch.replica.recognizer))["accuracy"]
+    accuracy = watch.labels.summary(watch.replica.recognizer)["score"]["accuracy"]
     drifting = float(drift.state in ("high", "low"))
     return [drifting, drift.rejection_rate, drift.lowest, drift.highest, accuracy]

@@ -3,15 +3,18 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from echosphere.container import unpack
 from echosphere_client.cursors import Cursor, Record
 from echosphere_service.replication.replica import Replica
 from echosphere_service.review import kept
 from echosphere_service.review.kept import NOTHING_KEPT, Kept
+from echosphere_service.review.passed import Passed
 from echosphere_service.storage.streams import RECENT
 
 Contents = TypeVar("Contents")
@@ -21,15 +24,15 @@ _RECORDS_PER_READ = 32
 _GROWTH = 1.25
 
 
-class _Mirror(ABC, Generic[Contents]):
+class Mirror(ABC, Generic[Contents]):
     def __init__(self, replica: Replica, journal: str, keep: int) -> None:
         self._replica, self._journal, self._keep = replica, journal, keep
         self._cursor: Cursor | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._clear()
 
     def read(self) -> Contents:
-        """All that storage holds now. What was returned before stays as it was."""
+        """All that storage holds now."""
         storage, model = self._replica.storage, self._replica.stored
         with self._lock:
             end = storage.journals.end(model, self._journal)
@@ -44,6 +47,12 @@ class _Mirror(ABC, Generic[Contents]):
                     self._add(record, record.cursor.offset - self._keep)
                 self._cursor = records[-1].cursor if records else end
             return self._contents()
+
+    @contextmanager
+    def held(self) -> Iterator[Contents]:
+        """The same, and no other thread reads on until the block ends."""
+        with self._lock:
+            yield self.read()
 
     def release(self) -> None:
         with self._lock:
@@ -61,7 +70,7 @@ class _Mirror(ABC, Generic[Contents]):
     def _contents(self) -> Contents: ...
 
 
-class Items(_Mirror[list[Item]]):
+class Items(Mirror[list[Item]]):
     """Each record as one item, oldest first."""
 
     def __init__(
@@ -85,22 +94,38 @@ class Items(_Mirror[list[Item]]):
         return list(self._items)
 
 
-class RecentEchoes(_Mirror[Kept]):
-    """The store of recent echoes as one table. Rows are only ever written past its end."""
+class RecentEchoes(Mirror[Kept]):
+    """The store of recent echoes as one table.
+
+    Rows are only ever written past its end, so what was returned before stays as it was.
+    """
 
     def __init__(self, replica: Replica, keep: int) -> None:
         super().__init__(replica, RECENT, keep)
 
+    def with_passed(self) -> tuple[Kept, list[Passed]]:
+        with self.held() as echoes:
+            return echoes, [part for _, part in self._passed]
+
     def _clear(self) -> None:
         self._room, self._start, self._end = NOTHING_KEPT, 0, 0
         self._records: deque[tuple[int, int]] = deque()  # where each ends, and its echoes
+        self._passed: deque[tuple[int, Passed]] = deque()
 
     def _add(self, record: Record, oldest: int) -> None:
-        new = kept.decode(record)
-        if new.profiles.shape[1:] != self._room.profiles.shape[1:]:
-            self._clear()  # an import has changed the number of cells
         while self._records and self._records[0][0] < oldest:
             self._start += self._records.popleft()[1]
+        while self._passed and self._passed[0][0] < oldest:
+            self._passed.popleft()
+        header, arrays = unpack(record.data)
+        if "passed" in header:
+            self._passed.append((record.cursor.offset, Passed(**arrays)))
+            return
+        new = kept.decode(header, arrays, record.cursor.offset)
+        if new.profiles.shape[1:] != self._room.profiles.shape[1:]:
+            # An import has changed the number of cells.
+            self._room, self._start, self._end = NOTHING_KEPT, 0, 0
+            self._records.clear()
         if self._end + new.size > self._room.size:
             held = self._contents()
             rows = int(_GROWTH * (held.size + new.size))
@@ -112,8 +137,8 @@ class RecentEchoes(_Mirror[Kept]):
         self._records.append((record.cursor.offset, new.size))
 
     def _write(self, rows: Kept) -> None:
-        place = self._room.take(slice(self._end, self._end + rows.size))
-        for column, values in zip(list(place), list(rows), strict=True):
+        place: list[Any] = list(self._room.take(slice(self._end, self._end + rows.size)))
+        for column, values in zip(place, list(rows), strict=True):
             column[:] = values
         self._end += rows.size
 

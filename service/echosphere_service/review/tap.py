@@ -8,8 +8,9 @@ import numpy as np
 
 from echosphere_service.replication.replica import Replica
 from echosphere_service.replication.served import Served
-from echosphere_service.review import activity
+from echosphere_service.review import activity, passed
 from echosphere_service.review.kept import KeptBatch, bytes_per_echo, columns_of, encode
+from echosphere_service.review.passed import PassedBatch
 from echosphere_service.storage.streams import ACTIVITY, RECENT
 
 # At full load one process takes this long to fill the store.
@@ -18,6 +19,7 @@ _FILL_SECONDS = 64
 _ALLOWANCE_SHARE = 1 / 8
 # Hundreds of single echoes take milliseconds to encode, so the stream gets turns in between.
 _LEAST_STEP, _MOST_STEPS, _PAUSE_SECONDS = 64, 8, 0.0005
+_NO_ROWS = np.empty(0, np.int64)
 
 
 class Tap:
@@ -28,6 +30,8 @@ class Tap:
         self._full = self._allowance = _ALLOWANCE_SHARE * store_bytes
         self._refilled = time.monotonic()
         self._pending: list[KeptBatch] = []
+        self._passed: list[PassedBatch] = []
+        self._unstored: list[bytes] = []
         self._counts: dict[str, activity.Count] = {}
         self._noting, self._storing = threading.Lock(), threading.Lock()
         self._rng = np.random.default_rng()
@@ -42,18 +46,22 @@ class Tap:
             tally.echoes += count
             tally.rejected += int(np.count_nonzero(decisions.rejected))
             tally.batches[streamed] += 1
-            if not (kept := self._allowed(count, bytes_per_echo(cells))):
-                return
-            decided = columns_of(decisions)
-            if kept < count:
+            kept, now, rows = self._allowed(count, bytes_per_echo(cells)), time.time(), _NO_ROWS
+            tally.kept += kept
+            if 0 < kept < count:
                 # At random, as a fixed stride could miss one of several tracks that take turns.
                 rows = np.sort(self._rng.choice(count, kept, replace=False, shuffle=False))
+            ids = None if served.made_ids else echoes.ids
+            if kept < count and (ids or echoes.tracks):
+                self._passed.append(PassedBatch(now, ids, echoes.tracks, served.times, rows))
+            if not kept:
+                return
+            columns = served.times, *columns_of(decisions)
+            if kept < count:
                 echoes = echoes.take(rows.tolist())
-                decided = tuple(None if column is None else column[rows] for column in decided)
-            self._pending.append(
-                KeptBatch(time.time(), streamed, decisions.classes, echoes, decided)
-            )
-            tally.kept += kept
+                columns = tuple(None if column is None else column[rows] for column in columns)
+            about = streamed, decisions.classes, decisions.version
+            self._pending.append(KeptBatch(now, *about, echoes, columns[0], columns[1:]))
 
     def _allowed(self, count: int, size: int) -> int:
         now = time.monotonic()
@@ -65,18 +73,25 @@ class Tap:
         return kept
 
     def store_echoes(self) -> None:
-        """Once this returns, all that was noted before is in storage, or lost in an outage."""
+        """Once this returns, all that was noted before is in storage. An outage holds it back."""
         with self._storing:
             with self._noting:
                 pending, self._pending = self._pending, []
-            records, step = [], max(_LEAST_STEP, len(pending) // _MOST_STEPS + 1)
+                thinned, self._passed = self._passed, []
+            records, step = self._unstored, max(_LEAST_STEP, len(pending) // _MOST_STEPS + 1)
             while pending:
                 records += [encode(list(alike)) for _, alike in groupby(pending[:step], _kind)]
                 del pending[:step]
                 if pending:
                     time.sleep(_PAUSE_SECONDS)
+            # These come last, so that they are trimmed after any echo that they make out of date.
+            records += [passed.encode(thinned)] if thinned else []
+            # What would be trimmed at once need not be held.
+            while sum(map(len, records[1:])) > 2 * self._store_bytes:
+                del records[0]
             if records:
                 self._append(RECENT, records, self._store_bytes)
+                records.clear()
 
     def store_counts(self, moment: float) -> None:
         with self._noting:

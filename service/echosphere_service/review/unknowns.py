@@ -5,17 +5,17 @@ import sys
 import threading
 import time
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from echosphere import Recognizer
-from echosphere.arrays import Bools, Int64s
+from echosphere.arrays import Int64s
 from echosphere.enrolment.groups import group_unknowns, in_rejected_track
 from echosphere_client.errors import BadInput
 from echosphere_service.review.drawing import most_common, outline
 from echosphere_service.review.kept import Kept
-from echosphere_service.review.notes import Note, learned
 
 MAX_GROUPS = 12
 _CANDIDATES = 4_000
@@ -27,7 +27,7 @@ _PACE = 50
 
 
 class Offers:
-    """The latest offer, kept until the echoes, the label records or the model change."""
+    """The latest offer, kept until the echoes or the model change."""
 
     def __init__(self, incarnation: int) -> None:
         self._incarnation = incarnation
@@ -38,17 +38,21 @@ class Offers:
         self._offer: dict[str, Any] = {}
 
     def make(
-        self, recognizer: Recognizer, echoes: Kept, records: list[Note], paced: bool
+        self,
+        recognizer: Recognizer,
+        echoes: Kept,
+        labelled: Callable[[Kept], list[bool]],
+        enrolments: list[int],
+        paced: bool,
     ) -> dict[str, Any]:
         """A paced offer may lag behind the echoes and the model, but never behind an enrolment."""
-        basis = recognizer.version, len(records), *echoes.serials[-1:]
-        enrolments = [record.version for record in records if record.kind == "groups"]
+        basis = recognizer.version, *echoes.serials[-1:]
         with self._lock:
             resting = paced and time.monotonic() < self._due
             if enrolments != self._enrolments or not (resting or basis == self._basis):
                 # The first clustering also pays for importing scikit-learn, which is no guide.
                 started, typical = time.thread_time(), "sklearn" in sys.modules
-                groups = _groups(recognizer, echoes, learned(echoes, records))
+                groups = _groups(recognizer, echoes, labelled)
                 shown = [_described(echoes.take(g), self._incarnation) for g in groups[:MAX_GROUPS]]
                 self._offer = {
                     "version": recognizer.version,
@@ -61,12 +65,17 @@ class Offers:
             return self._offer
 
 
-def _groups(recognizer: Recognizer, echoes: Kept, taken: Bools) -> list[Int64s]:
+def _groups(
+    recognizer: Recognizer, echoes: Kept, labelled: Callable[[Kept], list[bool]]
+) -> list[Int64s]:
     if not echoes.size or recognizer.cells not in (None, echoes.profiles.shape[1]):
         return []
     runs = echoes.runs(recognizer.settings.track_idle_seconds)
     doubtful = in_rejected_track(runs, echoes.rejected, _CANDIDATE_SHARE)
-    rows = np.flatnonzero(doubtful & ~taken)[-_CANDIDATES:]
+    rows = np.flatnonzero(doubtful)
+    # The profiles are not needed to say which are labelled, and would be most of the copy.
+    rows = rows[~np.array(labelled(echoes._replace(profiles=echoes.serials).take(rows)), bool)]
+    rows = rows[-_CANDIDATES:]
     found = group_unknowns(recognizer, echoes.profiles[rows].astype(np.float32), runs[rows])
     return [rows[members] for members in found]
 

@@ -3,24 +3,24 @@
 import time
 from contextlib import suppress
 
-from echosphere import Recognizer
 from echosphere_client.errors import ModelNotFound
 from echosphere_service.repeating import Repeating
 from echosphere_service.replication.replica import Replica
 from echosphere_service.replication.served import Served
-from echosphere_service.review import activity, notes
+from echosphere_service.review import activity
 from echosphere_service.review.activity import TICK_SECONDS
 from echosphere_service.review.drift import Drift, assess
 from echosphere_service.review.kept import Kept
+from echosphere_service.review.labels.book import LabelBook
 from echosphere_service.review.mirrors import Items, RecentEchoes
+from echosphere_service.review.passed import Passed
 from echosphere_service.review.tap import Tap
 from echosphere_service.review.unknowns import Offers
 from echosphere_service.runtime.service import Service
-from echosphere_service.storage.models import NOTE_BYTES, NOTES
-from echosphere_service.storage.streams import ACTIVITY
+from echosphere_service.storage.streams import ACTIVITY, SCORERS
 
 _UNUSED_SECONDS = 60
-# A decision can be read a moment before its own process has noted it.
+# Another process takes this long to note a decision that can be read already, and to store it.
 _NOTING_SECONDS = 0.02
 _STORING_SECONDS = 0.2
 
@@ -31,7 +31,7 @@ class Watch:
         self.tap = Tap(replica, store_bytes)
         self.offers = Offers(replica.stored.incarnation)
         self.ticks = Items(replica, ACTIVITY, activity.KEPT_BYTES, activity.decode)
-        self.notes = Items(replica, NOTES, NOTE_BYTES, notes.decode)
+        self.labels = LabelBook(replica)
         self._echoes = RecentEchoes(replica, store_bytes)
         self._last_used: float | None = None
 
@@ -39,8 +39,20 @@ class Watch:
         self._last_used = time.monotonic()
         return self._echoes.read()
 
-    def standing(self, recognizer: Recognizer) -> list[notes.Note]:
-        return notes.standing(self.notes.read(), recognizer.classes_.tolist())
+    def latest(self) -> tuple[Kept, list[Passed]]:
+        """With all that this process has decided so far, and with what was passed over."""
+        # A decision can be read a moment before it is noted.
+        with self.replica.announcing:
+            self._last_used = time.monotonic()
+        self.tap.store_echoes()
+        return self._echoes.with_passed()
+
+    def lag(self) -> float:
+        """Seconds until every other process has stored the echoes that it has decided so far."""
+        # Leaving a role that one never had only lists its workers.
+        if len(self.replica.storage.queues.heartbeat(self.replica.stored, SCORERS, "-", 0)) < 2:
+            return 0
+        return _NOTING_SECONDS + -(time.time() + _NOTING_SECONDS) % TICK_SECONDS + _STORING_SECONDS
 
     def drift(self) -> Drift:
         asked = self.replica.recognizer.settings.false_reject_rate
@@ -69,12 +81,6 @@ class Watches:
         return self._watches.get(replica) or self._watches.setdefault(
             replica, Watch(replica, self._service.config.recent_bytes)
         )
-
-    def lag(self) -> float:
-        """Seconds until every other process has stored the echoes that it has decided so far."""
-        if self._service.config.redis is None:
-            return _NOTING_SECONDS
-        return _NOTING_SECONDS + -(time.time() + _NOTING_SECONDS) % TICK_SECONDS + _STORING_SECONDS
 
     def _note(self, served: Served) -> None:
         self.of(served.replica).tap.note(served)

@@ -4,8 +4,10 @@ import hashlib
 import logging
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from echosphere import Recognizer, Settings
@@ -24,6 +26,8 @@ from echosphere_service.config import Config
 from echosphere_service.ingest.running import Running
 from echosphere_service.metrics import Metrics
 from echosphere_service.repeating import Repeating
+from echosphere_service.replication.archive import Retention
+from echosphere_service.replication.removals import importing
 from echosphere_service.replication.replica import Repeatable, Replica
 from echosphere_service.replication.served import Observer
 from echosphere_service.storage.interface import Storage
@@ -59,6 +63,7 @@ class Service:
         self._running: dict[str, Running] = {}
         self._retired: list[Running] = []
         self._lock = threading.RLock()
+        self._importing = threading.Lock()
         self._started = False
         self._watcher = Repeating("watcher", self._watch, self.stopping)
 
@@ -123,14 +128,20 @@ class Service:
         replica, made = self._find_or_create(name, settings, partitions or DEFAULT_PARTITIONS)
         alike = partitions in (None, replica.stored.partitions)
         if not made and not (alike and replica.catch_up().settings == settings):
-            raise Conflict(f"model {name!r} exists with other settings; delete it first")
+            raise Conflict(f"model {name!r} exists with other settings; change them, or delete it")
         return replica, made
+
+    def import_file(
+        self, name: str, pieces: Iterable[bytes], repeatable: Repeatable | None
+    ) -> dict[str, Any]:
+        with self._importing:  # each takes its model's memory
+            return self.import_model(name, Recognizer.from_pieces(pieces), repeatable)
 
     def import_model(
         self, name: str, model: Recognizer, repeatable: Repeatable | None = None, origin: str = ""
     ) -> dict[str, Any]:
         replica, _ = self._find_or_create(name, model.settings, DEFAULT_PARTITIONS)
-        return replica.update(lambda current: current.plan_import(model), repeatable, origin)
+        return replica.prepared(partial(importing, replica, model), repeatable, origin)
 
     def delete(self, name: str) -> None:
         with self._lock:
@@ -157,7 +168,11 @@ class Service:
             replica = self.loaded(stored.name)
             if replica is None or replica.stored.incarnation < stored.incarnation:
                 self._retire(stored.name)
-                replica = Replica(self.storage, stored, self.metrics, self.config.snapshot_every)
+                config = self.config
+                retention = Retention(
+                    config.snapshot_every, config.history_updates, config.history_bytes
+                )
+                replica = Replica(self.storage, stored, self.metrics, retention)
                 self._running[stored.name] = Running(
                     replica, self.config, self.identity, self.observers
                 )
@@ -187,7 +202,7 @@ class Service:
                 log.warning("%s", risk)
             for name, path in self.config.load.items():
                 with suppress(ModelNotFound), _naming(str(path)):
-                    self._load_file(name, path.read_bytes())
+                    self._load_file(name, path)
             self._started = True
         unreadable = None
         for name in self.storage.models.names():
@@ -200,15 +215,16 @@ class Service:
         if unreadable and self._watcher.is_alive():
             raise unreadable
 
-    def _load_file(self, name: str, data: bytes) -> None:
-        origin = f"file {hashlib.sha256(data).hexdigest()}"
+    def _load_file(self, name: str, path: Path) -> None:
+        with path.open("rb") as file:
+            origin = f"file {hashlib.file_digest(file, 'sha256').hexdigest()}"
         stored = self.storage.models.find(checked_name(name))
         if stored is not None and stored.version and not stored.origin:
             log.warning("not loaded: the stored model has learned since", extra={"model": name})
         elif stored is None or stored.origin != origin:
             # Workers that start together with one file import it once between them.
             once = Repeatable(f"{origin} after {stored.version if stored else 0}", 0)
-            self.import_model(name, Recognizer.from_bytes(data), once, origin)
+            self.import_model(name, Recognizer.load(path), once, origin)
 
 
 @contextmanager

@@ -1,11 +1,32 @@
 """The half of storage that holds models: their records, update logs, snapshots and notes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+import orjson
 
 NOTES = "notes"
 NOTE_BYTES = 4 << 20
+HISTORY = "history"
+HISTORY_BYTES = 2 << 20
+
+
+class Snapshot(NamedTuple):
+    """A whole model at one version. That of version 0 is the empty model, and has no file."""
+
+    version: int = 0
+    file: str = ""
+    size: int = 0
+    logged: int = 0  # the bytes of all updates up to this version
+
+
+def encode_snapshots(snapshots: Sequence[Snapshot]) -> str:
+    return orjson.dumps([*map(tuple, snapshots)]).decode()
+
+
+def decode_snapshots(text: str | bytes) -> tuple[Snapshot, ...]:
+    return tuple(map(Snapshot._make, orjson.loads(text))) if text else (Snapshot(),)
 
 
 @dataclass(frozen=True)
@@ -17,7 +38,7 @@ class StoredModel:
     settings: bytes
     partitions: int
     version: int = 0
-    snapshot_version: int = 0
+    snapshots: tuple[Snapshot, ...] = (Snapshot(),)  # oldest first; the log starts at the oldest
     origin: str = ""  # what the latest update gave as its origin
     # For each partition that was written to before the model was made, the last such entry.
     strays: Mapping[int, bytes] = field(default_factory=dict)
@@ -29,6 +50,7 @@ class LogWrite:
 
     updates: list[bytes] = field(default_factory=list)
     notes: list[bytes] = field(default_factory=list)  # about the updates, for whoever made them
+    history: list[bytes] = field(default_factory=list)  # one entry for each update
     version: int = 0
     writer: str = ""
     origin: str = ""
@@ -54,9 +76,16 @@ class Models(Protocol):
     def updates(
         self, model: StoredModel, after: int, count: int, wait: float = 0
     ) -> list[tuple[int, bytes]]:
-        """Log entries with their versions. Those behind a snapshot may be missing."""
+        """Log entries with their versions. Those up to the oldest snapshot may be missing."""
 
-    def snapshot(self, model: StoredModel) -> bytes | None: ...
+    def keep_snapshots(self, model: StoredModel, newest: int, kept: Sequence[Snapshot]) -> bool:
+        """Replace the list, unless its newest is no longer of that version, and trim the log."""
 
-    def save_snapshot(self, model: StoredModel, version: int, data: bytes) -> None:
-        """Trim the log to the snapshot before, so that a follower a little behind can go on."""
+    def put_piece(self, model: StoredModel, name: str, data: bytes) -> None:
+        """Store a part of a snapshot or of a large update."""
+
+    def piece(self, model: StoredModel, name: str) -> bytes | None: ...
+
+    def piece_names(self, model: StoredModel) -> list[str]: ...
+
+    def drop_pieces(self, model: StoredModel, names: Sequence[str]) -> None: ...

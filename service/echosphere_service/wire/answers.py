@@ -8,11 +8,11 @@ import orjson
 
 from echosphere import Decisions
 from echosphere.arrays import Float64s
-from echosphere.errors import InputError, LimitError
+from echosphere.errors import InputError, LimitError, SimilarLabelError
 from echosphere.recognition.decisions import TRACK_STATES
 from echosphere_client.decisions import rows_of
 from echosphere_client.echoes import Echoes
-from echosphere_client.errors import BadInput, LimitExceeded
+from echosphere_client.errors import BadInput, LimitExceeded, SimilarLabel
 
 Layout = Literal["rows", "columns"]
 
@@ -70,4 +70,6 @@ def _columns(echoes: Echoes, decisions: Decisions, arrived: Any) -> dict[str, An
 
 def refusal_of(error: InputError, row: int | None) -> BadInput:
     """The library's error as the service's own."""
+    if isinstance(error, SimilarLabelError):
+        return SimilarLabel(error.cause, row, error.known)
     return (LimitExceeded if isinstance(error, LimitError) else BadInput)(error.cause, row)

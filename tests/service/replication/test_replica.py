@@ -11,6 +11,7 @@ from echosphere import Recognizer
 from echosphere_client.errors import Misconfigured
 from echosphere_service.config import Config
 from echosphere_service.metrics import Metrics
+from echosphere_service.replication.archive import Retention
 from echosphere_service.replication.replica import Replica
 from echosphere_service.runtime.service import open_storage
 from echosphere_service.storage.interface import Commit
@@ -20,7 +21,7 @@ from echosphere_service.storage.interface import Commit
 def replica_of(place):
     with closing(open_storage(Config(**place))) as storage:
         stored, _ = storage.models.create("m", b'{"frame_capacity": 4}', 1)
-        yield lambda snapshot_every=10: Replica(storage, stored, Metrics(), snapshot_every)
+        yield lambda: Replica(storage, stored, Metrics(), Retention(10, 10, 1 << 30))
 
 
 def taught(echoes, rows):
@@ -36,8 +37,9 @@ def test_from_the_whole_log_a_snapshot_or_far_behind(replica_of, radar):
         local.apply(plan(local))
         writer.update(plan)
         follower.follow()
-        writer._snapshot_if_due()
-    assert writer.record().snapshot_version == 40
+        writer._snapshot_pause = 0
+        writer.take_snapshots()
+    assert [each.version for each in writer.record().snapshots] == [30, 40]
     assert writer.storage.models.updates(writer.stored, 0, 1)[0][0] == 31
     probes = radar.echoes(200, seed=1).profiles
     expected = local.recognize(probes)

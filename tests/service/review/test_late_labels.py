@@ -59,12 +59,13 @@ def test_undo_takes_back_samples_and_scores_and_frees_the_echoes(client, model):
     assert client.undo(model)["undone"] == mistake["version"]
     assert samples(client, model) == before
     assert client.status(model)["score"]["echoes"] == 0
+    assert client.undo(model, mistake["version"])["undone"] is None
     with pytest.raises(Conflict, match="still stands"):
-        client.undo(model, mistake["version"])
+        client.undo(model, 1)
     assert client.undo(model)["undone"] is None
     assert client.label(model, "drone", tracks=7)["learned"] == 60
     client.unlearn(model, label="drone")
-    assert client.status(model)["lessons"] == []
+    assert [call["undone"] for call in client.status(model)["lessons"]] == [True]
     assert client.label(model, "glider", tracks=7)["learned"] == 60
 
 
@@ -96,9 +97,9 @@ def test_an_echo_that_came_with_a_label_is_not_learned_twice(client, model):
 @only_on("sqlite")
 def test_a_track_id_that_returns_after_expiry_is_another_target(client, name):
     client.create(name, track_idle_seconds=0.01)
-    client.predict(name, RADAR.echoes(5).profiles, tracks="T1")
+    client.send(name, RADAR.echoes(5).profiles, tracks="T1")
     time.sleep(0.02)
-    client.predict(name, RADAR.echoes(3).profiles, tracks="T1")
+    client.send(name, RADAR.echoes(3).profiles, tracks="T1")
     assert client.label(name, 4, tracks="T1")["learned"] == 3
     assert list(samples(client, name)) == [4]
 

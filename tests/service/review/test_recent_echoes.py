@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from echosphere import Recognizer
+from echosphere.container import unpack
 from echosphere.profiles.simulator import Simulator
 from echosphere_client import Client
 from echosphere_client.errors import Conflict
@@ -100,7 +101,9 @@ def test_the_store_and_its_copy_are_bounded_and_agree(place, monkeypatch):
             held.append((table := copy.read(), table.ids.tolist()))
         records = replica.storage.journals.read(replica.stored, RECENT, None, 1000)
         assert 0.8 * STORE_BYTES < sum(len(record.data) for record in records[1:]) <= STORE_BYTES
-        assert table.ids.tolist() == [name for each in records for name in kept.decode(each).ids]
+        assert table.ids.tolist() == [
+            name for each in records for name in unpack(each.data)[0]["ids"]
+        ]
         assert table.profiles.base.nbytes < 1.5 * STORE_BYTES
         assert all(earlier.ids.tolist() == ids for earlier, ids in held)
         assert client.label("ring", "a", ids=["0-1", "59-1"])["missing"] == ["0-1"]

@@ -15,7 +15,7 @@ from echosphere_client.keys import TRAINING, Keys
 from echosphere_client.readers import ReaderChange
 from echosphere_client.submission import SendKey, Submission
 from echosphere_service.storage.interface import Commit
-from echosphere_service.storage.models import NOTES
+from echosphere_service.storage.models import NOTES, Snapshot
 from echosphere_service.storage.redis.store import RedisStorage
 from echosphere_service.storage.sqlite.store import SQLiteStorage
 from echosphere_service.storage.streams import (
@@ -176,16 +176,14 @@ def test_a_reservation_holds_until_its_commit_or_its_time(storage, model):
     wait_until(lambda: storage.commit(model, Commit(updates=[b"u"], version=1, writer="quick")))
 
 
-def test_the_log_is_trimmed_to_the_snapshot_before(storage, model):
+def test_the_log_is_trimmed_to_the_oldest_snapshot(storage, model):
     storage.commit(model, Commit(updates=[b"1", b"2", b"3", b"4", b"5"]))
-    assert storage.models.snapshot(model) is None
-    for version in (2, 4, 3):
-        storage.models.save_snapshot(model, version, b"at %d" % version)
-    assert (storage.models.snapshot(model), storage.models.find(model.name).snapshot_version) == (
-        b"at 4",
-        4,
-    )
-    assert [version for version, _ in storage.models.updates(model, 0, 10)] == [3, 4, 5]
+    assert storage.models.find(model.name).snapshots == (Snapshot(),)
+    kept = Snapshot(2, "two", 20, 2), Snapshot(4, "four", 40, 4)
+    assert storage.models.keep_snapshots(model, 0, kept)
+    assert not storage.models.keep_snapshots(model, 0, [Snapshot(3, "three", 30, 3)])
+    assert storage.models.find(model.name).snapshots == kept
+    assert storage.models.updates(model, 0, 9) == [(3, b"3"), (4, b"4"), (5, b"5")]
 
 
 def test_a_send_key_drops_a_retry_and_refuses_other_echoes(storage, model):
@@ -263,7 +261,7 @@ def test_a_model_made_again_inherits_nothing(storage, model):
     outcome = {"decisions": [b"d"], "dead_letters": [Letter(b"x", True)], "tracks": {"t": b"s"}}
     learned = {"updates": [b"u"], "receipt": ("key", b"r"), "training": [{b"x": b"l"}]}
     storage.commit(model, consuming(storage, model, 1, **outcome, **learned))
-    storage.models.save_snapshot(model, 1, b"snapshot")
+    storage.models.put_piece(model, "piece", b"data")
     storage.journals.append(model, RECENT, [b"r"], 100)
     old_cursor = storage.journals.end(model, DECISIONS)
     assert storage.models.delete(model.name)
@@ -276,7 +274,7 @@ def test_a_model_made_again_inherits_nothing(storage, model):
         0,
         (BEFORE_ALL, {}, ""),
     )
-    assert (storage.models.snapshot(again), storage.models.receipt(again, "key")) == (None, None)
+    assert (storage.models.piece_names(again), storage.models.receipt(again, "key")) == ([], None)
     assert not storage.models.updates(again, 0, 9)
     assert not any(journal(storage, again, which) for which in (DECISIONS, DEAD_LETTERS, RECENT))
     assert len(send(storage, again, b"c", send_key=SendKey("key"))) == 1

@@ -35,7 +35,9 @@ def fill(**place):
         for look in range(4):
             profiles = np.array(list(SHAPES.values())) + look / 2
             client.learn("kept", profiles, list(SHAPES), aspects=90 * look)
-            wait_until(lambda: replica.recognizer.version < 3 or replica.record().snapshot_version)
+            wait_until(
+                lambda: replica.recognizer.version < 3 or replica.record().snapshots[-1].version
+            )
         client.send("kept", SHAPES["jet"], tracks="track", ids="decided")
         replica.storage.queues.enqueue(
             replica.stored, Submission([(0, gather([0] * 8, ids="dead").fields())])

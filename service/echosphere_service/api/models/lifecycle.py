@@ -1,4 +1,4 @@
-"""A model's life: make, describe, teach, calibrate, unlearn, export, import, delete."""
+"""A model's life: make, describe, teach, calibrate, unlearn, delete."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from echosphere import Recognizer, Settings
+from echosphere import Settings
 from echosphere_client.echoes import Echoes
 from echosphere_client.errors import BadInput
-from echosphere_client.keys import checked_name
 from echosphere_client.limits import MAX_PARTITIONS
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.models import schemas
+from echosphere_service.api.models import schemas, tuning, versions
 from echosphere_service.api.requests import (
     IdempotencyKey,
     ModelName,
@@ -20,13 +19,15 @@ from echosphere_service.api.requests import (
     TheService,
     document_in,
     echoes_in,
-    on_threads,
     query_fields,
     repeatable,
+    updated,
 )
-from echosphere_service.api.schemas import LABELLED, RAW, RECORDING, echo_body, json_body
+from echosphere_service.api.schemas import LABELLED, RECORDING, echo_body, json_body
 from echosphere_service.ingest.training import labels_of, plan_training
+from echosphere_service.replication.removals import unlearning
 from echosphere_service.replication.replica import Plan, Replica
+from echosphere_service.review.labels.selection import INSIST
 from echosphere_service.runtime.service import Service
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -41,20 +42,16 @@ def _description(replica: Replica) -> dict[str, Any]:
     return about | {"backlog": replica.backlog()} | replica.catch_up().describe()
 
 
-async def _updated(request: Request, update: Callable[[], dict[str, Any]]) -> Response:
-    """Updates have threads of their own, so that a queue of them holds up nothing else."""
-    return json_response(await on_threads(request.app.state.learning, update))
-
-
 async def _updated_from_echoes(
     request: Request, service: Service, name: str, key: str | None, plan: Callable[[Echoes], Plan]
 ) -> Response:
     def update() -> dict[str, Any]:
-        replica = service.replica(name)
-        echoes = echoes_in(request.scope, query_fields(request.scope), replica.catch_up().cells)
+        replica, fields = service.replica(name), query_fields(request.scope)
+        fields.pop(b"insist", None)
+        echoes = echoes_in(request.scope, fields, replica.catch_up().cells)
         return replica.update(plan(echoes), repeatable(request, key))
 
-    return await _updated(request, update)
+    return await updated(request, update)
 
 
 @router.get("", response_model=schemas.Listing)
@@ -91,11 +88,19 @@ def create_model(
 
 @router.post("/{name}/learn", response_model=schemas.Updated, openapi_extra=_LABELLED)
 async def learn(
-    name: ModelName, request: Request, service: TheService, idempotency_key: IdempotencyKey = None
+    name: ModelName,
+    request: Request,
+    service: TheService,
+    insist: Annotated[bool, Query(description=INSIST)] = False,
+    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Learn labelled or negative echoes as one update. Answers once the update is stored."""
     return await _updated_from_echoes(
-        request, service, name, idempotency_key, lambda echoes: partial(plan_training, echoes)
+        request,
+        service,
+        name,
+        idempotency_key,
+        lambda echoes: partial(plan_training, echoes, insist=insist),
     )
 
 
@@ -129,36 +134,17 @@ async def unlearn(
     wanted = document_in(request, schemas.Unlearning)
     if (wanted.version is None) == (wanted.label is None):
         raise BadInput("give either the version of an update or the label of a class")
-    plan = partial(Recognizer.plan_unlearn, version=wanted.version, label=wanted.label)
-    return await _updated(
-        request, partial(replica.update, plan, repeatable(request, idempotency_key))
+    step = unlearning(wanted.version, wanted.label)
+    return await updated(
+        request, partial(replica.transact, step, repeatable(request, idempotency_key))
     )
-
-
-@router.get("/{name}/export", response_class=Response, responses={200: {"content": RAW}})
-def export_model(replica: NamedModel) -> Response:
-    """The model file."""
-    return Response(replica.catch_up().to_bytes(), media_type="application/octet-stream")
-
-
-@router.post(
-    "/{name}/import",
-    response_model=schemas.Updated,
-    openapi_extra={"requestBody": {"required": True, "content": RAW}},
-)
-async def import_model(
-    name: ModelName, request: Request, service: TheService, idempotency_key: IdempotencyKey = None
-) -> Response:
-    """Make or replace a model from a model file. With an earlier export, this rolls back."""
-
-    def update() -> dict[str, Any]:
-        model = Recognizer.from_bytes(request.scope["body"])
-        return service.import_model(checked_name(name), model, repeatable(request, idempotency_key))
-
-    return await _updated(request, update)
 
 
 @router.delete("/{name}", status_code=204)
 def delete_model(name: ModelName, service: TheService) -> None:
     """Remove a model with its waiting echoes, decisions and dead letters."""
     service.delete(name)
+
+
+router.include_router(tuning.router)
+router.include_router(versions.router)

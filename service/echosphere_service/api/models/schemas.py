@@ -1,13 +1,17 @@
 """The bodies of calls on a model, and the shapes that the OpenAPI document shows."""
 
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from echosphere import Settings
+from echosphere.arrays import Array
 from echosphere_service.review.drift import Drift
-from echosphere_service.review.labelling import Kind
+from echosphere_service.review.labels.selection import Kind
 from echosphere_service.wire.document import Name
+
+_Cells = Annotated[list[float], Field(fail_fast=True)]
 
 
 class Updated(BaseModel):
@@ -42,7 +46,79 @@ class Unlearning(BaseModel):
     label: Name | None = None
 
 
-class Undoing(BaseModel):
+class Changes(BaseModel):
+    """The settings to change, with their new values."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Trade(BaseModel):
+    version: int
+    false_reject_rate: float = Field(description="As it is set now.")
+    trade: list[dict[str, Any]] = Field(description="For each rate, unknown_rejected.")
+
+
+class RollingBack(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+    version: int = Field(ge=0, le=2**53)
+
+
+class PastUpdate(Updated):
+    """With the members that the call was answered with, such as `stored` or `created`."""
+
+    time: float = Field(description="Unix time.")
+    kind: str
+
+
+class History(BaseModel):
+    version: int
+    oldest: int = Field(description="The oldest version that can be rolled back to or exported.")
+    updates: list[PastUpdate] = Field(description="Newest first.")
+
+
+class Explaining(BaseModel):
+    """One of `profile`, `id` and `serial`."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+    profile: _Cells | None = Field(default=None, description="Magnitudes, or real parts.")
+    imaginary: _Cells | None = None
+    id: Name | None = Field(default=None, description="Of a recent echo.")
+    serial: int | None = Field(default=None, ge=0, le=2**53, description="As `/live` gives it.")
+    aspect: float | None = Field(default=None, description="A hint, in degrees.")
+
+    @model_validator(mode="after")
+    def _one(self) -> Self:
+        if [self.profile, self.id, self.serial].count(None) != 2:
+            raise ValueError("give either a profile or the id of a recent echo")
+        if self.imaginary is not None and len(self.imaginary) != len(self.profile or ()):
+            raise ValueError("imaginary must be as long as the profile")
+        return self
+
+    def values(self) -> Array | None:
+        if self.profile is None or self.imaginary is None:
+            return None if self.profile is None else np.array(self.profile)
+        return np.column_stack([self.profile, self.imaginary]).view(complex).ravel()
+
+
+class Explained(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    version: int
+    label: str | int | None
+    nearest: str | int | None
+    rejected: bool
+    score: float | None
+    p_value: float | None
+    threshold: float | None = Field(description="The score below which this echo is rejected.")
+    classes: list[dict[str, Any]] = Field(description="The best first.")
+    frame: dict[str, Any] | None
+    samples: list[dict[str, Any]] = Field(description="The stored ones that it matched.")
+    cells: list[dict[str, Any]] = Field(description="Those that disagree most first.")
+    served: dict[str, Any] | None = Field(description="A recent echo's decision at the time.")
+
+
+class NamedCall(BaseModel):
+    """A labels call, by the version that it answered with."""
+
     model_config = ConfigDict(strict=True, extra="forbid")
     version: int | None = Field(default=None, ge=1, le=2**53, description="Null means the latest.")
 
@@ -62,7 +138,9 @@ class Score(BaseModel):
 class Labelled(BaseModel):
     version: int = Field(description="Of the update, or the current one if nothing was learned.")
     learned: int
-    repeated: int = Field(description="Echoes that had a label already, and were left alone.")
+    corrected: int = Field(description="Those of them that had another label.")
+    repeated: int = Field(description="Echoes that had this label already, and were left alone.")
+    created: list[str | int] = Field(description="Classes that are new.")
     missing: list[str | int] = Field(description="Ids or tracks of which nothing is kept.")
     score: Score
 
@@ -71,6 +149,13 @@ class Undone(BaseModel):
     version: int
     undone: int | None = Field(description="Null if there was nothing to undo.")
     removed: int = Field(description="Samples.")
+
+
+class Redone(BaseModel):
+    version: int
+    redone: int | None = Field(description="Null if there was nothing to redo.")
+    learned: int = Field(description="Echoes.")
+    created: list[str | int]
 
 
 class Group(BaseModel):
@@ -89,12 +174,16 @@ class Unknowns(BaseModel):
     smaller_groups: int = Field(description="How many more there are.")
 
 
-class LabelRecord(BaseModel):
-    version: int
+class LabelCall(BaseModel):
+    version: int = Field(description="Names the call, also after an undo and a redo.")
     time: float
     kind: Kind
     labels: list[str]
     echoes: int
+    tracks: list[str] = Field(description="The first few.")
+    ids: list[str] = Field(description="The first few, of a call that gave ids.")
+    created: list[str | int]
+    undone: bool
 
 
 class Status(BaseModel):
@@ -110,4 +199,4 @@ class Status(BaseModel):
     history: dict[str, list[float | None]] = Field(description="By second, oldest first.")
     drift: Drift
     score: Score = Field(description="Of the latest 1,000 echoes with late labels.")
-    lessons: list[LabelRecord] = Field(description="The latest that can be undone, newest first.")
+    lessons: list[LabelCall] = Field(description="The latest labels calls, newest first.")

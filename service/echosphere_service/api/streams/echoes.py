@@ -20,6 +20,7 @@ from echosphere_service.api.requests import (
 )
 from echosphere_service.api.streams.intake import submit
 from echosphere_service.ingest import dead_letters
+from echosphere_service.ingest.training import new_classes
 from echosphere_service.replication.replica import Replica
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["streams"])
@@ -44,7 +45,9 @@ def send_echoes(
     replica = service.replica(name)
     echoes = echoes_in(request.scope, query_fields(request.scope), replica.catch_up().cells)
     key = None if idempotency_key is None else SendKey(idempotency_key, idempotency_sequence)
-    return json_response({"ids": accepted(submit(replica, [(echoes, key)]))}, 202)
+    created = new_classes(replica.recognizer, echoes)
+    answer = {"ids": accepted(submit(replica, [(echoes, key)]))}
+    return json_response(answer if echoes.labels is None else answer | {"created": created}, 202)
 
 
 @router.get("/dead-letters")

@@ -13,7 +13,7 @@ from echosphere_client.limits import MAX_TEXT
 from echosphere_client.submission import Dispatch, Outcome, SendKey
 from echosphere_service.api.gate import posted_model
 from echosphere_service.api.requests import echoes_in, query_fields
-from echosphere_service.ingest.training import faults_in
+from echosphere_service.ingest.training import faults_in, new_classes
 from echosphere_service.replication.replica import Replica
 from echosphere_service.runtime.service import Service
 
@@ -63,7 +63,8 @@ class Intake:
             return await self._app(scope, receive, send)
         if isinstance(outcome, ServiceError):
             raise outcome
-        body = orjson.dumps({"ids": outcome})
+        created: dict[str, list[str]] = {} if sent[0].labels is None else {"created": []}
+        body = orjson.dumps({"ids": outcome, **created})
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 202, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
@@ -104,6 +105,8 @@ def _usual(scope: Scope, replica: Replica) -> Sent | None:
         return None
     try:
         echoes = echoes_in(scope, query_fields(scope), replica.recognizer.cells)
+        if new_classes(replica.recognizer, echoes):
+            return None
     except BadInput:
         return None
     return echoes, None if key is None else SendKey(key.decode("latin-1"), int(sequence))

@@ -55,7 +55,7 @@ def predict(
     reader = EchoReader(file, reading, recognizer.cells)
     with (
         closing(TrackSpool()) as tracks,
-        decision_file(out, keep_going) as written,
+        decision_file(out, keep_going, recognizer.classes_.tolist()) as written,
         progress_bar("Recognising") as show,
     ):
         for echoes in reader:

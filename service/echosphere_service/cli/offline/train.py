@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from echosphere.errors import InputError
 from echosphere.files.options import NOTHING, ReadOptions
 from echosphere_service.cli.model_settings import (
     Assignments,
     FalseRejectRate,
     FrameDegrees,
+    Insist,
     settings_from,
 )
 from echosphere_service.cli.reading import EXTRAS, EchoFile, read_whole, reads_files
@@ -28,7 +28,7 @@ def train(
     file: EchoFile,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
     extend: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Go on from this model, with its settings.")
+        Path | None, typer.Option(metavar="MODEL", help="Go on from this model.")
     ] = None,
     calibrate: Annotated[
         Path | None,
@@ -40,6 +40,7 @@ def train(
     frame_degrees: FrameDegrees = None,
     false_reject_rate: FalseRejectRate = None,
     assignments: Assignments = None,
+    insist: Insist = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -52,16 +53,17 @@ def train(
     settings = settings_from(
         assignments, frame_degrees=frame_degrees, false_reject_rate=false_reject_rate
     )
-    if extend and settings.model_fields_set:
-        raise InputError("with --extend a model keeps its settings, so none can be given")
     model = Recognizer(**settings.model_dump())
     if extend:
         with faults_in(extend):
             model = Recognizer.load(extend)
+        if settings.model_fields_set:
+            model.configure(**settings.model_dump(exclude_unset=True))
 
     echoes = read_whole(file, reading, model.cells)
     with progress_bar("Learning"), faults_in(file):
-        model.partial_fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
+        given = echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
+        model.apply(update := model.plan_learn(*given, insist=insist))
     if negatives:
         unlabelled = replace(reading, labels=NOTHING)
         echoes = read_whole(negatives, unlabelled, model.cells, labelled=False, may_lack=EXTRAS)
@@ -74,6 +76,8 @@ def train(
     model.save(out)
     facts = model.describe()
     console().print(class_table(facts["classes"]))
+    if extend:
+        say(f"New classes: {', '.join(map(str, update.summary['created'])) or 'none'}")
     count = len(facts["classes"])
     say(f"Wrote {out}: {count} class{'es' * (count != 1)}, calibration {facts['calibration']}")
 

@@ -10,7 +10,7 @@ import typer
 from echosphere.errors import InputError
 from echosphere.files.options import ReadOptions
 from echosphere_client.errors import ServiceError, Unauthorized
-from echosphere_service.cli.online.models import Url, connect
+from echosphere_service.cli.online.connection import Url, connect
 from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
 from echosphere_service.cli.terminal import console, progress_bar, say, say_facts, table
 

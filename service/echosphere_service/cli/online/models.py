@@ -1,10 +1,9 @@
 """`echosphere models`: the life of a model in a running service."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -14,33 +13,16 @@ from echosphere_service.cli.model_settings import (
     Assignments,
     FalseRejectRate,
     FrameDegrees,
+    Insist,
     settings_from,
 )
 from echosphere_service.cli.offline.train import class_table
+from echosphere_service.cli.online import tuning
+from echosphere_service.cli.online.connection import AsJson, Name, Url, connect, say_updated
 from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
 from echosphere_service.cli.terminal import console, say, say_facts, table
 
-if TYPE_CHECKING:
-    from echosphere_client import Client
-
 app = typer.Typer(no_args_is_help=True, help="Manage the models of a running service.")
-
-Name = Annotated[str, Argument(metavar="NAME", help="The model's name in the service.")]
-Url = Annotated[
-    str | None, Option(help="The service, by default on port 8000. Its key is ECHOSPHERE_API_KEY.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print the service's whole answer as JSON.")]
-
-
-def connect(url: str | None) -> "Client":
-    from echosphere_client.rest.clients import DEFAULT_URL, Client
-
-    return Client(url or DEFAULT_URL, api_key=os.environ.get("ECHOSPHERE_API_KEY"))
-
-
-def _say_updated(name: str, answer: dict[str, Any]) -> None:
-    say(f"{name} is now at version {answer.pop('version')}")
-    say_facts({fact: str(value) for fact, value in answer.items()})
 
 
 @app.command("list")
@@ -89,6 +71,7 @@ def learn(
     file: EchoFile,
     url: Url = None,
     negative: Annotated[bool, Option("--negative", help="These are of no class.")] = False,
+    insist: Insist = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -101,9 +84,9 @@ def learn(
             answer = client.learn_negatives(name, echoes.profiles)
         else:
             answer = client.learn(
-                name, echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
+                name, echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks, insist=insist
             )
-    _say_updated(name, answer)
+    say_updated(name, answer)
 
 
 @app.command()
@@ -116,7 +99,7 @@ def calibrate(name: Name, file: EchoFile, url: Url = None, *, reading: ReadOptio
         answer = client.calibrate(
             name, echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
         )
-    _say_updated(name, answer)
+    say_updated(name, answer)
 
 
 @app.command()
@@ -128,7 +111,13 @@ def unlearn(
 ) -> None:
     """Remove one update's samples, or a class."""
     with connect(url) as client:
-        _say_updated(name, client.unlearn(name, version=version, label=label))
+        say_updated(name, client.unlearn(name, version=version, label=label))
+
+
+app.command()(tuning.trade)
+app.command("set")(tuning.set_settings)
+app.command()(tuning.history)
+app.command()(tuning.rollback)
 
 
 @app.command()
@@ -136,12 +125,13 @@ def export(
     name: Name,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     url: Url = None,
+    version: Annotated[int | None, Option(help="An earlier version, from `history`.")] = None,
 ) -> None:
     """Save a model as a file."""
     from echosphere.output import replacing
 
     with connect(url) as client, replacing(out) as draft:
-        draft.write_bytes(client.export_model(name))
+        draft.write_bytes(client.export_model(name, version))
     say(f"Wrote {out}", stderr=True)
 
 
@@ -149,9 +139,9 @@ def export(
 def import_model(
     name: Name, file: Annotated[Path, Argument(metavar="MODEL")], url: Url = None
 ) -> None:
-    """Make or replace a model from a file. With an earlier export, this rolls back."""
+    """Make or replace a model from a file."""
     with connect(url) as client:
-        _say_updated(name, client.import_model(name, file.read_bytes()))
+        say_updated(name, client.import_model(name, file.read_bytes()))
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`echosphere replay`"""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,7 @@ from echosphere_service.cli.offline.predict import (
     Top,
     say_decided,
 )
-from echosphere_service.cli.online.models import Url, connect
+from echosphere_service.cli.online.connection import Url, connect
 from echosphere_service.cli.reading import EchoFile, reads_files, require_labels
 from echosphere_service.cli.terminal import progress_bar
 
@@ -59,14 +60,14 @@ def replay(
     from echosphere_service.cli.online.exchange import Exchange
 
     check_output(out, file)
-    with (
-        _connect(url, redis) as stream,
-        Exchange(stream, model, timeout) as exchange,
-        decision_file(out, keep_going) as written,
-        progress_bar("Replaying") as show,
-    ):
-        cells = None if redis else stream.describe(model)["cells"]  # type: ignore[union-attr]
-        reader = EchoReader(file, reading, cells)
+    with ExitStack() as stack:
+        stack.enter_context(stream := _connect(url, redis))
+        facts = {} if redis else stream.describe(model)  # type: ignore[union-attr]
+        classes = [each["label"] for each in facts["classes"]] if facts else None
+        exchange = stack.enter_context(Exchange(stream, model, timeout))
+        written = stack.enter_context(decision_file(out, keep_going, classes, learn))
+        show = stack.enter_context(progress_bar("Replaying"))
+        reader = EchoReader(file, reading, facts.get("cells"))
         for sheet in _round_trips(reader, exchange, rate, learn, top):
             if sheet.faults and not keep_going:
                 row, cause = min(sheet.faults.items())

@@ -1,5 +1,6 @@
 """Models, their logs and their snapshots in Redis."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from echosphere_client.cursors import Cursor
@@ -7,12 +8,21 @@ from echosphere_client.errors import ModelNotFound, StorageFull
 from echosphere_client.keys import MODEL_NAMES, Keys
 from echosphere_client.limits import KEY_SECONDS
 from echosphere_service.storage.interface import FORMAT, check_format
-from echosphere_service.storage.models import NOTE_BYTES, NOTES, LogWrite, StoredModel
+from echosphere_service.storage.models import (
+    HISTORY,
+    HISTORY_BYTES,
+    NOTE_BYTES,
+    NOTES,
+    LogWrite,
+    Snapshot,
+    StoredModel,
+    decode_snapshots,
+    encode_snapshots,
+)
 from echosphere_service.storage.redis.journals import RedisJournals
 from echosphere_service.storage.redis.queues import limits, stream_keys
 from echosphere_service.storage.redis.scripts import ScriptedLink, script
 from echosphere_service.storage.streams import (
-    DECISIONS,
     Capacity,
 )
 
@@ -31,7 +41,7 @@ class RedisModels:
         check_format(int(record[b"format"]), f"model {name!r} in Redis")
         if int(record[b"format"]) < FORMAT:
             earlier = StoredModel(name, int(record[b"incarnation"]), b"", 0)
-            self._link.run_on(earlier, "upgrade", [], FORMAT)
+            self._link.run_on(earlier, "upgrade", ["snapshot", "pieces"], FORMAT)
             return self.find(name)
         return StoredModel(
             name,
@@ -39,7 +49,7 @@ class RedisModels:
             record[b"settings"],
             int(record[b"partitions"]),
             int(record[b"version"]),
-            int(record.get(b"snapshot_version", 0)),
+            decode_snapshots(record.get(b"snapshots", b"")),
             record.get(b"origin", b"").decode(),
             {int(field[6:]): last for field, last in record.items() if field.startswith(b"stray:")},
         )
@@ -59,7 +69,9 @@ class RedisModels:
 
     def delete(self, name: str) -> bool:
         keys = Keys(name)
-        own = [keys[part] for part in ("model", "log", "snapshot", "writer", NOTES)]
+        own = [
+            keys[part] for part in ("model", "log", "snapshot", "pieces", "writer", NOTES, HISTORY)
+        ]
         deleted = self._link.run(script("delete", when_full=True), own + stream_keys(name), [""])
         self._link.on(MODEL_NAMES, "SREM", name)
         if self._link.on(keys["model"], "EXISTS"):
@@ -84,13 +96,25 @@ class RedisModels:
         records = self._journals.read(model, "log", Cursor(model.incarnation, after), count, wait)
         return [(cursor.offset, data) for cursor, data in records]
 
-    def snapshot(self, model: StoredModel) -> bytes | None:
-        data: bytes | None = self._link.on(Keys(model.name)["snapshot"], "GET")
-        self._journals.end(model, DECISIONS)  # the snapshot could be a later model's
+    def keep_snapshots(self, model: StoredModel, newest: int, kept: Sequence[Snapshot]) -> bool:
+        arguments = newest, encode_snapshots(kept), kept[0].version, kept[-1].version
+        return bool(self._link.run_on(model, "snapshot", ["log"], *arguments))
+
+    def put_piece(self, model: StoredModel, name: str, data: bytes) -> None:
+        self._link.run_on(model, "piece", ["pieces"], name, data, when_full=False)
+
+    def piece(self, model: StoredModel, name: str) -> bytes | None:
+        data: bytes | None = self._link.on(Keys(model.name)["pieces"], "HGET", name)
         return data
 
-    def save_snapshot(self, model: StoredModel, version: int, data: bytes) -> None:
-        self._link.run_on(model, "snapshot", ["snapshot", "log"], version, data, when_full=False)
+    def piece_names(self, model: StoredModel) -> list[str]:
+        names = self._link.on(Keys(model.name)["pieces"], "HKEYS")
+        self._journals.end(model, HISTORY)  # they could be a later model's
+        return [name.decode() for name in names]
+
+    def drop_pieces(self, model: StoredModel, names: Sequence[str]) -> None:
+        if names:
+            self._link.on(Keys(model.name)["pieces"], "HDEL", *names)
 
 
 def log_inputs(model: StoredModel, write: LogWrite) -> tuple[list[str], list[Any]]:
@@ -99,8 +123,10 @@ def log_inputs(model: StoredModel, write: LogWrite) -> tuple[list[str], list[Any
         return [], []
     key, receipt = write.receipt or ("", b"")
     arguments: list[Any] = [write.version, write.writer, write.origin, receipt, KEY_SECONDS]
-    arguments += [NOTE_BYTES, len(write.updates), *write.updates, len(write.notes), *write.notes]
-    return ["log", NOTES, "writer", _receipt(model, key)], arguments
+    arguments += [NOTE_BYTES, HISTORY_BYTES]
+    for items in (write.updates, write.notes, write.history):
+        arguments += [len(items), *items]
+    return ["log", NOTES, HISTORY, "writer", _receipt(model, key)], arguments
 
 
 def _receipt(model: StoredModel, key: str) -> str:

@@ -1,13 +1,25 @@
 """Models, their logs and their snapshots in SQLite."""
 
 import time
+from collections.abc import Sequence
 
 from echosphere_client.keys import TRAINING
-from echosphere_service.storage.models import NOTE_BYTES, NOTES, LogWrite, StoredModel
+from echosphere_service.storage.models import (
+    HISTORY,
+    HISTORY_BYTES,
+    NOTE_BYTES,
+    NOTES,
+    LogWrite,
+    Snapshot,
+    StoredModel,
+    decode_snapshots,
+    encode_snapshots,
+)
 from echosphere_service.storage.sqlite.database import Database
 from echosphere_service.storage.sqlite.journals import SQLiteJournals
 
 _LOG = "log"
+_PIECE = "model = ? AND name = ?"
 
 
 class SQLiteModels:
@@ -20,10 +32,14 @@ class SQLiteModels:
             return [name for (name,) in self._run("SELECT name FROM models ORDER BY name")]
 
     def find(self, name: str) -> StoredModel | None:
-        columns = "name, incarnation, settings, partitions, version, snapshot_version, origin"
+        columns = "name, incarnation, settings, partitions, version, snapshots, origin"
         with self._database.reading():
             rows = self._run(f"SELECT {columns} FROM models WHERE name = ?", name)
-        return StoredModel(*rows[0]) if rows else None
+        if not rows:
+            return None
+        name, incarnation, settings, partitions, version, snapshots, origin = rows[0]
+        kept = decode_snapshots(snapshots)
+        return StoredModel(name, incarnation, settings, partitions, version, kept, origin)
 
     def create(self, name: str, settings: bytes, partitions: int) -> tuple[StoredModel, bool]:
         with self._database.writing():
@@ -53,6 +69,7 @@ class SQLiteModels:
             statement = "UPDATE models SET version = ?, origin = ? WHERE incarnation = ?"
             self._run(statement, version, commit.origin, key)
         self._journals.add(key, NOTES, commit.notes, NOTE_BYTES)
+        self._journals.add(key, HISTORY, commit.history, HISTORY_BYTES)
         if commit.receipt:
             self._database.remember(model, f"learned:{commit.receipt[0]}", commit.receipt[1])
         self._writers.pop(key, None)
@@ -78,16 +95,33 @@ class SQLiteModels:
     ) -> list[tuple[int, bytes]]:
         return self._journals.rows(model, _LOG, after, count, wait)
 
-    def snapshot(self, model: StoredModel) -> bytes | None:
-        with self._database.on(model):
-            rows = self._run("SELECT data FROM snapshots WHERE model = ?", model.incarnation)
+    def keep_snapshots(self, model: StoredModel, newest: int, kept: Sequence[Snapshot]) -> bool:
+        with self._database.on(model, write=True):
+            replaced = self._run(
+                "UPDATE models SET snapshots = ?, snapshot_version = ? "
+                "WHERE incarnation = ? AND snapshot_version = ? RETURNING 1",
+                *(encode_snapshots(kept), kept[-1].version, model.incarnation, newest),
+            )
+            if replaced:
+                self._journals.trim(model.incarnation, _LOG, kept[0].version + 1)
+        return bool(replaced)
+
+    def put_piece(self, model: StoredModel, name: str, data: bytes) -> None:
+        with self._database.on(model, write=True):
+            self._run("REPLACE INTO pieces VALUES (?, ?, ?)", model.incarnation, name, data)
+
+    def piece(self, model: StoredModel, name: str) -> bytes | None:
+        with self._database.reading():
+            rows = self._run(f"SELECT data FROM pieces WHERE {_PIECE}", model.incarnation, name)
         return rows[0][0] if rows else None
 
-    def save_snapshot(self, model: StoredModel, version: int, data: bytes) -> None:
-        key, where = model.incarnation, "WHERE incarnation = ?"
-        with self._database.on(model, write=True):
-            [(previous,)] = self._run(f"SELECT snapshot_version FROM models {where}", key)
-            if previous < version:
-                self._journals.trim(key, _LOG, previous + 1)
-                self._run("REPLACE INTO snapshots VALUES (?, ?)", key, data)
-                self._run(f"UPDATE models SET snapshot_version = ? {where}", version, key)
+    def piece_names(self, model: StoredModel) -> list[str]:
+        with self._database.on(model):
+            rows = self._run("SELECT name FROM pieces WHERE model = ?", model.incarnation)
+        return [name for (name,) in rows]
+
+    def drop_pieces(self, model: StoredModel, names: Sequence[str]) -> None:
+        # One at a time, so that the stream gets turns and a nearly full disk has room for it.
+        for name in names:
+            with self._database.writing():
+                self._run(f"DELETE FROM pieces WHERE {_PIECE}", model.incarnation, name)

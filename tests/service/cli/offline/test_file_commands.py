@@ -110,7 +110,7 @@ def test_inspect_counts_and_plots(tmp_path):
         ("train train.npz --out absent/new", "absent: no such folder"),
         ("train train.npz --out new --set speed=9", "with one of false_reject_rate"),
         ("train train.npz --out new --frame-degrees -1", "frame_degrees"),
-        ("train train.npz --out new --extend model --frame-degrees 5", "keeps its settings"),
+        ("train train.npz --out new --extend model --set cells=9", "setting cells"),
         ("predict train.npz train.npz", "train.npz: "),
         ("predict absent train.npz", "absent: No such file"),
         ("predict model bare.npy", "has 32 cells, where 128 are expected"),

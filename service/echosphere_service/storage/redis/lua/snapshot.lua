@@ -1,8 +1,7 @@
--- KEYS: model, snapshot, log. ARGV: incarnation, version, data.
+-- KEYS: model, log. ARGV: incarnation, the version of the newest snapshot as the caller knows it,
+-- the new list of snapshots, and the versions of its first and last.
 if gone() then return -1 end
-local previous = tonumber(redis.call('HGET', model, 'snapshot_version') or 0)
-if previous >= tonumber(ARGV[2]) then return 0 end
-redis.call('XTRIM', KEYS[3], 'MINID', incarnation .. '-' .. digits(previous + 1))
-redis.call('SET', KEYS[2], ARGV[3])
-redis.call('HSET', model, 'snapshot_version', ARGV[2])
+if (redis.call('HGET', model, 'snapshot_version') or '0') ~= ARGV[2] then return 0 end
+redis.call('XTRIM', KEYS[2], 'MINID', incarnation .. '-' .. digits(ARGV[4] + 1))
+redis.call('HSET', model, 'snapshots', ARGV[3], 'snapshot_version', ARGV[5])
 return 1

@@ -1,0 +1,113 @@
+"""Changing a live model's settings, and asking it why."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from echosphere_client.errors import Conflict
+from echosphere_service.api.errors import json_response
+from echosphere_service.api.models import schemas
+from echosphere_service.api.models.waiting import until_stored
+from echosphere_service.api.requests import (
+    IdempotencyKey,
+    NamedModel,
+    Watched,
+    document_in,
+    on_threads,
+    repeatable,
+    updated,
+)
+from echosphere_service.api.schemas import json_body
+from echosphere_service.review.kept import Kept
+from echosphere_service.review.labels.selection import never_reused, rows_of_ids
+from echosphere_service.review.watch import Watch
+
+router = APIRouter(prefix="/{name}")
+
+MAX_RATES = 100
+_EXPLAINED = {"profile": [0.1, 0.2, 2.5, 1.0, 0.6, 0.3, 0.1, 0.1]}
+
+
+@router.get("/trade", response_model=schemas.Trade)
+async def rejection_trade(
+    replica: NamedModel,
+    request: Request,
+    rate: Annotated[
+        list[float] | None, Query(max_length=MAX_RATES, description="May be repeated.")
+    ] = None,
+) -> Response:
+    """The share of unknown echoes that each false-reject rate would reject. Changes nothing."""
+
+    def estimate() -> dict[str, Any]:
+        model = replica.catch_up()
+        now = {"version": model.version, "false_reject_rate": model.settings.false_reject_rate}
+        return now | {"trade": model.rejection_trade(rate)}
+
+    return json_response(await on_threads(request.app.state.learning, estimate))
+
+
+@router.patch(
+    "",
+    response_model=schemas.Updated,
+    openapi_extra=json_body(schemas.Changes, {"false_reject_rate": 0.05}),
+)
+async def configure(
+    replica: NamedModel, request: Request, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Change settings as one update. Recognition goes on meanwhile."""
+    changes = document_in(request, schemas.Changes).model_dump()
+    once = repeatable(request, idempotency_key)
+    return await updated(
+        request, partial(replica.update, lambda model: model.plan_configure(**changes), once)
+    )
+
+
+@router.post(
+    "/explain",
+    response_model=schemas.Explained,
+    openapi_extra=json_body(schemas.Explaining, _EXPLAINED),
+)
+async def explain(watch: Watched, request: Request) -> Response:
+    """Why the model, as it is now, names or rejects a profile or a recent echo."""
+    wanted, served = document_in(request, schemas.Explaining), None
+    profile, aspect = wanted.values(), wanted.aspect
+    if profile is None:
+        echo = await _recent(watch, wanted)
+        profile, served = echo.profiles[0].astype(np.float32), _served(echo)
+        aspect = float(echo.aspects[0]) if aspect is None else aspect
+
+    def explanation() -> dict[str, Any]:
+        return watch.replica.catch_up().explain(profile, aspect) | {"served": served}
+
+    return json_response(await on_threads(request.app.state.scoring, explanation))
+
+
+async def _recent(watch: Watch, wanted: schemas.Explaining) -> Kept:
+    def find() -> Kept:
+        echoes, passed = watch.latest()
+        if wanted.id is None:
+            return echoes.take(echoes.rows_of(np.array([wanted.serial])))
+        return echoes.take(np.array(rows_of_ids(echoes, passed, [str(wanted.id)])[0], np.int64))
+
+    unique = wanted.id is None or never_reused([wanted.id])
+    if not unique or not (echo := await run_in_threadpool(find)).size:
+        await until_stored(watch)
+        echo = await run_in_threadpool(find)
+    if not echo.size:
+        raise Conflict("no such echo is kept among the recent ones; send its profile instead")
+    return echo
+
+
+def _served(echo: Kept) -> dict[str, Any]:
+    """The decision that a recent echo got at the time."""
+    return {
+        "time": echo.times[0],
+        "version": int(echo.versions[0]) if echo.versions[0] >= 0 else None,
+        "label": None if echo.rejected[0] else echo.nearest[0],
+        "nearest": echo.nearest[0],
+        "rejected": echo.rejected[0],
+        "p_value": echo.p_values[0],
+    }

@@ -1,0 +1,1 @@
+"""Late labels: which echoes they name, learning them, and taking them back."""
