@@ -37,6 +37,7 @@ class Leak:
 
     @property
     def gives_classes_away(self) -> bool:
+        """Whether the whole interval of the accuracy is well above chance."""
         return self.accuracy.low > self.chance + _CLEAR_OF_CHANCE
 
 

@@ -33,6 +33,7 @@ class FrameSVMs:
         self.seed = seed
 
     def fit(self, features: Array, labels: Array, aspects: Float64s | None = None) -> Self:
+        """Tune and train on `features` (echoes, cells), with `labels` and `aspects` (echoes,)."""
         frames = frames_of(features, labels, aspects, self.frame_degrees, self.seed)
         rows = np.random.default_rng(self.seed).permutation(len(labels))[:_MOST_TUNING_ECHOES]
         spread = spread_of(features)

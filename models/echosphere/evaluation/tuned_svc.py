@@ -22,6 +22,7 @@ class TunedSVC(ClassifierMixin, BaseEstimator):
     """Cross-validates γ and C in three random folds, on at most 3,000 samples."""
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Tune and train on `X` (samples, features) and `y` (samples,)."""
         X, y = np.asarray(X, dtype=np.float64), np.asarray(y)
         if len(np.unique(y)) < 2:
             # The search would report this as a traceback for each of its fits.
@@ -42,4 +43,5 @@ class TunedSVC(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
+        """The class of each row of `X`, (samples,)."""
         return np.asarray(self.svc_.predict(X))

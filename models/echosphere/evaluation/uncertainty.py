@@ -71,14 +71,17 @@ class Share:
 
     @property
     def value(self) -> float:
+        """From 0 to 1, or NaN if there are no echoes."""
         return self.count / self.total if self.total else np.nan
 
     @property
     def interval(self) -> str:
+        """As text, in percent."""
         return f"{100 * self.low:.1f}–{self.high:.1%}" if self.total else "–"
 
     @property
     def basis(self) -> str:
+        """The counts and the interval, as text."""
         return f"{self.count:,} of {self.total:,}; {self.interval}"
 
     def __str__(self) -> str:
