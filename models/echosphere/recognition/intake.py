@@ -57,9 +57,8 @@ def taught(
 
 def detected(model: Model, rows: Array, cell_metres: Any) -> Targets:
     """The targets in each window, with `cell` and `length` in the window's own cells."""
-    if model.cells is None:
-        raise InputError("the model has learned nothing, so the length of a target is not known")
-    return _targets(rows, lengths_of(rows, cell_metres, model.cell_metres, None), model.cells)
+    cells = model.cells or min(_TRIAL_CELLS, rows.shape[1])
+    return _targets(rows, lengths_of(rows, cell_metres, model.cell_metres, None), cells)
 
 
 def lengths_of(
@@ -76,6 +75,10 @@ def lengths_of(
         cause = f"the profile has {found} cells, but the model's have {cells}; {remedy}"
         for row in np.flatnonzero(np.isnan(ratios)).tolist():
             report(InputError(f"{cause} to have it resampled", row))
+        if cells > MAX_RESAMPLING * found:
+            cause = f"{found} cells are too few to stand for the model's {cells}"
+            for row in range(len(rows)):
+                report(LimitError(cause, row))
     ratios = np.where(np.abs(ratios - 1) > _SAME_SIZE, ratios, 1)
     lengths = np.rint(found * ratios)
     unusable = (np.maximum(ratios, 1 / ratios) > MAX_RESAMPLING) | (lengths < MIN_CELLS)

@@ -141,6 +141,10 @@ class Recognizer(Estimator):
         decisions = pipeline.recognize(model, found.profiles, hints, None, None, top, None, None)
         return Detections(*found, decisions)
 
+    def resample(self, profiles: ArrayLike, cell_metres: Column) -> Array:
+        """Echoes of this cell size as the model takes them, of shape (echoes, `cells`)."""
+        return as_rows(conformed(self._model, profiles, cell_metres))
+
     def explain(
         self, profile: ArrayLike, aspect: float | None = None, *, cell_metres: float | None = None
     ) -> dict[str, Any]:
