@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Any
 from echosphere_client.errors import ServiceError
 
 if TYPE_CHECKING:
-    from echosphere_client.decisions import Decisions
+    from echosphere_client.decisions import Decisions, Detections
     from echosphere_client.redis_stream import AsyncRedisStream, RedisStream
     from echosphere_client.rest.clients import AsyncClient, Client
 
-__all__ = ["AsyncClient", "AsyncRedisStream", "Client", "Decisions", "RedisStream", "ServiceError"]
+__all__ = [
+    "AsyncClient",
+    "AsyncRedisStream",
+    "Client",
+    "Decisions",
+    "Detections",
+    "RedisStream",
+    "ServiceError",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -59,9 +59,26 @@ class Decisions:
     track_nearest = cached_property(lambda self: self._optional("track_nearest", object))
     track_score = cached_property(lambda self: self._optional("track_score", np.float32))
     track_state = cached_property(lambda self: self._optional("track_state", object))
+    # None unless these are targets in long windows: the window's id, and cells of that window.
+    windows = cached_property(lambda self: self._optional("window", object))
+    cell = cached_property(lambda self: self._optional("cell", np.int64))
+    length = cached_property(lambda self: self._optional("length", np.int64))
     # None unless `top` was asked for; otherwise of shape (rows, top).
     top_labels = cached_property(lambda self: self._optional("top_labels", object))
     top_scores = cached_property(lambda self: self._optional("top_scores", np.float32))
 
     def _tracks(self) -> NDArray[Any]:
         return self._array("track", object)
+
+
+class Detections:
+    """One entry for each target found: its window's `row`, its centre `cell`, and `decisions`."""
+
+    def __init__(self, data: bytes | str) -> None:
+        self.decisions = Decisions(data)
+        self.row, self.cell, self.length = (
+            self.decisions._array(column, np.int64) for column in ("row", "cell", "length")
+        )
+
+    def __len__(self) -> int:
+        return len(self.row)

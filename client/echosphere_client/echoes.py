@@ -23,7 +23,12 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 # Each column, and the field that gives it one value as plain text.
 TEXT_COLUMNS = {"ids": b"id", "tracks": b"track", "labels": b"label"}
-NUMBER_COLUMNS = {"aspects": b"aspect", "snr_db": b"snr_db", "times": b"time"}
+NUMBER_COLUMNS = {
+    "aspects": b"aspect",
+    "snr_db": b"snr_db",
+    "times": b"time",
+    "cell_metres": b"cell_metres",
+}
 COLUMNS = TEXT_COLUMNS | NUMBER_COLUMNS
 
 
@@ -38,7 +43,9 @@ class Echoes:
     aspects: NDArray[np.float64] | None = None
     snr_db: NDArray[np.float64] | None = None
     times: NDArray[np.float64] | None = None
+    cell_metres: NDArray[np.float64] | None = None
     negative: bool = False
+    detect: bool = False  # whether the profiles are long windows, to be searched for targets
     top: int = 0
 
     def __len__(self) -> int:
@@ -62,10 +69,15 @@ class Echoes:
             fields[b"rows"] = b"%d" % len(self)
         if self.negative:
             fields[b"negative"] = b"true"
+        if self.detect:
+            fields[b"detect"] = b"true"
         if self.top:
             fields[b"top"] = b"%d" % self.top
         in_json = {}
         for name, values in self.columns().items():
+            if name == "cell_metres" and (values == values[0]).all():
+                fields[b"cell_metres"] = str(values[0]).encode()
+                continue
             if name in NUMBER_COLUMNS:
                 values = [None if value != value else value for value in values.tolist()]
             # Plain fields are decoded in bulk. Only JSON can say that a label is an integer.
@@ -82,11 +94,12 @@ def gather(
     profiles: ArrayLike,
     *,
     negative: bool = False,
+    detect: bool = False,
     top: int = 0,
     **columns: ArrayLike | Names | None,
 ) -> Echoes:
     """Echoes from a caller's arrays. A column may be one value, which then holds for every row."""
-    echoes = Echoes(_matrix(profiles), negative=negative, top=top)
+    echoes = Echoes(_matrix(profiles), negative=negative, detect=detect, top=top)
     for name, given in columns.items():
         if given is not None:
             setattr(echoes, name, _column(name, given, len(echoes)))

@@ -59,13 +59,24 @@ class RedisStream:
         labels: Names | None = None,
         snr_db: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        cell_metres: ArrayLike | None = None,
+        detect: bool = False,
         negative: bool = False,
         top: int = 0,
         key: str | None = None,
     ) -> list[str]:
         """As `Client.send`, except that a bad row becomes a dead letter instead of an error."""
         given = {"aspects": aspects, "tracks": tracks, "ids": ids, "labels": labels}
-        echoes = gather(profiles, snr_db=snr_db, times=times, negative=negative, top=top, **given)
+        echoes = gather(
+            profiles,
+            snr_db=snr_db,
+            times=times,
+            cell_metres=cell_metres,
+            detect=detect,
+            negative=negative,
+            top=top,
+            **given,
+        )
         with self._send_keys.next(key) as send_key:
             return persist(partial(self._send, name, echoes, send_key), self._patience)
 

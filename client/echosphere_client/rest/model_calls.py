@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echosphere_client.decisions import Decisions
+from echosphere_client.decisions import Decisions, Detections
 from echosphere_client.echoes import Name, Names, gather
 from echosphere_client.errors import BadInput
 from echosphere_client.rest.call import Call, Document, member, model_path, operation
@@ -18,6 +18,9 @@ def _update(name: str, tail: str, key: str | None) -> Call[Document]:
 
 class ModelCalls:
     """Profiles have shape (rows, cells) or (cells,), and may be complex.
+
+    `cell_metres` declares their cell size. With `detect`, those that are learned from are long
+    windows with one target each.
 
     A `key` makes a write safe to repeat from another process or after a restart. The client's
     own retries are safe without one.
@@ -57,15 +60,43 @@ class ModelCalls:
         ids: Names | None = None,
         snr_db: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        cell_metres: ArrayLike | None = None,
         top: int = 0,
         min_version: int | None = None,
     ) -> Call[Decisions]:
         """Decide now. Tracks last for this call. `min_version` gives read-your-writes."""
         query = {"layout": "columns", "min_version": min_version}
         echoes = gather(
-            profiles, aspects=aspects, tracks=tracks, ids=ids, snr_db=snr_db, times=times, top=top
+            profiles,
+            aspects=aspects,
+            tracks=tracks,
+            ids=ids,
+            snr_db=snr_db,
+            times=times,
+            cell_metres=cell_metres,
+            top=top,
         )
         return Call("POST", model_path(name, "/predict"), Decisions, query).echoes(echoes)
+
+    @operation
+    def detect(
+        self,
+        name: str,
+        windows: ArrayLike,
+        aspects: ArrayLike | None = None,
+        *,
+        ids: Names | None = None,
+        times: ArrayLike | None = None,
+        cell_metres: ArrayLike | None = None,
+        top: int = 0,
+        min_version: int | None = None,
+    ) -> Call[Detections]:
+        """Find each target in long range windows, and decide on it."""
+        query = {"layout": "columns", "min_version": min_version}
+        echoes = gather(
+            windows, aspects=aspects, ids=ids, times=times, cell_metres=cell_metres, top=top
+        )
+        return Call("POST", model_path(name, "/detect"), Detections, query).echoes(echoes)
 
     @operation
     def learn(
@@ -76,6 +107,8 @@ class ModelCalls:
         aspects: ArrayLike | None = None,
         tracks: Names | None = None,
         *,
+        cell_metres: ArrayLike | None = None,
+        detect: bool = False,
         insist: bool = False,
         key: str | None = None,
     ) -> Call[Document]:
@@ -83,17 +116,31 @@ class ModelCalls:
 
         A new class that differs from another only in case or spacing needs `insist`.
         """
-        echoes = gather(profiles, labels=labels, aspects=aspects, tracks=tracks)
+        echoes = gather(
+            profiles,
+            labels=labels,
+            aspects=aspects,
+            tracks=tracks,
+            cell_metres=cell_metres,
+            detect=detect,
+        )
         call = _update(name, "/learn", key)
         call.query["insist"] = insist or None
         return call.echoes(echoes)
 
     @operation
     def learn_negatives(
-        self, name: str, profiles: ArrayLike, *, key: str | None = None
+        self,
+        name: str,
+        profiles: ArrayLike,
+        *,
+        cell_metres: ArrayLike | None = None,
+        detect: bool = False,
+        key: str | None = None,
     ) -> Call[Document]:
         """Learn echoes that belong to none of the classes, such as clutter."""
-        return _update(name, "/learn", key).echoes(gather(profiles, negative=True))
+        echoes = gather(profiles, cell_metres=cell_metres, detect=detect, negative=True)
+        return _update(name, "/learn", key).echoes(echoes)
 
     @operation
     def calibrate(
@@ -104,10 +151,19 @@ class ModelCalls:
         aspects: ArrayLike | None = None,
         tracks: Names | None = None,
         *,
+        cell_metres: ArrayLike | None = None,
+        detect: bool = False,
         key: str | None = None,
     ) -> Call[Document]:
         """Measure the rejection threshold on a recording that the model has not learned."""
-        echoes = gather(profiles, labels=labels, aspects=aspects, tracks=tracks)
+        echoes = gather(
+            profiles,
+            labels=labels,
+            aspects=aspects,
+            tracks=tracks,
+            cell_metres=cell_metres,
+            detect=detect,
+        )
         return _update(name, "/calibrate", key).echoes(echoes)
 
     @operation
@@ -153,9 +209,12 @@ class ModelCalls:
         aspect: float | None = None,
         *,
         id: Name | None = None,
+        cell_metres: float | None = None,
     ) -> Call[Document]:
         """Why one profile, or the recent echo with this `id`, gets its decision."""
         body: Document = {"id": id, "aspect": None if aspect is None else float(aspect)}
+        if cell_metres is not None:
+            body["cell_metres"] = float(cell_metres)
         if profile is not None:
             if len(rows := gather(profile).profiles) != 1:
                 raise BadInput(f"give one profile to explain, not {len(rows)}")

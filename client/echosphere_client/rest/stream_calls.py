@@ -29,18 +29,30 @@ class StreamCalls:
         labels: Names | None = None,
         snr_db: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        cell_metres: ArrayLike | None = None,
+        detect: bool = False,
         negative: bool = False,
         top: int = 0,
         key: str | None = None,
     ) -> Call[list[str]]:
         """Put all of these echoes on the stream, or none, and return their ids.
 
-        Each gets one decision. Labelled and negative echoes are then learned.
+        Each gets one decision or, with `detect`, one for each target in it. Labelled and negative
+        echoes are then learned.
         """
         given: Document = {"aspects": aspects, "tracks": tracks, "ids": ids, "labels": labels}
         call = Call("POST", model_path(name, "/echoes"), member("ids"), keyed=key is None)
         call.echoes(
-            gather(profiles, snr_db=snr_db, times=times, negative=negative, top=top, **given)
+            gather(
+                profiles,
+                snr_db=snr_db,
+                times=times,
+                cell_metres=cell_metres,
+                detect=detect,
+                negative=negative,
+                top=top,
+                **given,
+            )
         )
         return call if key is None else call.once(key)
 

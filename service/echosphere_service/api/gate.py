@@ -36,7 +36,7 @@ MAX_HELD_BYTES = 2 * MAX_BODY_BYTES
 _OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json", "/favicon.ico"})
 _OPEN_FOLDER = "/console/"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
-_TAKES_PROFILES = ("/predict", "/learn", "/calibrate", "/echoes")
+_TAKES_PROFILES = ("/predict", "/detect", "/learn", "/calibrate", "/echoes")
 # Routes that read their own bodies piece by piece, and limit them.
 _STREAMED = ("/import",)
 _READ_KEY_POSTS = ("predict", "explain", "detect")

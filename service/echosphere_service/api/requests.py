@@ -81,10 +81,13 @@ def echoes_in(scope: Scope, fields: Fields, cells: int | None) -> Echoes:
     stretches = decode([fields])
     echoes = next(stretches)
     found = echoes.profiles.shape[1]
+    if echoes.detect or echoes.cell_metres is not None:
+        cells = None
     if cells in (None, found) and (other := next(stretches, None)) is not None:
         raise BadInput(f"the profile has {other.profiles.shape[1]} cells, not {found}", len(echoes))
     if cells not in (None, found):
-        raise BadInput(f"the profile has {found} cells, but the model's have {cells}", 0)
+        cause = f"the profile has {found} cells, but the model's have {cells}"
+        raise BadInput(f"{cause}; give its cell_metres to have it resampled, or use detect", 0)
     return echoes
 
 

@@ -49,11 +49,22 @@ class Decision(BaseModel):
     top_scores: list[float | None] = []
 
 
+class Detection(Decision):
+    row: int = Field(description="The place of its window in the call.")
+    window: str | int | None = Field(description="The window's id. Its own is `window@cell`.")
+    cell: int = Field(description="Its centre in the window.")
+    length: int = Field(description="The cells over which it stands out.")
+
+
 class Decided(BaseModel):
     version: int
     calibration: Literal["none", "estimated", "measured"]
     decisions: list[Decision] = Field(default=[], description="With layout=rows.")
     columns: dict[str, list[Any]] = Field(default={}, description="With layout=columns.")
+
+
+class Detected(Decided):
+    decisions: list[Detection] = Field(default=[], description="With layout=rows.")  # type: ignore[assignment]
 
 
 class Accepted(BaseModel):
@@ -89,6 +100,8 @@ def echo_body(example: dict[str, Any]) -> dict[str, Any]:
         _for_raw_body("aspect", "one aspect for every row.", type="number"),
         _for_raw_body("snr_db", "one SNR for every row.", type="number"),
         _for_raw_body("time", "one time for every row, in seconds.", type="number"),
+        _for_raw_body("cell_metres", "one cell size for every row.", type="number"),
+        _for_raw_body("detect", "the rows are long windows.", type="boolean"),
         _for_raw_body("negative", "learn as none of the classes.", type="boolean"),
         _for_raw_body("top", "best classes to list.", type="integer", maximum=MAX_TOP_CLASSES),
     ]

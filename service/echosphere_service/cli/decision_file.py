@@ -23,6 +23,8 @@ class Sheet:
 
     def __init__(self, echoes: Batch, first_row: int, top: int = 0) -> None:
         self.echoes, self.first_row, self._top = echoes, first_row, top
+        # Each echo's row in the file, and the number of the file's rows that are dealt with here.
+        self.rows, self.read = first_row + np.arange(len(echoes)), len(echoes)
         self.waiting = len(echoes)
         self.faults: dict[int, str] = {}
         names = ["nearest", "rejected", *_NUMBERS]
@@ -60,13 +62,13 @@ class DecisionFile:
     def __init__(self, stream: TextIO, with_errors: bool, tally: Tally) -> None:
         self._writer, self._with_errors = CsvWriter(stream), with_errors
         self._tally = tally
-        self.rows = self._faults = 0
+        self.read = self.rows = self._faults = 0
 
     def write(self, sheet: Sheet) -> None:
         echoes, decided = sheet.echoes, sheet.columns
         label = np.where(decided["rejected"], np.array(None), decided["nearest"])
         columns = {
-            "row": sheet.first_row + np.arange(len(echoes)),
+            "row": sheet.rows,
             "file": echoes.recordings,
             "id": echoes.ids,
             "track": echoes.tracks,
@@ -78,6 +80,7 @@ class DecisionFile:
             columns["error"] = np.array([sheet.faults.get(row) for row in range(len(echoes))])
         self._writer.write({name: held for name, held in columns.items() if held is not None})
 
+        self.read += sheet.read
         self.rows += len(echoes)
         self._faults += len(sheet.faults)
         usable = np.delete(np.arange(len(echoes)), list(sheet.faults))

@@ -84,7 +84,13 @@ def _filled(ids: list[Any] | None, made: list[str]) -> list[Any]:
 
 def _kind(arrival: Arrival) -> Hashable:
     echoes = arrival.echoes
-    return echoes.profiles.shape[1], echoes.profiles.dtype, echoes.negative, echoes.top
+    return (
+        echoes.profiles.shape[1],
+        echoes.profiles.dtype,
+        echoes.negative,
+        echoes.detect,
+        echoes.top,
+    )
 
 
 def _joined(alike: list[Arrival]) -> Arrival:

@@ -25,6 +25,7 @@ from echosphere_service.replication.replica import Replica
 from echosphere_service.storage.interface import Commit, Storage
 from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.streams import DEAD_LETTERS, Entry, Letter
+from echosphere_service.wire.deciding import row_faults
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +58,7 @@ def entry_letter(partition: int, entry: Entry, reason: str, *, sound: bool) -> L
 def row_letters(partition: int, echoes: Echoes, faults: Mapping[int, str]) -> Iterator[Letter]:
     """One letter for the rows with each cause."""
     # An empty model has no length, classes or settings of its own to refuse an echo for.
-    malformed = Recognizer().find_faults(
-        echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr_db
-    )
+    malformed = row_faults(Recognizer(), echoes)
     rows = defaultdict(list)
     for row in sorted(faults):
         rows[faults[row], row not in malformed].append(row)

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from echosphere import Decisions, Recognizer
+from echosphere import Recognizer
 from echosphere.errors import InputError
 from echosphere_service.ingest.arrivals import Arrival, arrivals, entry_seconds
 from echosphere_service.ingest.dead_letters import count_letters, row_letters
@@ -15,6 +15,7 @@ from echosphere_service.replication.served import Observer, Served, announce
 from echosphere_service.storage.interface import Commit
 from echosphere_service.storage.streams import Entry
 from echosphere_service.wire.answers import records_of
+from echosphere_service.wire.deciding import Decided, decide
 
 
 class Scoring:
@@ -35,16 +36,16 @@ class Scoring:
         for arrival in arrivals(assigned.partition, entries, commit.dead_letters):
             if clock.offset:
                 arrival.times = arrival.times + clock.offset
-            if decided := _decide(recognizer, assigned, arrival, commit):
-                good, decisions = decided
-                arrived = np.minimum(good.times - clock.offset, now)
-                commit.decisions += records_of(good.echoes, decisions, arrived)
-                commit.training += training_entries(good.echoes)
-                times = None if good.echoes.tracks is None else good.times
+            if (outcome := _decide(recognizer, assigned, arrival, commit)) is None:
+                continue
+            good, decided = outcome
+            commit.training += training_entries(good.echoes)
+            if len(decided.echoes):
+                entered = good.times if decided.found is None else good.times[decided.found.row]
+                commit.decisions += records_of(decided, np.minimum(entered - clock.offset, now))
+                times = None if decided.echoes.tracks is None else entered
                 batches.append(
-                    Served(
-                        replica, recognizer, good.echoes, decisions, "stream", times, good.made_ids
-                    )
+                    Served(replica, recognizer, *decided[:2], "stream", times, good.made_ids)
                 )
         with replica.announcing:
             if not replica.storage.commit(replica.stored, commit):
@@ -68,7 +69,7 @@ class Scoring:
 
 def _decide(
     recognizer: Recognizer, assigned: Assignment, arrival: Arrival, commit: Commit
-) -> tuple[Arrival, Decisions] | None:
+) -> tuple[Arrival, Decided] | None:
     """Bad rows are rare, so look for them only when the library refuses the batch."""
     echoes = arrival.echoes
     faults = {} if echoes.labels is None else faults_in(recognizer, echoes)
@@ -84,18 +85,12 @@ def _decide(
 
 def _recognize(
     recognizer: Recognizer, assigned: Assignment, arrival: Arrival, commit: Commit
-) -> Decisions:
+) -> Decided:
     echoes, times = arrival.echoes, arrival.times
-    memory = None if echoes.tracks is None else assigned.tracks.memory(echoes.tracks, commit)
-    decisions = recognizer.recognize(
-        echoes.profiles,
-        echoes.aspects,
-        echoes.tracks,
-        snr_db=echoes.snr_db,
-        top=echoes.top,
-        track_memory=memory,
-        times=None if memory is None else times,
-    )
-    if memory and echoes.tracks is not None:
+    if echoes.tracks is None or echoes.detect:
+        return decide(recognizer, echoes)
+    memory = assigned.tracks.memory(echoes.tracks, commit)
+    decided = decide(recognizer, echoes, track_memory=memory, times=times)
+    if memory:
         assigned.tracks.record(memory, echoes.tracks, times, commit)
-    return decisions
+    return decided

@@ -21,13 +21,14 @@ from echosphere_service.ingest.worker import Assignment
 from echosphere_service.replication.replica import Draft, Replica
 from echosphere_service.storage.streams import Entry
 from echosphere_service.wire.answers import refusal_of
+from echosphere_service.wire.deciding import form_of, row_faults
 
 
 def plan_training(echoes: Echoes, recognizer: Recognizer, insist: bool = False) -> Update:
     if echoes.negative:
-        return recognizer.plan_negatives(echoes.profiles)
+        return recognizer.plan_negatives(echoes.profiles, **form_of(echoes))
     given = echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks
-    return recognizer.plan_learn(*given, insist=insist)
+    return recognizer.plan_learn(*given, insist=insist, **form_of(echoes))
 
 
 def labels_of(echoes: Echoes) -> list[str | int]:
@@ -40,10 +41,12 @@ def labels_of(echoes: Echoes) -> list[str | int]:
 
 def faults_in(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
     """The cause for each row that could not be decided, or learned if it has a label."""
-    faults = recognizer.find_faults(echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr_db)
+    faults = row_faults(recognizer, echoes)
     if rows := _labelled(echoes):
         labelled = echoes.take(rows)
-        found = recognizer.find_faults(labelled.profiles, labels=labelled.labels)
+        found = recognizer.find_faults(
+            labelled.profiles, labels=labelled.labels, **form_of(labelled)
+        )
         faults |= {rows[row]: cause for row, cause in found.items()}
     return faults
 

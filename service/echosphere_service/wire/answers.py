@@ -11,8 +11,8 @@ from echosphere.arrays import Float64s
 from echosphere.errors import InputError, LimitError, SimilarLabelError
 from echosphere.recognition.decisions import TRACK_STATES
 from echosphere_client.decisions import rows_of
-from echosphere_client.echoes import Echoes
 from echosphere_client.errors import BadInput, LimitExceeded, SimilarLabel
+from echosphere_service.wire.deciding import Decided
 
 Layout = Literal["rows", "columns"]
 
@@ -20,16 +20,17 @@ _RECORD_ROWS = 1024
 _STATES = (*TRACK_STATES, None)
 
 
-def encode(echoes: Echoes, decisions: Decisions, layout: Layout) -> bytes:
+def encode(decided: Decided, layout: Layout) -> bytes:
     """The answer to a call."""
-    head = {"version": decisions.version, "calibration": decisions.calibration}
-    return laid_out(head, _columns(echoes, decisions, [time.time()] * len(echoes)), layout)
+    columns = _columns(decided, [time.time()] * len(decided.echoes))
+    if decided.found is not None:
+        columns["row"] = decided.found.row
+    return laid_out(_head(decided.decisions), columns, layout)
 
 
-def records_of(echoes: Echoes, decisions: Decisions, arrived: Float64s) -> list[bytes]:
+def records_of(decided: Decided, arrived: Float64s) -> list[bytes]:
     """Records for the decision stream, each small enough for a slow reader to hold."""
-    head = {"version": decisions.version, "calibration": decisions.calibration}
-    columns = _columns(echoes, decisions, arrived)
+    echoes, head, columns = decided.echoes, _head(decided.decisions), _columns(decided, arrived)
     if len(echoes) <= _RECORD_ROWS:
         return [laid_out(head, columns, "columns")]
     parts = (slice(start, start + _RECORD_ROWS) for start in range(0, len(echoes), _RECORD_ROWS))
@@ -42,7 +43,12 @@ def laid_out(head: dict[str, Any], columns: dict[str, Any], layout: Layout) -> b
     return orjson.dumps(head | body, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _columns(echoes: Echoes, decisions: Decisions, arrived: Any) -> dict[str, Any]:
+def _head(decisions: Decisions) -> dict[str, Any]:
+    return {"version": decisions.version, "calibration": decisions.calibration}
+
+
+def _columns(decided: Decided, arrived: Any) -> dict[str, Any]:
+    echoes, decisions, found, windows = decided
     names = (*decisions.classes, None)  # index -1 is no class
     nearest = [names[index] for index in decisions.nearest_index.tolist()]
     rejected, times = decisions.rejected.tolist(), echoes.times
@@ -58,6 +64,8 @@ def _columns(echoes: Echoes, decisions: Decisions, arrived: Any) -> dict[str, An
         "aspect": decisions.aspect,
         "snr_db": decisions.snr_db,
     }
+    if found is not None:
+        columns |= {"window": windows, "cell": found.cell, "length": found.length}
     if decisions.track_index is not None and decisions.track_code is not None:
         columns["track_nearest"] = [names[index] for index in decisions.track_index.tolist()]
         columns["track_score"] = decisions.track_score

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from echosphere.arrays import Array
-from echosphere.limits import MAX_CELLS, MAX_TOP_CLASSES
+from echosphere.limits import MAX_CELLS, MAX_TOP_CLASSES, MAX_WINDOW_CELLS
 from echosphere_client.echoes import COLUMNS, DTYPES, TEXT_COLUMNS, Echoes, Fields
 from echosphere_client.errors import BadInput, LimitExceeded
 from echosphere_client.limits import MAX_ROWS, MAX_TEXT
 from echosphere_service.wire.document import EchoDocument, parse
 
-_SHAPE_FIELDS = (b"dtype", b"rows", b"negative", b"top")
+_SHAPE_FIELDS = (b"dtype", b"rows", b"negative", b"detect", b"top")
 _FIELDS = frozenset({b"profiles", b"json", b"min_version", *_SHAPE_FIELDS, *COLUMNS.values()})
 _BARE_FIELDS = frozenset({b"profiles", b"dtype", b"min_version"})
 _TRUTH = {b"true": True, b"1": True, b"false": False, b"0": False}
@@ -35,7 +35,7 @@ def decode(run: Sequence[Fields]) -> Iterator[Echoes]:
     """
     first = run[0]
     if first.keys() <= _BARE_FIELDS and b"profiles" in first:
-        yield Echoes(_raw_profiles(run, 1))
+        yield Echoes(_raw_profiles(run, 1, MAX_CELLS))
         return
     if not _FIELDS.issuperset(first):
         unknown = next(field for field in first if field not in _FIELDS)
@@ -56,7 +56,8 @@ def decode(run: Sequence[Fields]) -> Iterator[Echoes]:
         given |= _listed_columns(document, rows, given)
     _check_columns(given)
     if document is None or listed is None:
-        yield Echoes(_raw_profiles(run, rows), **given)
+        longest = MAX_WINDOW_CELLS if given["detect"] or "cell_metres" in given else MAX_CELLS
+        yield Echoes(_raw_profiles(run, rows, longest), **given)
     else:
         yield from _listed_profiles(listed, document.imaginary, given)
 
@@ -75,22 +76,18 @@ def _shown(text: bytes) -> str:
     return repr(text[:50].decode(errors="replace"))
 
 
-def _raw_profiles(run: Sequence[Fields], rows: int) -> Array:
+def _raw_profiles(run: Sequence[Fields], rows: int, longest: int) -> Array:
     name, values = run[0].get(b"dtype", b"float32"), run[0][b"profiles"]
     if (dtype := DTYPES.get(name)) is None:
         raise BadInput(f"dtype must be one of {b', '.join(DTYPES).decode()}, not {_shown(name)}")
     cells, spare = divmod(len(values), rows * dtype.itemsize)
     if spare or not cells:
         raise BadInput(f"{len(values)} bytes are not {rows} whole rows of {name.decode()} values")
-    _check_cells(cells, 0)
+    if cells > longest:
+        raise LimitExceeded(f"a profile is limited to {longest:,} cells, not {cells:,}", 0)
     if len(run) > 1:
         values = b"".join([fields[b"profiles"] for fields in run])
     return np.frombuffer(values, dtype).reshape(-1, cells)
-
-
-def _check_cells(cells: int, row: int) -> None:
-    if cells > MAX_CELLS:
-        raise LimitExceeded(f"a profile is limited to {MAX_CELLS:,} cells, not {cells:,}", row)
 
 
 def _listed_profiles(
@@ -110,13 +107,14 @@ def _listed_profiles(
 
 
 def _options(fields: Fields, document: EchoDocument | None) -> dict[str, Any]:
-    negative = _TRUTH.get(fields.get(b"negative", b"0"))
-    if negative is None:
-        raise BadInput(f"negative must be true or false, not {_shown(fields[b'negative'])}")
-    top = whole_number(fields, b"top", 0, MAX_TOP_CLASSES)
+    options: dict[str, Any] = {"top": whole_number(fields, b"top", 0, MAX_TOP_CLASSES)}
+    for name, field in (("negative", b"negative"), ("detect", b"detect")):
+        options[name] = _TRUTH.get(fields.get(field, b"0"))
+        if options[name] is None:
+            raise BadInput(f"{name} must be true or false, not {_shown(fields[field])}")
     if document is None:
-        return {"negative": negative, "top": top}
-    return {"negative": negative or document.negative, "top": top or document.top}
+        return options
+    return {name: value or getattr(document, name) for name, value in options.items()}
 
 
 def _plain_columns(run: Sequence[Fields], rows: int) -> dict[str, Any]:
@@ -146,6 +144,7 @@ def _listed_columns(document: EchoDocument, rows: int, plain: dict[str, Any]) ->
             continue
         if name in plain:
             raise BadInput(f"give {name} once, either as a field or in JSON")
+        values = values if isinstance(values, list) else [values] * rows
         if len(values) != rows:
             raise BadInput(f"{len(values)} {name} for {rows} profiles")
         if name not in TEXT_COLUMNS:

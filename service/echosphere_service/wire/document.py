@@ -39,6 +39,10 @@ class EchoDocument(BaseModel):
     aspects: _Numbers | None = Field(default=None, description="Degrees.")
     snr_db: _Numbers | None = Field(default=None, description="Estimated where not given.")
     times: _Numbers | None = Field(default=None, description="Seconds. Returned with decisions.")
+    cell_metres: float | _Numbers | None = Field(
+        default=None, description="The length of a range cell, for all or for each."
+    )
+    detect: bool = Field(default=False, description="These are long windows to find targets in.")
     negative: bool = Field(default=False, description="Learn these as none of the classes.")
     top: int = Field(
         default=0, ge=0, le=MAX_TOP_CLASSES, description="How many of the best classes to list."

@@ -29,6 +29,7 @@ from echosphere_service.replication.removals import unlearning
 from echosphere_service.replication.replica import Plan, Replica
 from echosphere_service.review.labels.selection import INSIST
 from echosphere_service.runtime.service import Service
+from echosphere_service.wire.deciding import form_of
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -117,7 +118,7 @@ async def calibrate(
 
     def plan(echoes: Echoes) -> Plan:
         given = (echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks)
-        return lambda recognizer: recognizer.plan_calibrate(*given)
+        return lambda recognizer: recognizer.plan_calibrate(*given, **form_of(echoes))
 
     return await _updated_from_echoes(request, service, name, idempotency_key, plan)
 

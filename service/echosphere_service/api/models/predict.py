@@ -1,4 +1,4 @@
-"""`POST /v1/models/{name}/predict`. Calls are never batched together, so none sees another's."""
+"""`POST /predict` and `/detect`. Calls are never batched together, so none sees another's."""
 
 import time
 from typing import Annotated
@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from echosphere_client.errors import BadInput, Conflict
 from echosphere_service.api import schemas
-from echosphere_service.api.gate import predicted_model
+from echosphere_service.api.gate import posted_model, predicted_model
 from echosphere_service.api.requests import (
     ModelName,
     TheService,
@@ -21,25 +21,27 @@ from echosphere_service.replication.replica import Replica
 from echosphere_service.replication.served import Served, announce
 from echosphere_service.runtime.service import Service
 from echosphere_service.wire.answers import Layout, encode
+from echosphere_service.wire.deciding import decide
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["recognition"])
 
 _LAYOUTS: dict[bytes, Layout] = {b"rows": "rows", b"columns": "columns"}
 _QUICK_BYTES = 16 << 10
 _QUICK_SECONDS = 0.001
+_WINDOW = {"profiles": [[0.01] * 20 + [0.4, 1.0, 0.3, 0.6] + [0.01] * 24]}
 
 
 def _answer(scope: Scope, service: Service, replica: Replica, started: float) -> bytes:
     recognizer, fields = replica.recognizer, query_fields(scope)
     if (layout := _LAYOUTS.get(fields.pop(b"layout", b"rows"))) is None:
         raise BadInput("layout must be rows or columns")
-    echoes = echoes_in(scope, fields, recognizer.cells)
-    decisions = recognizer.recognize(
-        echoes.profiles, echoes.aspects, echoes.tracks, snr_db=echoes.snr_db, top=echoes.top
-    )
-    body = encode(echoes, decisions, layout)
-    served = Served(replica, recognizer, echoes, decisions, "rest")
-    announce(served, time.perf_counter() - started, service.observers)
+    if scope["path"].endswith("/detect"):
+        fields[b"detect"] = b"true"
+    decided = decide(recognizer, echoes_in(scope, fields, recognizer.cells))
+    body = encode(decided, layout)
+    if len(decided.echoes):
+        served = Served(replica, recognizer, decided.echoes, decided.decisions, "rest")
+        announce(served, time.perf_counter() - started, service.observers)
     return body
 
 
@@ -67,10 +69,19 @@ class QuickPredict:
     def _quick_replica(self, scope: Scope) -> Replica | None:
         if len(scope["body"]) > _QUICK_BYTES or b"min_version" in scope["query_string"]:
             return None
-        replica = self._service.loaded(predicted_model(scope) or "")
+        replica = self._service.loaded(
+            predicted_model(scope) or posted_model(scope, "detect") or ""
+        )
         return replica if replica in self._quick else None
 
 
+@router.post(
+    "/detect",
+    response_model=schemas.Detected,
+    openapi_extra=schemas.echo_body(_WINDOW),
+    summary="Detect",
+    description="Find each target in long range windows, and name or reject it.",
+)
 @router.post(
     "/predict", response_model=schemas.Decided, openapi_extra=schemas.echo_body(schemas.UNLABELLED)
 )

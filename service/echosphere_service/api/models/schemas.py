@@ -85,6 +85,7 @@ class Explaining(BaseModel):
     id: Name | None = Field(default=None, description="Of a recent echo.")
     serial: int | None = Field(default=None, ge=0, le=2**53, description="As `/live` gives it.")
     aspect: float | None = Field(default=None, description="A hint, in degrees.")
+    cell_metres: float | None = Field(default=None, description="Of `profile`.")
 
     @model_validator(mode="after")
     def _one(self) -> Self:

@@ -73,14 +73,16 @@ async def configure(
 async def explain(watch: Watched, request: Request) -> Response:
     """Why the model, as it is now, names or rejects a profile or a recent echo."""
     wanted, served = document_in(request, schemas.Explaining), None
-    profile, aspect = wanted.values(), wanted.aspect
+    profile, aspect, size = wanted.values(), wanted.aspect, wanted.cell_metres
     if profile is None:
         echo = await _recent(watch, wanted)
-        profile, served = echo.profiles[0].astype(np.float32), _served(echo)
+        profile, served, size = echo.profiles[0].astype(np.float32), _served(echo), None
         aspect = float(echo.aspects[0]) if aspect is None else aspect
 
     def explanation() -> dict[str, Any]:
-        return watch.replica.catch_up().explain(profile, aspect) | {"served": served}
+        return watch.replica.catch_up().explain(profile, aspect, cell_metres=size) | {
+            "served": served
+        }
 
     return json_response(await on_threads(request.app.state.scoring, explanation))
 

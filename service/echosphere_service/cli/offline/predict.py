@@ -39,6 +39,10 @@ def predict(
     out: DecisionsOut = None,
     top: Top = 0,
     keep_going: KeepGoing = False,
+    detect: Annotated[
+        bool,
+        typer.Option("--detect", help="These are long windows: decide on each target in them."),
+    ] = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -47,23 +51,27 @@ def predict(
     from echosphere.output import check_output
     from echosphere.recognition.recognizer import Recognizer
     from echosphere_service.cli.decision_file import Sheet, decision_file
+    from echosphere_service.cli.offline.detecting import sheet_of_targets
     from echosphere_service.cli.offline.track_spool import TrackSpool
 
     check_output(out, model, file)
     with faults_in(model):
         recognizer = Recognizer.load(model)
-    reader = EchoReader(file, reading, recognizer.cells)
+    reader = EchoReader(file, reading, recognizer.cells, windows=detect)
     with (
         closing(TrackSpool()) as tracks,
         decision_file(out, keep_going, recognizer.classes_.tolist()) as written,
         progress_bar("Recognising") as show,
     ):
         for echoes in reader:
-            sheet = Sheet(echoes, written.rows, top)
-            with faults_in(file, written.rows):
-                _decide(recognizer, sheet, tracks.memory_for(echoes.tracks), top, keep_going)
+            with faults_in(file, written.read):
+                if detect:
+                    sheet = sheet_of_targets(recognizer, echoes, written.read, top, keep_going)
+                else:
+                    sheet = Sheet(echoes, written.read, top)
+                    _decide(recognizer, sheet, tracks.memory_for(echoes.tracks), top, keep_going)
             written.write(sheet)
-            show(reader.progress, f"{written.rows:,} echoes")
+            show(reader.progress, f"{written.read:,} echoes")
     say_decided(reader, written, out)
 
 
@@ -75,7 +83,13 @@ def _decide(
     def recognize(rows: np.ndarray) -> None:
         e = sheet.echoes if len(rows) == len(sheet.echoes) else sheet.echoes[rows]
         found = model.recognize(
-            e.profiles, e.aspects, e.tracks, snr_db=e.snr, top=top, track_memory=memory
+            e.profiles,
+            e.aspects,
+            e.tracks,
+            cell_metres=e.cell_metres,
+            snr_db=e.snr,
+            top=top,
+            track_memory=memory,
         )
         sheet.fill(rows, found)
 
@@ -87,7 +101,9 @@ def _decide(
             raise
         if not keep_going:
             raise InputError(f"{error.cause}. {KEEP_GOING_HINT}", error.row) from None
-        faults = model.find_faults(every.profiles, every.aspects, every.tracks, every.snr)
+        faults = model.find_faults(
+            every.profiles, every.aspects, every.tracks, every.snr, cell_metres=every.cell_metres
+        )
         for row, cause in faults.items():
             sheet.fail(row, cause)
         if sheet.waiting:
@@ -95,6 +111,6 @@ def _decide(
 
 
 def say_decided(reader: "EchoReader", written: "DecisionFile", out: Path | None) -> None:
-    say_read(reader, written.rows)
+    say_read(reader, written.read)
     say(f"Wrote {written.rows:,} decisions" + (f" to {out}" if out else ""), stderr=out is None)
     say_facts(written.summary(), stderr=out is None)

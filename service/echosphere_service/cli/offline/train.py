@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 _MOST_GAPS_SHOWN = 3
 
+Detect = Annotated[
+    bool, typer.Option("--detect", help="The echoes are long windows with one target each.")
+]
+
 
 @reads_files
 def train(
@@ -41,6 +45,7 @@ def train(
     false_reject_rate: FalseRejectRate = None,
     assignments: Assignments = None,
     insist: Insist = False,
+    detect: Detect = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -60,19 +65,26 @@ def train(
         if settings.model_fields_set:
             model.configure(**settings.model_dump(exclude_unset=True))
 
-    echoes = read_whole(file, reading, model.cells)
+    echoes = read_whole(file, reading, model.cells, windows=detect)
     with progress_bar("Learning"), faults_in(file):
         given = echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
-        model.apply(update := model.plan_learn(*given, insist=insist))
+        model.apply(
+            update := model.plan_learn(
+                *given, cell_metres=echoes.cell_metres, detect=detect, insist=insist
+            )
+        )
     if negatives:
         unlabelled = replace(reading, labels=NOTHING)
-        echoes = read_whole(negatives, unlabelled, model.cells, labelled=False, may_lack=EXTRAS)
+        echoes = read_whole(
+            negatives, unlabelled, model.cells, labelled=False, may_lack=EXTRAS, windows=detect
+        )
         with progress_bar("Learning negatives"), faults_in(negatives):
-            model.learn_negatives(echoes.profiles)
+            model.learn_negatives(echoes.profiles, cell_metres=echoes.cell_metres, detect=detect)
     if calibrate:
-        echoes = read_whole(calibrate, reading, model.cells, may_lack=EXTRAS)
+        echoes = read_whole(calibrate, reading, model.cells, may_lack=EXTRAS, windows=detect)
         with progress_bar("Calibrating"), faults_in(calibrate):
-            model.calibrate(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
+            given = echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
+            model.calibrate(*given, cell_metres=echoes.cell_metres, detect=detect)
     model.save(out)
     facts = model.describe()
     console().print(class_table(facts["classes"]))

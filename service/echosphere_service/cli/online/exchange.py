@@ -75,6 +75,7 @@ class Exchange:
                     ids=ids,
                     labels=labels,
                     snr_db=echoes.snr,
+                    cell_metres=echoes.cell_metres,
                     top=top,
                 )
                 return

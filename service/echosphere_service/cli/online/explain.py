@@ -1,6 +1,7 @@
 """`echosphere explain`"""
 
 import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,7 +52,9 @@ def explain(
     else:
         with connect(url) as client:
             echo = _echo_at(file, row, reading, client.describe(model)["cells"])
-            found = client.explain(model, echo.profiles[0], _aspect(echo))
+            found = client.explain(
+                model, echo.profiles[0], _first(echo.aspects), cell_metres=_first(echo.cell_metres)
+            )
     if as_json:
         print(json.dumps(found, indent=2))
     else:
@@ -66,7 +69,9 @@ def _from_file(model: Path, file: Path, row: int, reading: ReadOptions) -> dict[
         recognizer = Recognizer.load(model)
     echo = _echo_at(file, row, reading, recognizer.cells)
     with faults_in(file, row):
-        return recognizer.explain(echo.profiles[0], _aspect(echo))
+        return recognizer.explain(
+            echo.profiles[0], _first(echo.aspects), cell_metres=_first(echo.cell_metres)
+        )
 
 
 def _echo_at(file: Path, row: int, reading: ReadOptions, cells: int | None) -> "Batch":
@@ -80,8 +85,8 @@ def _echo_at(file: Path, row: int, reading: ReadOptions, cells: int | None) -> "
     raise InputError(f"{file} has rows 0 to {passed - 1}, not {row}")
 
 
-def _aspect(echo: "Batch") -> float | None:
-    return None if echo.aspects is None else float(echo.aspects[0])
+def _first(column: Any) -> float | None:
+    return None if column is None or math.isnan(column[0]) else float(column[0])
 
 
 def _show(found: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ from echosphere_service.cli.model_settings import (
     Insist,
     settings_from,
 )
-from echosphere_service.cli.offline.train import class_table
+from echosphere_service.cli.offline.train import Detect, class_table
 from echosphere_service.cli.online import tuning
 from echosphere_service.cli.online.connection import AsJson, Name, Url, connect, say_updated
 from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
@@ -72,6 +72,7 @@ def learn(
     url: Url = None,
     negative: Annotated[bool, Option("--negative", help="These are of no class.")] = False,
     insist: Insist = False,
+    detect: Detect = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -79,25 +80,44 @@ def learn(
     if negative:
         reading = replace(reading, labels=NOTHING, aspects=NOTHING, tracks=NOTHING)
     with connect(url) as client:
-        echoes = read_whole(file, reading, client.describe(name)["cells"], labelled=not negative)
+        echoes = read_whole(
+            file, reading, client.describe(name)["cells"], labelled=not negative, windows=detect
+        )
         if echoes.labels is None:
-            answer = client.learn_negatives(name, echoes.profiles)
+            answer = client.learn_negatives(
+                name, echoes.profiles, cell_metres=echoes.cell_metres, detect=detect
+            )
         else:
             answer = client.learn(
-                name, echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks, insist=insist
+                name,
+                echoes.profiles,
+                echoes.labels,
+                echoes.aspects,
+                echoes.tracks,
+                cell_metres=echoes.cell_metres,
+                detect=detect,
+                insist=insist,
             )
     say_updated(name, answer)
 
 
 @app.command()
 @reads_files
-def calibrate(name: Name, file: EchoFile, url: Url = None, *, reading: ReadOptions) -> None:
+def calibrate(
+    name: Name, file: EchoFile, url: Url = None, detect: Detect = False, *, reading: ReadOptions
+) -> None:
     """Measure the rejection threshold on a recording that the model has not learned."""
     with connect(url) as client:
-        echoes = read_whole(file, reading, client.describe(name)["cells"])
+        echoes = read_whole(file, reading, client.describe(name)["cells"], windows=detect)
         assert echoes.labels is not None
         answer = client.calibrate(
-            name, echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
+            name,
+            echoes.profiles,
+            echoes.labels,
+            echoes.aspects,
+            echoes.tracks,
+            cell_metres=echoes.cell_metres,
+            detect=detect,
         )
     say_updated(name, answer)
 

@@ -1,0 +1,51 @@
+"""Echoes as they were sent, through a recognizer: resampled, or searched for targets."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from echosphere import Decisions, Detections, Recognizer
+from echosphere_client.echoes import Echoes
+
+
+class Decided(NamedTuple):
+    """`echoes` has a row for each decision, with the profile in the form that the model took."""
+
+    echoes: Echoes
+    decisions: Decisions
+    found: Detections | None = None  # if they are the targets in long windows
+    windows: list[Any] | None = None  # the id of each target's window
+
+
+def form_of(echoes: Echoes) -> dict[str, Any]:
+    """The keywords that tell the library how these profiles differ from the model's."""
+    return {"cell_metres": echoes.cell_metres, "detect": echoes.detect}
+
+
+def row_faults(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
+    given = echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr_db
+    return recognizer.find_faults(*given, **form_of(echoes))
+
+
+def decide(recognizer: Recognizer, echoes: Echoes, **tracking: Any) -> Decided:
+    if echoes.detect:
+        return _detected(recognizer, echoes)
+    if echoes.cell_metres is not None:
+        profiles = recognizer.resample(echoes.profiles, echoes.cell_metres)
+        echoes = replace(echoes, profiles=profiles, cell_metres=None)
+    given = echoes.profiles, echoes.aspects, echoes.tracks
+    decisions = recognizer.recognize(*given, snr_db=echoes.snr_db, top=echoes.top, **tracking)
+    return Decided(echoes, decisions)
+
+
+def _detected(recognizer: Recognizer, windows: Echoes) -> Decided:
+    found = recognizer.detect(
+        windows.profiles, windows.aspects, cell_metres=windows.cell_metres, top=windows.top
+    )
+    bare = replace(windows, profiles=windows.profiles[:, :0], cell_metres=None, detect=False)
+    own = bare.take(found.row.tolist())
+    names = own.ids or [None] * len(found)
+    # A late label names one echo, so each target needs an id of its own.
+    pairs = zip(names, found.cell.tolist(), strict=True)
+    ids = own.ids and [None if name is None else f"{name}@{cell}" for name, cell in pairs]
+    targets = replace(own, profiles=found.profiles, ids=ids, tracks=None, snr_db=None)
+    return Decided(targets, found.decisions, found, names)

@@ -1,0 +1,108 @@
+"""Long windows and other cell sizes through each interface, held against the library."""
+
+import numpy as np
+import pytest
+
+from echosphere import Recognizer
+from echosphere.profiles.simulator import Simulator
+from echosphere_client import RedisStream
+from echosphere_client.errors import BadInput
+from tests.support.commands import read_decisions, refusal, run
+from tests.support.decisions import assert_same, collect
+from tests.support.fixtures import only_on
+from tests.support.servers import wait_until
+
+FINER = Simulator(classes=3, cells=96)
+
+
+@pytest.fixture(scope="module")
+def trained(radar):
+    known = radar.echoes(900)
+    return Recognizer(cell_metres=radar.cell_metres).fit(
+        known.profiles, known.labels, known.aspects
+    )
+
+
+@pytest.fixture(scope="module")
+def windows(radar):
+    return radar.windows([2, 0, 1, 3], 600).profiles
+
+
+@only_on("sqlite")
+def test_a_call_gives_a_decision_for_each_target(client, http, model, trained, windows):
+    found, expected = client.detect(model, windows, top=2), trained.detect(windows, top=2)
+    assert found.row.tolist() == expected.row.tolist() == [0, 0, 2, 3, 3, 3]
+    assert found.cell.tolist() == expected.cell.tolist()
+    assert_same(found.decisions.rows(), expected.decisions)
+    assert len(client.detect(model, windows[1])) == 0
+    body = {"profiles": np.abs(windows).tolist(), "ids": list("abcd"), "cell_metres": 0.75}
+    rows = http.post(f"/v1/models/{model}/detect", json=body).json()["decisions"]
+    assert [row["window"] for row in rows] == list("aacddd")
+    assert rows[2]["id"] == f"c@{expected.cell[2]}"
+    assert len(client.detect(model, np.tile(windows[2], 1000))) == 1000
+
+
+def test_the_stream_decides_each_target_and_a_late_label_teaches_it(
+    client, model, trained, windows
+):
+    expected = trained.detect(windows)
+    client.send(model, windows, ids=list("abcd"), tracks="beam", detect=True)
+    ids = [f"{'abcd'[row]}@{cell}" for row, cell in zip(expected.row, expected.cell, strict=True)]
+    assert_same(collect(client, model, ids), expected.decisions)
+    assert sum(map(len, client.decisions(model, idle_seconds=0))) == len(ids)
+    assert client.label(model, ["glider"], ids=[ids[1]])["learned"] == 1
+    (taught,) = Recognizer.from_bytes(client.export_model(model)).samples("glider").magnitudes
+    np.testing.assert_allclose(taught, expected.profiles[1] / expected.profiles[1].max(), atol=1e-3)
+    assert client.dead_letters(model) == []
+
+
+def test_a_declared_cell_size_is_resampled_in_calls_and_on_the_stream(client, model, trained):
+    profiles, size = FINER.echoes(6).profiles, FINER.cell_metres
+    expected = trained.recognize(profiles, cell_metres=size)
+    assert_same(client.predict(model, profiles, cell_metres=size).rows(), expected)
+    assert_same(collect(client, model, client.send(model, profiles, cell_metres=size)), expected)
+    why = client.explain(model, profiles[0], cell_metres=size)
+    assert why["score"] == pytest.approx(expected.score[0], abs=1e-3)
+    assert client.learn(model, profiles, "new", cell_metres=size)["stored"] == 6
+    for call in (client.predict, client.send):
+        with pytest.raises(BadInput, match="cell_metres"):
+            call(model, profiles)
+        with pytest.raises(BadInput, match=r"row 1: .*cell size"):
+            call(model, profiles[:2], cell_metres=[size, -1])
+
+
+@only_on("redis")
+def test_labelled_windows_sent_to_redis_start_a_model(client, module_redis, name, radar):
+    scene = radar.windows([1] * 30, 600)
+    client.create(name, cells=64)
+    with RedisStream(module_redis.url) as stream:
+        stream.send(name, scene.profiles, labels=scene.labels, cell_metres=0.75, detect=True)
+    facts = wait_until(lambda: not (facts := client.describe(name))["backlog"] and facts)
+    assert (facts["cells"], facts["cell_metres"], len(facts["classes"])) == (64, 0.75, 3)
+    assert client.dead_letters(name) == []
+
+
+def test_the_commands_train_on_windows_and_detect(tmp_path, monkeypatch, radar, windows):
+    monkeypatch.chdir(tmp_path)
+    known, broken = (
+        radar.windows([1] * 300, 600, seed=1),
+        np.vstack([windows[:2] * np.nan, windows]),
+    )
+    np.savez("known.npz", profiles=known.profiles, labels=known.labels)
+    np.savez("scene.npz", profiles=broken)
+    np.savez("empty.npz", profiles=windows[[1, 1]])
+    np.savez("finer.npz", profiles=FINER.echoes(6).profiles)
+    run("train", "known.npz", "--detect", "--set", "cells=64", "--cell-metres", 0.75, "--out", "m")
+    assert "row 0" in refusal("predict", "m", "scene.npz", "--detect")
+    run("predict", "m", "scene.npz", "--detect", "--keep-going", "--out", "found.csv")
+    rows, expected = read_decisions("found.csv"), Recognizer.load("m").detect(windows)
+    assert [int(row["row"]) for row in rows] == [0, 1, *(expected.row + 2)]
+    assert [bool(row["error"]) for row in rows] == [True] * 2 + [False] * 6
+    assert [int(row["cell"]) for row in rows[2:]] == expected.cell.tolist()
+    assert [row["nearest"] for row in rows[2:]] == expected.decisions.nearest.tolist()
+    run("predict", "m", "empty.npz", "--detect", "--out", "none.csv")
+    assert read_decisions("none.csv") == []
+    assert "--cell-metres" in refusal("predict", "m", "finer.npz")
+    run("predict", "m", "finer.npz", "--cell-metres", 0.5, "--out", "finer.csv")
+    expected = Recognizer.load("m").recognize(FINER.echoes(6).profiles, cell_metres=0.5)
+    assert [row["nearest"] for row in read_decisions("finer.csv")] == expected.nearest.tolist()
