@@ -18,6 +18,7 @@ TABLES = (
     "cli",
     "tuning",
     "files",
+    "evaluation",
     "scorecard",
     "svms",
     "covering",

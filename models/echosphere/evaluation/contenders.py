@@ -45,7 +45,9 @@ class Contender:
     can_reject: bool = True
 
 
-def contenders(names: Sequence[str], settings: Settings, peers: bool = True) -> list[Contender]:
+def contenders(
+    names: Sequence[str], settings: Settings, peers: bool = True, insist: bool = False
+) -> list[Contender]:
     """The recognizer, then the methods named ("all" for every one), then the peers.
 
     Parameters
@@ -56,6 +58,8 @@ def contenders(names: Sequence[str], settings: Settings, peers: bool = True) -> 
         The recognizer's.
     peers : bool
         Whether to add scikit-learn's methods.
+    insist : bool
+        Whether classes may differ only in case or spacing.
 
     Examples
     --------
@@ -63,7 +67,7 @@ def contenders(names: Sequence[str], settings: Settings, peers: bool = True) -> 
     ['recognizer', 'kca']
     """
     known = {
-        RECOGNIZER: _recognizer(settings),
+        RECOGNIZER: _recognizer(settings, insist),
         FRAME_SVMS: _frame_svms(settings),
         **{name: _method(method) for name, method in METHODS.items()},
     }
@@ -95,11 +99,11 @@ def recognized(model: Recognizer, echoes: Batch, along_tracks: bool = False) -> 
     return model.recognize(echoes.profiles, tracks=tracks, snr_db=echoes.snr)
 
 
-def _recognizer(settings: Settings) -> Contender:
+def _recognizer(settings: Settings, insist: bool) -> Contender:
     def train(echoes: Batch) -> Answerer:
         assert echoes.labels is not None
         model = Recognizer(**settings.model_dump())
-        model.fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
+        model.fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks, insist=insist)
 
         def answer(echoes: Batch, _: bool) -> Answers:
             decisions = recognized(model, echoes)

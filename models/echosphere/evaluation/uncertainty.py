@@ -7,7 +7,7 @@ separate echoes. Everything here takes each echo's group, and counts groups as t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal, stats
+from scipy.special import stdtrit
 
 from echosphere.arrays import Array, Bools, Float64s, Int64s
 
@@ -119,7 +119,7 @@ def share_of(hits: Bools, groups: Array | None = None) -> Share:
 
 
 def _quantile(degrees_of_freedom: float) -> float:
-    return float(stats.t.ppf(1 - SIGNIFICANCE / 2, degrees_of_freedom))
+    return float(stdtrit(degrees_of_freedom, 1 - SIGNIFICANCE / 2))
 
 
 def paired_p_value(first: Bools, second: Bools, groups: Array) -> float:
@@ -138,12 +138,14 @@ def paired_p_value(first: Bools, second: Bools, groups: Array) -> float:
     """
     members = np.unique(groups, return_inverse=True)[1]
     gains = np.bincount(members, second.astype(int) - first).astype(int)
-    # The distribution of the sum of those differences that come out positive.
-    chances = np.ones(1)
-    for size, count in zip(*np.unique(np.abs(gains[gains != 0]), return_counts=True), strict=True):
-        part = np.zeros(size * count + 1)
-        part[::size] = stats.binom.pmf(np.arange(count + 1), count, 0.5)
-        chances = signal.convolve(chances, part)
+    # The sum of the differences that come out positive has the generating function
+    # Π (1 + z^|d|) / 2, which an inverse transform turns into the chance of each sum.
+    sums = int(np.abs(gains).sum()) + 1
+    angles = -2 * np.pi * np.arange(sums // 2 + 1) / sums
+    transform = np.ones(len(angles), complex)
+    for size, count in zip(*np.unique(np.abs(gains), return_counts=True), strict=True):
+        transform *= ((1 + np.exp(1j * size * angles)) / 2) ** count
+    chances = np.fft.irfft(transform, sums)
     smaller = min(gains[gains > 0].sum(), -gains[gains < 0].sum())
     return float(np.clip(2 * chances[: smaller + 1].sum(), 0, 1).round(12))
 

@@ -13,6 +13,7 @@ from echosphere_service.cli.model_settings import (
     Assignments,
     FalseRejectRate,
     FrameDegrees,
+    Insist,
     settings_from,
 )
 from echosphere_service.cli.reading import EXTRAS, FILE_HELP, read_whole, reads_files
@@ -57,6 +58,7 @@ def evaluate(
     frame_degrees: FrameDegrees = None,
     false_reject_rate: FalseRejectRate = None,
     assignments: Assignments = None,
+    insist: Insist = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -71,7 +73,7 @@ def evaluate(
     settings = settings_from(
         assignments, frame_degrees=frame_degrees, false_reject_rate=false_reject_rate
     )
-    chosen = contenders(",".join(method).split(",") if method else [], settings, peers)
+    chosen = contenders(",".join(method).split(",") if method else [], settings, peers, insist)
     test_reading = replace(
         reading, variable=test_variable or reading.variable, labels=test_labels or reading.labels
     )

@@ -138,6 +138,13 @@ def test_a_test_file_with_another_cell_size_is_resampled(tmp_path):
     assert float(re.search(r"recognizer\s+([\d.]+)%", shown)[1]) > 90
 
 
+def test_classes_that_differ_only_in_case_take_insisting(samples, tmp_path):
+    echoes, path = read_echoes(samples / "train.npz")[:200], tmp_path / "cases.npz"
+    np.savez(path, profiles=echoes.profiles, y=np.where(echoes.labels == "aircraft-00", "a", "A"))
+    assert "only in case" in refusal("evaluate", path, "--no-peers")
+    assert "of 2 classes" in run("evaluate", path, "--no-peers", "--insist").out
+
+
 def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
     shown = run("evaluate", samples / "flight.mat", "--no-peers").out
     assert "Whole tracks stay on one side" in shown
