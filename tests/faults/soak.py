@@ -17,6 +17,7 @@ from tests.support.servers import RedisServer, Served, wait_until
 
 ECHOES_PER_SEND = 500
 MARKS = 20
+HISTORY_UPDATES = 200
 # Of the last quarter's peak over the peak of all before it. Steady growth would give a third.
 MOST_GROWTH = 0.05
 
@@ -29,6 +30,8 @@ def soak(folder, backend, echoes):
         redis = stack.enter_context(RedisServer(folder / "redis")) if backend == "redis" else None
         # Recent echoes fill their store by time and not by count, and would outlast the run.
         config = {"redis": redis and redis.url, "recent_bytes": 4 << 20}
+        # So would the usual rollback window.
+        config |= {"history_updates": HISTORY_UPDATES, "snapshot_every": HISTORY_UPDATES // 4}
         server = stack.enter_context(Served(folder, **config))
         client = stack.enter_context(Client(server.url))
         client.create("m", track_idle_seconds=0.1, frame_capacity=4)
@@ -42,6 +45,8 @@ def soak(folder, backend, echoes):
             client.learn("m", profiles[taught], looks.labels[taught], looks.aspects[taught])
             if send % 10 == 9:
                 wait_until(lambda: not client.describe("m")["backlog"])
+            if send % 50 == 49:
+                tune(client, send, tracks[0])
             if (send + 1) % (sends // MARKS) == 0:
                 now = {"service": server.resident_bytes()}
                 if redis:
@@ -52,6 +57,17 @@ def soak(folder, backend, echoes):
                     sizes.setdefault(name, []).append(size)
         assert not client.dead_letters("m")
     return sizes
+
+
+def tune(client, turn, track):
+    """An operator's calls, and a check that the window neither shrinks nor grows."""
+    client.configure("m", false_reject_rate=0.2 if turn % 100 == 49 else 0.05)
+    client.label("m", "mistake", tracks=track)
+    client.undo("m")
+    history = client.history("m", limit=1)
+    client.rollback("m", history["version"] - 20)
+    reach = history["version"] - history["oldest"]
+    assert min(HISTORY_UPDATES, history["version"]) <= reach <= 4 * HISTORY_UPDATES, history
 
 
 def growth(sizes):
