@@ -113,7 +113,9 @@ def as_typed(text: str) -> str:
         name, value = flag[1].replace("-", "_"), flag[2]
         if name in ("header", "no_header"):
             return f"header={name == 'header'}"
-        if value is None or value.isupper():
+        if value is None:
+            return f"`{name}`"
+        if value.isupper():
             return f"{name}=..."
         is_number = name in ("cell_axis", "cell_metres", "skip_lines")
         return f"{name}={value}" if is_number else f'{name}="{value}"'

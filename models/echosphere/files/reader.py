@@ -198,8 +198,7 @@ class EchoReader:
                 cells = numbers.shape[1]
                 if not done:
                     check_length(cells)
-                    is_sweep = any(axis.of_sweep for axis in table.axes)
-                    values = evident_values(numbers, options.values, is_sweep)
+                    values = evident_values(numbers, options.values, table)
                     axis = fitting_axis(table.axes, values.endswith("frequency"), cells)
                 descends = axis is not None and axis.step < 0
                 profiles = to_profiles(numbers[:, ::-1] if descends else numbers, values)

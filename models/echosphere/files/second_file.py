@@ -15,7 +15,14 @@ from echosphere.files.arrays.variables import Variable, listing, unpack
 from echosphere.files.batch import Batch
 from echosphere.files.formats import ARRAYS, WORKBOOKS, open_variables, opening
 from echosphere.files.options import OptionError, ReadOptions
-from echosphere.files.tables.roles import Role, convert, named_roles, names_radians, usual_role
+from echosphere.files.tables.roles import (
+    Role,
+    convert,
+    is_one_hot,
+    named_roles,
+    names_radians,
+    usual_role,
+)
 from echosphere.files.text.lines import read_lines, split
 
 _FILE_NAMES = re.compile(r"(file|path|recording)s?.?(name|path)?s?", re.IGNORECASE)
@@ -44,13 +51,17 @@ class SecondFile:
             variables = open_variables(path, files) if is_array else _columns(path, files, options)
             variable, classes = _choose(variables, role, name)
             values = np.atleast_1d(variable.whole())
-            if values.ndim > 1 and (role != "labels" or values.ndim > 2):
+            if values.ndim == 2 and variable.is_numeric:
+                # One-hot either way, or else one value for each sweep of each frame.
+                ways = [
+                    each for each in (values, values.T) if role == "labels" and is_one_hot(each)
+                ]
+                values = ways[0] if ways else values if variable.either_way else values.ravel()
+            if values.ndim > 2 or (values.ndim == 2 and role != "labels"):
                 raise OptionError(
                     f"the {role} need one value for each echo, not {variable}. If a comma in it is "
                     "a decimal mark, add --decimal comma"
                 )
-            if values.ndim == 2 and is_array and not ((values == 1).sum(axis=1) == 1).all():
-                values = values.T
             self.values = convert(role, values.reshape(len(values), -1), classes)
             self._keys = {
                 "recordings" if _FILE_NAMES.fullmatch(v.title) else "ids": v.whole()
@@ -102,9 +113,9 @@ class SecondFile:
 
 def _spelled(key: str, values: Array) -> list[str]:
     texts = convert("ids", values.reshape(-1, 1)).astype(str).tolist()
-    return (
-        [t.replace("\\", "/").removeprefix("./") for t in texts] if key == "recordings" else texts
-    )
+    if key == "recordings":
+        return [text.replace("\\", "/").removeprefix("./") for text in texts]
+    return list(texts)
 
 
 def _choose(
@@ -120,9 +131,15 @@ def _choose(
     usual = [variable for variable in variables if role_of(variable) == role]
     others = [v for v in variables if not role_of(v) and not _FILE_NAMES.fullmatch(v.title)]
     found = usual or others or variables
-    if name or len(usual or others) == 1:
+    if name or len(usual or others) == 1 or (len(found) == 1 and found[0].is_numeric):
         return named(variables, name or found[0].name, role), None
     raise OptionError(f"say which of {listing(found)} holds the {role}: give --{role} FILE:NAME")
+
+
+def _has_title(column: Array) -> bool:
+    title, below = column[0], column[1:]
+    heads_numbers = not _NUMBER.fullmatch(title) and all(map(_NUMBER.fullmatch, below[:50]))
+    return title not in below and bool(not title or usual_role(title) or heads_numbers)
 
 
 def _columns(path: Path, files: ExitStack, options: ReadOptions) -> list[Variable]:
@@ -149,26 +166,16 @@ def _columns(path: Path, files: ExitStack, options: ReadOptions) -> list[Variabl
     rows = rows[next(headers, 0) :]
     width = max(map(len, rows))
     top, *_ = table = np.array([row + [""] * (width - len(row)) for row in rows])
-    is_title = [
-        name not in column[1:]
-        and bool(
-            not name
-            or usual_role(name)
-            or (not _NUMBER.fullmatch(name) and all(map(_NUMBER.fullmatch, column[1:50])))
-        )
-        for name, column in zip(top, table.T, strict=True)
-    ]
-    if not any(is_title) or len(table) == 1:
-        return list(unpack("its values", table))
+    if len(table) == 1 or not any(map(_has_title, table.T)):
+        # `0,5` then `1,5` may be decimal commas, so only words lose the numbers before them.
+        is_numbered = width == 2 and top[0] in ("0", "1") and not _NUMBER.fullmatch(top[1])
+        in_order = is_numbered and (np.diff(table[:, 0].astype(int)) == 1).all()
+        return list(unpack("its values", table[:, 1:] if in_order else table))
     if len(rows[0]) < width:
         raise OptionError(
             f"its header names {len(rows[0])} of {width} columns. If a comma in it is a decimal "
             "mark, add --decimal comma"
         )
     # A column without a name is the index that pandas writes.
-    return [
-        v
-        for name, column in zip(top, table[1:].T, strict=True)
-        if name
-        for v in unpack(name, column)
-    ]
+    columns = [(name, column) for name, column in zip(top, table[1:].T, strict=True) if name]
+    return [variable for name, column in columns for variable in unpack(name, column)]

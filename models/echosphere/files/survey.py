@@ -9,15 +9,19 @@ from echosphere.files.batch import Batch
 from echosphere.limits import MAX_CLASSES
 
 _MOST_SAMPLED = 1_024
+_MOST_CELLS_KEPT = 4_096
 _MOST_TRACKS_COUNTED = 100_000
 _ASPECT_BINS = 36
 
 
 class Survey:
-    """`sample` holds the magnitudes of every `stride`-th echo, and `first` each class's first."""
+    """`sample` holds the magnitudes of every `stride`-th echo, and `first` each class's first.
+
+    Both are brought to one length, which spans the `cells` of the first echo.
+    """
 
     def __init__(self) -> None:
-        self.echoes = 0
+        self.echoes = self.cells = 0
         self.counts: Counter[str] = Counter()
         self.first: dict[str, Array] = {}
         self.sample: Array = np.empty((0, 0), np.float32)
@@ -36,6 +40,8 @@ class Survey:
             self._first_unusable = self.echoes + int(usable.argmin())
         self._unusable += int((~usable).sum())
         self._magnitudes = _widened(self._magnitudes, magnitudes[usable])
+        self.cells = self.cells or magnitudes.shape[1]
+        magnitudes = _peaks(magnitudes, min(self.cells, _MOST_CELLS_KEPT))
         self._count_classes(batch, magnitudes)
         if batch.aspects is not None:
             aspects = batch.aspects[np.isfinite(batch.aspects)]
@@ -82,10 +88,17 @@ def _widened(span: tuple[float, float], values: Array) -> tuple[float, float]:
     return float(values.min(initial=span[0])), float(values.max(initial=span[1]))
 
 
+def _peaks(magnitudes: Array, count: int) -> Array:
+    """The peak of each of `count` stretches of cells."""
+    if count == magnitudes.shape[-1]:
+        return magnitudes
+    starts = np.linspace(0, magnitudes.shape[-1], count, endpoint=False).astype(int)
+    return np.asarray(np.maximum.reduceat(magnitudes, starts, axis=-1))
+
+
 def sparkline(magnitudes: Array, width: int, blocks: bool = True) -> str:
     """A profile as one line of text, with the peak of each stretch of cells."""
-    starts = np.unique(np.linspace(0, len(magnitudes), width, endpoint=False).astype(int))
-    peaks = np.maximum.reduceat(np.nan_to_num(magnitudes, posinf=0), starts)
+    peaks = _peaks(np.nan_to_num(magnitudes, posinf=0), min(width, len(magnitudes)))
     marks = "▁▂▃▄▅▆▇█" if blocks else "_.:-=+*#"
     levels = (peaks - peaks.min()) / (np.ptp(peaks) or 1) * (len(marks) - 1)
     return "".join(marks[level] for level in levels.round().astype(int))

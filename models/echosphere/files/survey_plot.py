@@ -31,14 +31,15 @@ def _draw(survey: Survey) -> Figure:
     figure = Figure(figsize=(9, 8), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
     decibels = 20 * np.log10(np.maximum(_peak_one(survey.sample), 10 ** (_FLOOR_DB / 20)))
-    edges = (-0.5, decibels.shape[1] - 0.5, survey.echoes - 0.5, -0.5)
+    edges = (-0.5, survey.cells - 0.5, survey.echoes - 0.5, -0.5)
     picture = above.imshow(decibels, aspect="auto", extent=edges, interpolation="nearest")
     figure.colorbar(picture, label="dB below each echo's peak")
     above.set_ylabel("echo")
 
+    cells = np.linspace(0, survey.cells, decibels.shape[1], endpoint=False)
     labels = sorted(survey.first)[:_MOST_CLASSES_DRAWN]
     for place, label in enumerate(labels):
-        below.plot(0.9 * _peak_one(survey.first[label]) - place, linewidth=1)
+        below.plot(cells, 0.9 * _peak_one(survey.first[label]) - place, linewidth=1)
     below.set_yticks(-np.arange(len(labels)), [label[:20] for label in labels])
     below.set(xlabel="range cell", title="The first profile of each class")
     return figure

@@ -297,6 +297,41 @@ def test_times_are_read_on_request(tmp_path):
     np.testing.assert_array_equal(read_echoes(tmp_path / "a.npz", times="t").times, 1.7e9 + ASPECTS)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_sweeps_below_one_another(table, order):
+    grids = np.broadcast_arrays(HERTZ, ASPECTS[:, None], SPECTRA.real, SPECTRA.imag)
+    rows = np.stack([grid.ravel(order) for grid in grids], axis=1).tolist()
+    echoes = read_echoes(table([["Freq", "Azimuth", "Re", "Im"], *rows]))
+    same(echoes, COMPLEX)
+    np.testing.assert_array_equal(echoes.aspects, ASPECTS)
+
+
+def test_a_last_sweep_cut_short(table):
+    rows = np.c_[np.tile(RANGES, 12), PROFILES.ravel()][:-3].tolist()
+    with pytest.raises(InputError, match="not for sweeps of equal length"):
+        read_echoes(table([["Range", "Amplitude"], *rows]))
+
+
+def test_two_columns_of_one_name_are_parts_on_request(table):
+    path = table([["Frequency", "Trace", "Trace"], *np.c_[HERTZ, SWEEP.real, SWEEP.imag].tolist()])
+    for options in ({}, {"profiles_in": "columns", "values": "frequency"}):
+        with pytest.raises(InputError, match="--values iq"):
+            read_echoes(path, **options)
+    same(read_echoes(path, values="iq"), COMPLEX[:1])
+
+
+def test_a_data_set_for_each_frame(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for number, profile in enumerate(PROFILES):
+            file[f"frame_{number}"] = profile
+    same(read_echoes(tmp_path / "a.h5"))
+
+
+def test_decibels_by_name(tmp_path):
+    np.savez(tmp_path / "a.npz", hrrp_dB=20 * np.log10(PROFILES) + 120)
+    np.testing.assert_allclose(read_echoes(tmp_path / "a.npz").profiles, 1e6 * PROFILES, rtol=1e-5)
+
+
 def test_long_windows(table, tmp_path):
     windows = np.random.default_rng(0).rayleigh(size=(3, 70_000)).round(3)
     np.save(tmp_path / "a.npy", windows)

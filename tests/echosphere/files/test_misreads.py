@@ -35,6 +35,12 @@ def test_profiles_in_columns_are_not_read_as_rows(table, count, title):
     assert echoes.labels is None
 
 
+@pytest.mark.parametrize("skipped", ["none", "-1"])
+def test_numbered_titles_are_no_classes_whatever_else_is_skipped(table, skipped):
+    path = table([[f"sweep_{n}" for n in range(40)], *PROFILES.T.tolist()])
+    assert read_echoes(path, profiles_in="columns", skip_columns=skipped).labels is None
+
+
 def test_an_array_with_profiles_in_columns(tmp_path):
     np.save(tmp_path / "a.npy", PROFILES.T)
     with pytest.raises(InputError, match="--profiles-in columns"):

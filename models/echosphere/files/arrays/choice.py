@@ -1,5 +1,6 @@
 """Which of a file's variables are the profiles, and which say something about each echo."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import prod
@@ -17,6 +18,7 @@ from echosphere.files.tables.roles import MEASURED, NameNotFound, Role, is_whole
 from echosphere.limits import MIN_CELLS
 
 SAMPLE_ROWS = 256
+_DATA_WORD = re.compile(r"^(hrrps?|profiles|data)_|_(hrrps?|profiles|data)$", re.IGNORECASE)
 
 
 def with_complex(variables: list[Variable]) -> list[Variable]:
@@ -118,6 +120,7 @@ def find_classes(
     # Of `trial.cart.hrrp` and `trial.pole.hrrp`, what differs is the class.
     shared = set.intersection(*map(set, paths)) if len(found) > 1 else set(paths[0][:-1])
     labels = [".".join(part for part in path if part not in shared) for path in paths]
+    labels = [_DATA_WORD.sub("", label) or label for label in labels]
     marks = [set(words(label)) for label in labels]
 
     def owner(variable: Variable) -> int | None:

@@ -10,6 +10,8 @@ import numpy as np
 from echosphere.arrays import Array
 from echosphere.files.arrays.variables import Index, Variable, unpack
 from echosphere.files.options import OptionError, ReadOptions
+from echosphere.files.tables.names import NUMBER, SWEEPS, series_of
+from echosphere.files.tables.roles import is_one_hot
 from echosphere.limits import MIN_CELLS
 
 
@@ -27,6 +29,34 @@ def with_parts_joined(variable: Variable) -> Variable:
 
     shape = (*stored[:axis], 1, *stored[axis + 1 :])
     return replace(variable, stored_shape=shape, kind="complex", fetch=joined)
+
+
+def with_series_stacked(variables: list[Variable]) -> list[Variable]:
+    """Numbered arrays of one shape, such as frame_0 to frame_99, as one with a further axis."""
+    for pattern, places in series_of([variable.name for variable in variables]).items():
+        first, *_ = members = [variables[place] for place in places]
+        alike = len({(member.stored_shape, member.kind) for member in members}) == 1
+        if (
+            SWEEPS.search(pattern)
+            and alike
+            and len(members) > 2
+            and first.is_numeric
+            and max(first.shape, default=0) >= MIN_CELLS
+        ):
+            names = {member.name for member in members}
+            others = [variable for variable in variables if variable.name not in names]
+            return with_series_stacked([*others, _stacked(members)])
+    return variables
+
+
+def _stacked(members: list[Variable]) -> Variable:
+    def fetch(index: Index) -> Array:
+        return np.stack([m.fetch(index[1:]) for m in members[index[0]] if m.fetch])
+
+    first = members[0]
+    name, shape = NUMBER.sub("N", first.name), (len(members), *first.stored_shape)
+    either_way = first.either_way and len(first.shape) > 1
+    return replace(first, name=name, stored_shape=shape, fetch=fetch, either_way=either_way)
 
 
 def cell_axis(cube: Variable, options: ReadOptions, lengths: Collection[int | None]) -> int:
@@ -47,10 +77,6 @@ def cell_axis(cube: Variable, options: ReadOptions, lengths: Collection[int | No
     choices = " or ".join(f"--cell-axis {axis} for {shape[axis]:,} cells" for axis in possible)
     pairs = ". If two values are a real and an imaginary part, add --values iq" * (2 in shape)
     raise OptionError(f"nothing says which axis of {cube} is range: add {choices}{pairs}")
-
-
-def _is_one_hot(values: Array) -> bool:
-    return bool((np.count_nonzero(values, axis=1) == 1).all() and values.max() == 1)
 
 
 class Cube:
@@ -76,7 +102,7 @@ class Cube:
         per_frame = (
             is_labels and len(shape) == 2 and shape[0] == self.frames and variable.is_numeric
         )
-        if shape == (self.frames,) or (per_frame and _is_one_hot(variable.whole())):
+        if shape == (self.frames,) or (per_frame and is_one_hot(variable.whole())):
             values = np.repeat(variable.whole(), self.sweeps, axis=0)
         elif shape in (self._grid[::step], self._grid[1:][::step]):
             ordered = variable.whole().T if step < 0 else variable.whole()

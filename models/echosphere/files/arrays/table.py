@@ -16,7 +16,7 @@ from echosphere.files.arrays.choice import (
     role_of,
     with_complex,
 )
-from echosphere.files.arrays.cubes import Cube, cell_axis, with_parts_joined
+from echosphere.files.arrays.cubes import Cube, cell_axis, with_parts_joined, with_series_stacked
 from echosphere.files.arrays.variables import Variable, listing
 from echosphere.files.options import NOTHING, OptionError, ReadOptions
 from echosphere.files.tables.axes import Axis, axis_of, names_a_step, quantity
@@ -29,6 +29,7 @@ from echosphere.files.tables.blocks import (
     rows_per_block,
 )
 from echosphere.files.tables.columns import Columns, plan_columns
+from echosphere.files.tables.names import names_decibels
 from echosphere.files.tables.roles import Role, choose, named_roles, open_roles
 from echosphere.limits import MAX_CELLS, MAX_CLASSES, MIN_CELLS
 
@@ -37,6 +38,7 @@ def array_tables(variables: list[Variable], request: Request) -> Iterator[Table]
     """One table, or one for each class."""
     variables, name = with_complex(variables), request.options.variable
     if request.options.class_per != "variable":
+        variables = variables if name else with_series_stacked(variables)
         yield _table(find_profiles(variables, name), variables, request)
         return
     classes = list(find_classes(variables, name))
@@ -106,7 +108,8 @@ def _table(
         notes["also holds"] = listing(unused)
     step = count if request.whole else rows_per_block(width)
     blocks = _blocks(profiles, count, step, axis or 0, columns, given)
-    return Table(blocks, notes, axes, rows_assumed=axis is None, sweeps=sweeps)
+    in_decibels = names_decibels(stored.title)
+    return Table(blocks, notes, axes, axis is None, sweeps=sweeps, in_decibels=in_decibels)
 
 
 def _blocks(

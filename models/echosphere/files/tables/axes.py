@@ -13,6 +13,7 @@ from echosphere.files.tables.names import NUMBER, numbers_in, words
 _LIGHT_SPEED = 299_792_458.0
 # Below this a frequency is a beat or Doppler frequency, or is not in hertz.
 LOWEST_CARRIER = 1e8
+_FINEST_CELL = 1e-4
 _METRES = {"km": 1e3, "cm": 1e-2, "mm": 1e-3, "ft": 0.3048, "feet": 0.3048, "inches": 0.0254}
 _UNITS = {
     "range": _METRES | dict.fromkeys(("m", "metres", "meters", "米"), 1.0),
@@ -29,7 +30,7 @@ _STEPS = {
     "range": r"(range)?(cell|bin|gate)(size|spacing|width)|range(step|spacing)|d(elta)?r",
     "frequency": r"(f|freq|frequency)(step|spacing)|step(freq|frequency)|d(elta)?f",
 }
-_FILLERS = {"axis", "vec", "vector", "values", "in"}.union(*_UNITS.values())
+_FILLERS = {"axis", "vec", "vector", "values", "data", "in"}.union(*_UNITS.values())
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def axis_of(name: str, values: Array, in_table: bool = False) -> Axis | None:
         step *= (unit or (1.0 if is_carrier else np.nan)) if even else np.nan
         return Axis(name, True, step, len(values), even, even, is_carrier and in_table)
     # Whole numbers without a unit may just count the cells.
-    if not even or not (unit or (kind == "range" and (values % 1).any())):
+    are_metres = kind == "range" and (values % 1).any() and abs(step) > _FINEST_CELL
+    if not even or not (unit or are_metres):
         return None
     return Axis(name, False, step * (unit or 1), len(values), True, values.min() <= abs(step))
 
@@ -101,8 +103,12 @@ def header_axis(names: Sequence[str], title: str) -> list[Axis]:
     before, after = pieces
     kind = next((kind for kind in _UNITS if _unit(after, kind)), None)
     bare = "frequency" if values.min() >= LOWEST_CARRIER else "range"
-    name = title if quantity(title) and not before else f"{kind or before or bare} {after}"
-    return [axis] if (axis := axis_of(name.strip(), values, in_table=True)) else []
+    # A title such as `time` may instead belong to the column below it.
+    titled = (
+        quantity(title) and not before and (quantity(title) != "delay" or _unit(title, "delay"))
+    )
+    axis = axis_of(title if titled else f"{kind or before or bare} {after}".strip(), values, True)
+    return [axis] if axis else []
 
 
 def fitting_axis(axes: Sequence[Axis], in_frequency: bool, cells: int) -> Axis | None:

@@ -47,6 +47,7 @@ class Table:
     `notes` tells the user where each thing was found. `classes` names one-hot columns, and `label`
     is the name of a variable or sheet that is one class. `rows_assumed` says that nothing in the
     file shows which way its profiles run. `sweeps` counts the profiles in each frame of a cube.
+    `in_decibels` says that the name of the profiles gives that unit.
     """
 
     blocks: Iterator[Block]
@@ -56,6 +57,7 @@ class Table:
     classes: list[str] | None = None
     label: str | None = None
     sweeps: int = 1
+    in_decibels: bool = False
 
 
 def rows_per_block(width: int) -> int:

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?", re.IGNORECASE)
+# In the names of a series, the first can only count echoes. The second may also count cells.
+SWEEPS = re.compile("sweep|pulse|frame|chirp|shot|burst|脉冲")
+ECHOES = re.compile(f"{SWEEPS.pattern}|echo|profile|hrrp|scan|look|trace|trial|take|run|meas")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])(?!(?<=d)B(?![a-z])|Hz)")
 
 
@@ -14,6 +17,12 @@ def spaced(name: str) -> str:
 
 def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced(name).casefold())
+
+
+def names_decibels(name: str) -> bool:
+    return (
+        re.search(r"(?<![a-z])db(m|sm|fs|v|w)?(?![a-z])", spaced(name), re.IGNORECASE) is not None
+    )
 
 
 def numbers_in(name: str) -> list[float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
-from echosphere.files.tables.names import spaced
+from echosphere.files.tables.names import names_decibels, spaced
 
 _PARTS = {
     part: re.compile(rf"(?<![^\W\d_])({names})(?![^\W\d_])", re.IGNORECASE)
@@ -33,7 +33,11 @@ class Pair:
     def join(self, first: Array, second: Array) -> Array:
         if not self.polar:
             return np.asarray(first + np.complex64(1j) * second)
-        if self.words & {"db", "dbm", "dbsm", "log", "logmag"} or (first < 0).any():
+        if (
+            self.words & {"log", "logmag"}
+            or any(map(names_decibels, self.words))
+            or (first < 0).any()
+        ):
             first = 10 ** (first / 20)
         largest = np.fmax.reduce(np.abs(second), axis=None)
         degrees, radians = self.words & {"deg", "degrees"}, self.words & {"rad", "radians"}

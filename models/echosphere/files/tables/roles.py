@@ -94,6 +94,10 @@ def is_whole(values: Array) -> bool:
     return bool(np.all((values == np.round(values.real)) & (np.abs(values) < np.float64(2**63))))
 
 
+def is_one_hot(values: Array) -> bool:
+    return bool(((values == 1).sum(axis=1) == 1).all() and np.isin(values, (-1, 0, 1)).all())
+
+
 def convert(role: Role, values: Array, classes: Sequence[str] | None = None) -> Array:
     """A role's values, (echoes, columns), as one per echo. `classes` names one-hot columns."""
     if role == "labels" and values.shape[1] > 1:
@@ -105,9 +109,8 @@ def convert(role: Role, values: Array, classes: Sequence[str] | None = None) -> 
 
 
 def _one_hot_positions(values: Array) -> Array:
-    sound = ((values == 1).sum(axis=1) == 1) & np.isin(values, (-1, 0, 1)).all(axis=1)
-    if not sound.all():
-        row = int(sound.argmin())
+    if not is_one_hot(values):
+        row = next(row for row in range(len(values)) if not is_one_hot(values[row : row + 1]))
         raise InputError(
             f"one-hot labels need a single 1 among 0s, not {values[row].tolist()}", row
         )

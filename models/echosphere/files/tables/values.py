@@ -4,6 +4,7 @@ import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.files.options import OptionError, Values
+from echosphere.files.tables.blocks import Table
 
 MEANINGS: dict[Values, str] = {
     "magnitude": "magnitudes",
@@ -23,18 +24,19 @@ _OVERSAMPLED = 0.9
 _ROWS_EXAMINED = 128
 
 
-def evident_values(sample: Array, given: Values | None, is_sweep: bool) -> Values:
-    """What the numbers are. `is_sweep` says that they stand beside carrier frequencies."""
-    if given:
-        return "iq-frequency" if is_sweep and given == "iq" else given
-    if is_sweep and not np.iscomplexobj(sample):
+def evident_values(sample: Array, given: Values | None, table: Table) -> Values:
+    """What the numbers are: as given, or else as the file shows."""
+    is_sweep, is_real = any(axis.of_sweep for axis in table.axes), not np.iscomplexobj(sample)
+    if is_sweep and is_real and given in (None, "frequency"):
         raise OptionError(
             "it holds a frequency sweep with no phase, which cannot give a range profile. Export "
             "real and imaginary parts, or add --values iq if these are such pairs. To use the "
             "spectrum as it is, add --values magnitude or --values db"
         )
-    if not np.iscomplexobj(sample):
-        return "magnitude"
+    if given:
+        return "iq-frequency" if is_sweep and given == "iq" else given
+    if is_real:
+        return "db" if table.in_decibels else "magnitude"
     if is_sweep:
         return "frequency"
     rows = sample[:_ROWS_EXAMINED].astype(np.complex128)

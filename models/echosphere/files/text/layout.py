@@ -153,13 +153,15 @@ def _names_among(above: list[Row]) -> Row:
 def _numbers_the_cells(rows: list[Row], notation: Notation, unit: str | None) -> bool:
     """Whether the first row is a header such as `label,0,1,2` or `class,0.0,0.3,0.6`."""
     line, fields = rows[0]
+    if len(rows) < 2 or len(fields) < 2:
+        return False
     values = notation.values(fields).real
     # pandas numbers even a few columns, and does so without a decimal mark.
     is_short_count = 1 < len(values) < MIN_CELLS and [*filter(None, fields)] == [
         *map(str, range(len(values)))
     ]
     is_axis = len(values) >= MIN_CELLS and steps_evenly(values, 0.3)
-    if len(rows) < 2 or not (is_short_count or is_axis):
+    if not (is_short_count or is_axis):
         return False
     if steps_evenly(notation.values(rows[1][1]), 0.3):
         return False

@@ -4,9 +4,9 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from echosphere.errors import InputError, LimitError
 from echosphere.files.options import OptionError, ReadOptions
@@ -17,7 +17,8 @@ _OPENS_QUOTE = re.compile(r'(^|[,;|\t])"[^"]*(""[^"]*)*$')
 NOT_BLANK = re.compile(r'[^\s,;|"\x1a]')
 
 
-class Line(NamedTuple):
+@dataclass(slots=True)
+class Line:
     """`number` counts from one, and `progress` is the share of the file up to here."""
 
     number: int
@@ -44,17 +45,17 @@ def read_lines(path: Path, files: ExitStack, options: ReadOptions) -> Iterator[L
         if len(text) >= _MAX_LINE_CHARACTERS:
             raise LimitError(f"line {number} has over {_MAX_LINE_CHARACTERS:,} characters")
         if number > options.skip_lines and NOT_BLANK.search(text):
-            yield Line(number, text.rstrip("\n"), read / max(size, read))
+            yield Line(number, text.rstrip("\n"), read / size if read < size else 1.0)
 
 
 def split(text: str, separator: str) -> list[str]:
     """The fields of a line, without padding and without empty ones at its end."""
-    if separator == " ":
-        if '"' not in text:
-            return text.split()
-        text = text.replace("\t", " ").strip()
-    row = csv.reader([text], delimiter=separator, skipinitialspace=True)
-    fields = list(map(str.strip, next(row, []) if '"' in text else text.split(separator)))
+    if '"' not in text:
+        fields = text.split(None if separator == " " else separator)
+    else:
+        text = text.replace("\t", " ").strip() if separator == " " else text
+        fields = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+    fields = list(map(str.strip, fields))
     while fields and not fields[-1]:
         fields.pop()
     return fields

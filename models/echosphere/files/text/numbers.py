@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import compute
 
 from echosphere.arrays import Array
 
@@ -16,7 +17,8 @@ _NUMBER = re.compile(rf"[-+]?{_REAL}(?:j|[-+]{_REAL}j)?", re.ASCII)
 _GROUPED = re.compile(r"^-?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?$", re.MULTILINE)
 _IMAGINARY = re.compile(r"(?<=[\d.fn]) ?[ij](?=\)?$)", re.MULTILINE)
 _SWAP_MARKS = str.maketrans(",.", ".,")
-# In turn, these make `(1e-3-2j)` the two columns `1e-3,-2`. A regular expression is far slower.
+_SWAP_MARK_BYTES = bytes.maketrans(b",.", b".,")
+# In turn, these make `(1e-3-2j)` the two parts `1e-3` and `-2`. A regular expression is far slower.
 _SPLIT_COMPLEX = ((b"e-", b"e~"), (b"e+", b"e"), (b"+-", b"-"), (b"-", b"+-"), (b"\n+", b"\n"))
 _PARTS_APART = bytes.maketrans(b"+~", b"\t-")
 
@@ -33,16 +35,24 @@ class Spelling:
         plain = self._plain("\n".join(fields)).split("\n") if fields else []
         return [match is not None for match in map(_NUMBER.fullmatch, plain)]
 
+    def plain_rows(self, rows: Sequence[str], separator: str, width: int) -> Array:
+        """(rows, width), quickly, if all are real numbers plainly spelled. Otherwise ValueError."""
+        if _IMAGINARY.search(rows[0][:200].replace(separator, "\n")):
+            raise ValueError("the numbers are complex")
+        data = [row.encode() for row in rows]
+        data = [row.translate(_SWAP_MARK_BYTES) for row in data] if self.decimal_comma else data
+        return _floats(_strings(data), separator, width).reshape(len(rows), width)
+
     def numbers(self, text: str) -> Array:
         """One float or complex number for each line of `text`. ValueError if any is neither."""
-        try:
-            return _convert(text, "," if self.decimal_comma else ".", _IMAGINARY.search(text[:200]))
-        except ValueError:
-            text = self._plain(text)
-        if is_complex := "j" in text:
-            text = re.sub(r"(?m)(?<!j)$", "+0j", re.sub(rf"(?m)^(?=[-+]?{_REAL}j)", "0+", text))
-            text = text.replace("++", "+")
-        return _convert(text, ".", is_complex)
+        with suppress(ValueError):
+            marked = text.translate(_SWAP_MARKS) if self.decimal_comma else text
+            return _complex(marked) if _IMAGINARY.search(text[:200]) else _real(marked)
+        text = self._plain(text)
+        if "j" not in text:
+            return _real(text)
+        text = re.sub(rf"(?m)^(?=[-+]?{_REAL}j)", "0+", text).replace("++", "+")
+        return _complex(re.sub(r"(?m)(?<!j)$", "+0j", text))
 
     def _plain(self, text: str) -> str:
         def ungrouped(number: re.Match[str]) -> str:
@@ -62,25 +72,34 @@ class Spelling:
         return text
 
 
-def _convert(text: str, mark: str, is_complex: object) -> Array:
-    """All the fields go through Arrow as one column, so a wide table costs no more than a tall."""
-    data, names = f"\n{text}\n".encode(), ["real", "imaginary"][: 1 + bool(is_complex)]
-    if is_complex:
-        data = data.lower().translate(None, b"()").replace(b"\n ", b"\n")
-        parts = data.replace(b"i\n", b"\n").replace(b"j\n", b"\n")
-        if len(data) - len(parts) != data.count(b"\n") - 1:
-            raise ValueError("not every number has an imaginary part")
-        for old, new in _SPLIT_COMPLEX:
-            parts = parts.replace(old, new)
-        data = parts.translate(_PARTS_APART)
-    table = csv.read_csv(
-        pa.py_buffer(data),
-        csv.ReadOptions(column_names=names, skip_rows=1, use_threads=False),
-        csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
-        csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.float64()), null_values=[], decimal_point=mark
-        ),
-    )
-    # Arrow's own to_numpy would first import pandas, if that is installed.
-    found = [np.concatenate([np.from_dlpack(c) for c in part.chunks]) for part in table.columns]
-    return np.stack(found, axis=1).view(complex)[:, 0] if is_complex else found[0]
+def _real(text: str) -> Array:
+    return _floats(_strings([text.encode()]), "\n")
+
+
+def _complex(text: str) -> Array:
+    data = f"\n{text}\n".encode().lower().translate(None, b"()").replace(b"\n ", b"\n")
+    parts = data.replace(b"i\n", b"\n").replace(b"j\n", b"\n")
+    if len(data) - len(parts) != data.count(b"\n") - 1:
+        raise ValueError("not every number has an imaginary part")
+    for old, new in _SPLIT_COMPLEX:
+        parts = parts.replace(old, new)
+    fields = compute.split_pattern(_strings([parts[1:-1].translate(_PARTS_APART)]), "\n").values
+    return _floats(fields, "\t", 2).view(complex)
+
+
+def _strings(rows: list[bytes]) -> pa.Array:
+    """Arrow's own conversions from and to Python would first import pandas, if it is installed."""
+    offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(rows))]
+    return pa.Array.from_buffers(pa.large_string(), len(rows), buffers)
+
+
+def _floats(rows: pa.Array, separator: str, width: int | None = None) -> Array:
+    """All fields as one column. Arrow's CSV reader has a cost per column that slows wide tables."""
+    fields = compute.split_pattern(rows, separator)
+    if width and (np.diff(np.from_dlpack(fields.offsets)) != width).any():
+        raise ValueError("the rows differ in length")
+    # A failed cast is slow, so the first fields say whether to trim.
+    is_padded = any(" " in field for field in fields.values[:64].to_pylist())
+    values = compute.ascii_trim(fields.values, " ") if is_padded else fields.values
+    return np.from_dlpack(values.cast(pa.float64()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,7 @@ from echosphere.files.tables.columns import Columns
 from echosphere.files.text.layout import Notation
 from echosphere.files.text.lines import Line
 
+_PIECES_IN_A_BLOCK = 8
 _TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|合计|总计|小计"
 _SUMMARY = re.compile(
     rf"^\W*((?P<total>{_TOTAL})|mean|average|avg|平均值?)\W*$", re.IGNORECASE | re.MULTILINE
@@ -34,34 +36,49 @@ class LineParser:
         self._count, self._classes = 0, set[str]()
 
     def blocks(self, lines: Iterator[Line]) -> Iterator[Block]:
+        pieces = self._pieces(lines)
+        while found := list(islice(pieces, _PIECES_IN_A_BLOCK)):
+            roles = {r: np.concatenate([each.roles[r] for each in found]) for r in found[0].roles}
+            yield Block(np.concatenate([each.numbers for each in found]), roles, found[-1].progress)
+
+    def _pieces(self, lines: Iterator[Line]) -> Iterator[Block]:
+        """Text is converted fastest in pieces that stay in the processor's cache."""
         places = {r: list(map(self._others.index, held)) for r, held in self._columns.roles.items()}
-        while block := list(islice(lines, rows_per_block(4 * self._width))):
-            cells, others = zip(*map(self._separate, block), strict=True)
-            try:
-                numbers = self._notation.numbers("\n".join(cells)).reshape(
-                    len(block), len(self._cells)
-                )
-            except ValueError:
-                raise self._fault(block) from None
-            self._refuse_summaries(block, others, numbers)
+        rows = -(-rows_per_block(4 * self._width) // _PIECES_IN_A_BLOCK)
+        while piece := list(islice(lines, rows)):
+            numbers, others = self._parse(piece)
+            self._refuse_summaries(piece, others, numbers)
             if pair := self._columns.pair:
                 numbers = pair.join(numbers[:, 0::2], numbers[:, 1::2])
             roles = {
-                role: np.array([[fields[at].strip() for at in held] for fields in others], str)
+                role: np.array([[fields[at].strip() for fields in others] for at in held], str).T
                 for role, held in places.items()
             }
-            yield Block(numbers, roles, block[-1].progress)
+            yield Block(numbers, roles, piece[-1].progress)
 
-    def _separate(self, line: Line) -> tuple[str, list[str]]:
-        """The cells as one text, a cell to a line, and the other fields."""
-        separator = self._notation.separator
-        if self._can_peel and '"' not in line.text:
-            *before, rest = line.text.split(separator, self._cells[0])
-            cells, *after = rest.rsplit(separator, self._width - 1 - self._last_cell)
-            if cells.count(separator) == len(self._cells) - 1:
-                return cells.replace(separator, "\n"), before + after
-        fields = self._fields(line)
-        return "\n".join([fields[c] for c in self._cells]), [fields[c] for c in self._others]
+    def _parse(self, lines: list[Line]) -> tuple[Array, list[list[str]]]:
+        """The cells (lines, cells), and the other fields of each line."""
+        notation, separator, count = self._notation, self._notation.separator, len(self._cells)
+        if self._can_peel and not any('"' in line.text for line in lines):
+            # The other fields come off both ends, and the cells stay one text.
+            heads = [line.text.split(separator, self._cells[0]) for line in lines]
+            after = self._width - 1 - self._last_cell
+            tails = [head.pop().rsplit(separator, after) for head in heads]
+            cells = [tail.pop(0) for tail in tails]
+            others = [head + tail for head, tail in zip(heads, tails, strict=True)]
+            with suppress(ValueError):
+                return notation.plain_rows(cells, separator, count), others
+            if all(text.count(separator) == count - 1 for text in cells):
+                return self._numbers("\n".join(cells).replace(separator, "\n"), lines), others
+        rows = list(map(self._fields, lines))
+        text = "\n".join([fields[column] for fields in rows for column in self._cells])
+        return self._numbers(text, lines), [[row[c] for c in self._others] for row in rows]
+
+    def _numbers(self, text: str, lines: list[Line]) -> Array:
+        try:
+            return self._notation.numbers(text).reshape(len(lines), len(self._cells))
+        except ValueError:
+            raise self._fault(lines) from None
 
     def _fields(self, line: Line) -> list[str]:
         fields = self._notation.split(line.text)
@@ -87,9 +104,7 @@ class LineParser:
                 return OptionError(f"{self._unit} {line.number}, {place}: {found}{hint}")
         return InputError(f"the numbers from {self._unit} {block[0].number} on cannot be read")
 
-    def _refuse_summaries(
-        self, block: list[Line], others: tuple[list[str], ...], numbers: Array
-    ) -> None:
+    def _refuse_summaries(self, block: list[Line], others: list[list[str]], numbers: Array) -> None:
         """A row of sums or means is no echo. The numbers tell it from a class of the same name."""
         text = "\n".join({field for fields in others for field in fields})
         with np.errstate(all="ignore"):

@@ -10,20 +10,20 @@ from echosphere.files.arrays.variables import Variable, unpack
 from echosphere.files.options import OptionError, ReadOptions
 from echosphere.files.tables.axes import LOWEST_CARRIER, quantity, steps_evenly
 from echosphere.files.tables.blocks import Request
-from echosphere.files.tables.names import NUMBER, series_of
+from echosphere.files.tables.names import ECHOES, NUMBER, SWEEPS, series_of
 from echosphere.files.tables.parts import pairs_of
 from echosphere.files.tables.roles import usual_role
 from echosphere.limits import MIN_CELLS
 
-# In the names of a series of columns, the first can only count echoes. The second may mean cells.
-_SWEEPS = re.compile("sweep|pulse|frame|chirp|shot|burst|脉冲")
-_ECHOES = re.compile(f"{_SWEEPS.pattern}|echo|profile|hrrp|scan|look|trace|trial|take|run|meas")
 _CELLS = re.compile("cell|bin|gate|range|距离")
 _INDEX = re.compile(
     r"|unnamed.*|index|idx|n|no\.?|#|(range.?)?(bin|cell|gate|sample|point)s?", re.I
 )
 _S_PARAMETER = re.compile(r"(?<![a-z])s\d\d(?!\d)", re.IGNORECASE)
 _LEVEL = re.compile(r"\b(amp(litude)?|mag(nitude)?|power|level|intensity|rcs|db[a-z]*)\b", re.I)
+
+# A name, and its values (cells, sweeps).
+Column = tuple[str, Array]
 
 
 def names_sweeps(names: Sequence[str], sample: Array, request: Request) -> bool:
@@ -32,18 +32,23 @@ def names_sweeps(names: Sequence[str], sample: Array, request: Request) -> bool:
     others = [name for column, name in enumerate(names) if column not in axes]
     series = " ".join(key for key, columns in series_of(others).items() if len(columns) > 1)
     pairs = pairs_of(others)
-    if options.profiles_in == "columns":
-        # Titles that repeat, or that share no stem, are classes.
-        is_numbered = series and len(set(others)) == len(others)
-        are_levels = len(others) == 1 or all(map(_LEVEL.search, others))
-        return bool(options.variable or pairs or is_numbered or are_levels)
-    if _CELLS.search(series) or len(others) == request.cells or any(map(usual_role, others)):
-        return False
     scales = [names[axis] for axis in axes if quantity(names[axis]) in ("range", "frequency")]
     is_narrow = len(others) - len(pairs) < MIN_CELLS <= len(sample)
-    if is_narrow or (scales and (_ECHOES.search(series) or _S_PARAMETER.search(others[0]))):
+    if options.profiles_in == "columns":
+        # Titles that repeat, or that share no stem, are classes.
+        are_levels = len(others) == 1 or all(map(_LEVEL.search, others))
+        are_parts = len(others) == 2 and (
+            "iq" in (options.values or "") or "frequency" in map(quantity, scales)
+        )
+        return bool(options.variable or pairs or are_numbered(others) or are_levels or are_parts)
+    if is_narrow and scales:
         return True
-    if scales or _SWEEPS.search(series):
+    fits_a_model = len(others) == request.cells and not scales
+    if _CELLS.search(series) or fits_a_model or any(map(usual_role, others)):
+        return False
+    if is_narrow or (scales and (ECHOES.search(series) or _S_PARAMETER.search(others[0]))):
+        return True
+    if scales or SWEEPS.search(series):
         sign = f"column {scales[0]!r} steps like an axis" if scales else f"it has {others[-1]!r}"
         raise OptionError(
             f"{sign}, so each column may be a profile: add --profiles-in columns, or else "
@@ -52,13 +57,19 @@ def names_sweeps(names: Sequence[str], sample: Array, request: Request) -> bool:
     return False
 
 
+def are_numbered(titles: Sequence[str]) -> bool:
+    """Whether titles such as `sweep_1` and `sweep_2` only tell columns apart."""
+    all_differ = len(set(titles)) == len(titles)
+    return all_differ and any(len(places) > 1 for places in series_of(titles).values())
+
+
 def _axes(names: Sequence[str], numbers: Array) -> list[int]:
     """The columns that number the rows, or give their range or frequency."""
 
     def is_axis(column: int) -> bool:
         name, values = names[column], numbers[:, column]
         if quantity(name):
-            return len(values) > 2 and len(set(np.sign(np.diff(values.real))) - {0}) == 1
+            return len(names) < MIN_CELLS or (len(values) > 2 and _is_one_way(values))
         leads_a_few = column == 0 and len(names) < MIN_CELLS
         return bool(leads_a_few or _INDEX.fullmatch(name)) and steps_evenly(values, 0.3)
 
@@ -67,9 +78,15 @@ def _axes(names: Sequence[str], numbers: Array) -> list[int]:
     return list(filter(is_axis, ends))[: len(names) - 1]
 
 
+def _is_one_way(values: Array) -> bool:
+    return len(set(np.sign(np.diff(values.real))) - {0}) == 1
+
+
 def unnamed_sweep(sample: Array, options: ReadOptions) -> list[str] | None:
-    """Names for two or three bare columns, where the numbers and the options settle them."""
+    """Names for up to three bare columns, where the numbers and the options settle them."""
     has_axis, width = steps_evenly(sample[:, 0], 0.3), sample.shape[1]
+    if width == 1 and not options.header:
+        return ["profile"]
     if len(sample) < MIN_CELLS or width > 3:
         return None
     axis = ["frequency" if sample[0, 0].real >= LOWEST_CARRIER else "axis"] * has_axis
@@ -87,31 +104,61 @@ def unnamed_sweep(sample: Array, options: ReadOptions) -> list[str] | None:
 def sweep_variables(names: Sequence[str], numbers: Array, options: ReadOptions) -> list[Variable]:
     """The axes, and either a matrix (cells, sweeps) or the columns to choose from."""
     axes = _axes(names, numbers)
-    columns = [(name, numbers[:, at]) for at, name in enumerate(names) if at not in axes]
-    if (pairs := pairs_of([name for name, _ in columns])) and options.variable not in names:
-        parts = [(stem, columns[p.first], columns[p.second], p) for stem, p in pairs.items()]
-        columns = [(stem or f"{a[0]}+{b[0]}", p.join(a[1], b[1])) for stem, a, b, p in parts]
+    every = list(zip(names, _unstacked(names, numbers, axes), strict=True))
+    # Where sweeps lie below one another, a column may hold one value for each, such as an aspect.
+    beside = [
+        (name, values[0])
+        for name, values in every
+        if values.shape[1] > 1 and (values == values[0]).all()
+    ]
+    aside = {*axes, *(names.index(name) for name, _ in beside)}
+    columns = [each for at, each in enumerate(every) if at not in aside]
+    beside += [
+        (names[at].replace(".", ""), every[at][1][:, 0].real) for at in axes if quantity(names[at])
+    ]
+    if options.variable not in names:
+        columns = _with_parts_joined(columns, options)
     titles = [name for name, _ in columns]
-    sweeps = any(map(_ECHOES.search, series_of(titles)))
-    parameters = {found[0].upper() for found in map(_S_PARAMETER.search, titles) if found}
-    if len(parameters) == len(titles) and not sweeps:
-        columns = [
-            (found[0].upper(), v) for name, v in columns if (found := _S_PARAMETER.search(name))
-        ]
+    numbered = any(map(ECHOES.search, series := series_of(titles)))
+    parameters = [found[0].upper() for found in map(_S_PARAMETER.search, titles) if found]
+    if len(set(parameters)) == len(titles) and not numbered:
+        columns = [(name, values) for name, (_, values) in zip(parameters, columns, strict=True)]
     elif len(columns) > 1 and not options.variable:
-        if not sweeps and not options.profiles_in:
+        if not numbered and not options.profiles_in:
+            parts = ", or --values iq if they are real and imaginary parts" * (len(columns) == 2)
             raise OptionError(
                 f"the profiles could be any of the columns {', '.join(titles)}: add --variable "
-                "NAME for one of them, or --profiles-in columns for all"
+                f"NAME for one of them, --profiles-in columns for all{parts}"
             )
         # Beside numbered sweeps, a column without a number is their mean or the like.
-        kept = [at for at, t in enumerate(titles) if not sweeps or NUMBER.search(t)]
-        if len(series := list(series_of(titles).values())) == 1 and len(series[0]) == len(kept):
-            kept = series[0]
-        matrix = np.stack([columns[at][1] for at in kept], axis=1)
+        kept = [at for at, title in enumerate(titles) if not numbered or NUMBER.search(title)]
+        kept = next((places for places in series.values() if len(places) == len(kept)), kept)
+        beside += [(titles[at], columns[at][1][:, 0]) for at in set(range(len(titles))) - set(kept)]
         name = f"{titles[kept[0]]} to {titles[kept[-1]]}".replace(".", ",")
-        columns = [(name, matrix), *(columns[at] for at in set(range(len(titles))) - set(kept))]
-    columns += [
-        (names[at].replace(".", ""), numbers[:, at].real) for at in axes if quantity(names[at])
+        columns = [(name, np.hstack([columns[at][1] for at in kept]))]
+    return [variable for name, values in columns + beside for variable in unpack(name, values)]
+
+
+def _unstacked(names: Sequence[str], numbers: Array, axes: list[int]) -> Array:
+    """(columns, cells, sweeps). An axis that starts again shows several sweeps in one column."""
+    scales = [axis for axis in axes if quantity(names[axis])]
+    for axis in sorted(scales, key=lambda axis: quantity(names[axis]) != "frequency"):
+        values = numbers[:, axis].real
+        counts = np.unique_counts(values).counts
+        if len(counts) < MIN_CELLS or counts.max() == 1:
+            continue
+        if counts.min() == counts.max():
+            return numbers[np.argsort(values, kind="stable")].T.reshape(len(names), len(counts), -1)
+        if not _is_one_way(values):
+            raise OptionError(f"{names[axis]} starts again, but not for sweeps of equal length")
+    return numbers.T[:, :, None]
+
+
+def _with_parts_joined(columns: list[Column], options: ReadOptions) -> list[Column]:
+    pairs = pairs_of([name for name, _ in columns])
+    if not pairs and len(columns) == 2 and "iq" in (options.values or ""):
+        pairs = pairs_of(["real", "imaginary"])
+    parts = [
+        (stem, columns[pair.first], columns[pair.second], pair) for stem, pair in pairs.items()
     ]
-    return [variable for name, values in columns for variable in unpack(name, values)]
+    return [(stem or f"{a[0]}+{b[0]}", p.join(a[1], b[1])) for stem, a, b, p in parts] or columns

@@ -9,10 +9,11 @@ import numpy as np
 
 from echosphere.errors import InputError
 from echosphere.files.arrays.table import sweep_table
-from echosphere.files.options import OptionError
+from echosphere.files.options import NOTHING, OptionError, ReadOptions
 from echosphere.files.tables.axes import header_axis, quantity
 from echosphere.files.tables.blocks import MAX_COLUMNS, Request, Table, check_length, rows_per_block
 from echosphere.files.tables.columns import Columns, plan_columns
+from echosphere.files.tables.names import NUMBER, names_decibels
 from echosphere.files.tables.roles import open_roles, usual_role
 from echosphere.files.text.layout import (
     Notation,
@@ -24,7 +25,7 @@ from echosphere.files.text.layout import (
 )
 from echosphere.files.text.lines import NOT_BLANK, Line, quoted
 from echosphere.files.text.parser import LineParser
-from echosphere.files.text.sweeps import names_sweeps, sweep_variables, unnamed_sweep
+from echosphere.files.text.sweeps import are_numbered, names_sweeps, sweep_variables, unnamed_sweep
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 14
@@ -80,6 +81,9 @@ class _Grid:
         self.rows = [row for row in rows if self._is_data(texts[row[0]])] or rows
         self.sample, self.text = sample_of(self.rows, self.width, notation)
 
+    def column(self, column: int) -> list[str]:
+        return [row[column] if column < len(row) else "" for _, row in self.rows]
+
     def lines(self) -> Iterator[Line]:
         first, lines = self.rows[0][0], chain(self._head, self._rest)
         return (line for line in lines if line.number >= first and self._is_data(line.text))
@@ -97,48 +101,48 @@ def _rows(grid: _Grid, request: Request) -> Table:
     if names is None:
         _refuse_uneven(grid.rows, grid.notation, grid.unit)
     check_length(grid.width, MAX_COLUMNS)
-    if names is None and options.skip_columns is None:
-        # A date or a time of day is no class.
-        clocks = [
-            c for c in text if all(_CLOCK.match("".join(row[c : c + 1])) for _, row in grid.rows)
-        ]
-        if clocks and not (options.label_columns or options.track_column):
-            raise OptionError(
-                f"column {clocks[0]} holds dates or times: add --skip-columns {clocks[0]}"
-            )
-    elif names and grid.unit == "column" and text == [0] and quantity(names[0]):
-        # Beside an axis, titles that repeat are classes.
-        repeats = len({row[0] for _, row in grid.rows}) < len(grid.rows)
-        if repeats and not options.label_columns and "labels" in open_roles(options, ()):
-            options = replace(options, label_columns="0")
+    if "labels" in open_roles(options, ()) and len(text) == 1:
+        options = _with_text_settled(grid, options)
     columns = plan_columns(grid.sample, options, request.cells, names=names, text=text)
     check_length(len(columns.cells), MAX_COLUMNS)
     blocks = LineParser(grid.notation, columns, grid.width, grid.unit).blocks(grid.lines())
     titles = [names[c] for c in columns.cells[:: 2 if columns.pair else 1]] if names else []
     axes = header_axis(titles, names[0]) if names else []
     assumed = not columns.roles and not axes and "cell" not in "".join(titles[:1]).casefold()
-    return Table(blocks, {"profiles": ""} | columns.notes(), axes, assumed, columns.classes())
+    notes, in_decibels = {"profiles": ""} | columns.notes(), names_decibels("".join(titles[:1]))
+    return Table(blocks, notes, axes, assumed, columns.classes(), in_decibels=in_decibels)
+
+
+def _with_text_settled(grid: _Grid, options: ReadOptions) -> ReadOptions:
+    """The options, once it is known whether the one column of text holds classes."""
+    [column] = grid.text
+    texts = grid.column(column)
+    if grid.unit == "column" and column == 0 and not (grid.names and usual_role(grid.names[0])):
+        # Beside an axis, only titles that repeat are classes.
+        if grid.names and quantity(grid.names[0]) and len(set(texts)) < len(texts):
+            return replace(options, label_columns="0")
+        return replace(options, labels=NOTHING) if are_numbered(texts) else options
+    if not (grid.names or options.track_column or options.skip_columns) and all(
+        map(_CLOCK.match, texts)
+    ):
+        raise OptionError(f"column {column} holds dates or times: add --skip-columns {column}")
+    return options
 
 
 def _sweeps(grid: _Grid, request: Request) -> Table | None:
     """The table, if it has a named column for each sweep and no rows that need their titles."""
     options, header = request.options, grid.names or [""] * grid.width
-    if (
-        options.label_columns
-        or options.aspect_column
-        or options.track_column
-        or options.skip_columns
-    ):
+    by_number = {options.label_columns, options.aspect_column, options.track_column}
+    if {*by_number, options.skip_columns} - {None, NOTHING}:
         return None
-    remarks = {
-        c for c in grid.text if np.isnan(grid.sample[:, c]).all() and not quantity(header[c])
-    }
-    worded = [c for c in grid.text if any("".join(row[c : c + 1]) for _, row in grid.rows)]
-    if any(
-        not grid.names or usual_role(header[c]) or (c == 0 and not quantity(header[c]))
-        for c in worded
-    ):
+    worded = [c for c in grid.text if any(grid.column(c)) and not quantity(header[c])]
+    if any(column == 0 or not grid.names or usual_role(header[column]) for column in worded):
         return None
+    # A numbered sweep that holds words is a fault to report, and not a remark to leave out.
+    remarks = [c for c in grid.text if not any(grid.column(c))]
+    remarks += [
+        c for c in worded if not NUMBER.search(header[c]) and np.isnan(grid.sample[:, c]).all()
+    ]
     kept = [column for column in range(grid.width) if column not in remarks]
     sample = grid.sample[:, kept]
     names = [header[column] for column in kept] if grid.names else unnamed_sweep(sample, options)
@@ -155,11 +159,8 @@ def _head(lines: Iterator[Line]) -> list[Line]:
     for line in islice(lines, _SAMPLE_LINES):
         head.append(line)
         size += len(line.text)
-        enough = 3 if size > _MOST_SAMPLE_CHARACTERS else 10
-        if (
-            size > _SAMPLE_CHARACTERS
-            and sum(len(t.text) > len(line.text) / 4 for t in head) >= enough
-        ):
+        few = 3 if size > _MOST_SAMPLE_CHARACTERS else 10
+        if size > _SAMPLE_CHARACTERS and sum(4 * len(t.text) > len(line.text) for t in head) >= few:
             break
     return head
 
@@ -171,19 +172,14 @@ def _turned(grid: _Grid) -> Iterator[Line]:
     # Above a single column, a title cannot be told from a label.
     titles = [row for n, row in grid.split if n < grid.rows[0][0] and len(row) == width > 1]
     rows = chain(titles, (grid.notation.split(line.text) for line in grid.lines()))
-    pieces, heights = [], []
+    pieces: list[list[str]] = []
+    blanks = []
     while block := list(islice(rows, max(16, rows_per_block(4 * width)))):
-        columns = zip_longest(*block, fillvalue="")
-        pieces.append([_joined(column) for column in columns])
-        heights.append(len(block))
+        pieces.append(list(map(_joined, zip_longest(*block, fillvalue=""))))
+        blanks.append("\t" * (len(block) - 1))
     count = max(map(len, pieces))
-    for number in range(count):
-        text = "\t".join(
-            [
-                p[number] if number < len(p) else "\t" * (h - 1)
-                for p, h in zip(pieces, heights, strict=True)
-            ]
-        )
+    for number, parts in enumerate(zip_longest(*pieces)):
+        text = "\t".join([part or blank for part, blank in zip(parts, blanks, strict=True)])
         if NOT_BLANK.search(text):
             yield Line(number, text, (number + 1) / count)
 

@@ -51,6 +51,12 @@ def test_a_second_file_labels_one_file_only_and_is_not_overwritten(apart, tmp_pa
     assert "overwritten" in refusal("train", x, "--labels", y, "--out", y)
 
 
+def test_inspect_draws_recordings_of_any_lengths(tmp_path):
+    for cells in (9_000, 64):
+        np.savez(tmp_path / f"{cells}.npz", x=np.ones((3, cells)), cell_metres=10 / cells)
+    assert "6 profiles" in run("inspect", tmp_path, "--plot", tmp_path / "a.png").out
+
+
 def test_a_folder_of_unlabelled_files_names_the_flag(apart, tmp_path):
     apart[1].unlink()
     assert "--class-per file" in refusal("train", tmp_path, "--out", tmp_path / "a.model")
