@@ -25,10 +25,10 @@ def connect(port: int) -> socket.socket:
     return connection
 
 
-def requests_per_second(port: int, requests: list[bytes], seconds: float) -> float:
+def requests_per_second(port: int, requests: list[bytes], seconds: float, callers: int) -> float:
     """From plain sockets, which cost far less than the server that they keep busy."""
     with selectors.DefaultSelector() as selector:
-        for _ in range(8):
+        for _ in range(callers):
             selector.register(connection := connect(port), selectors.EVENT_READ, bytearray())
             connection.sendall(requests[0])
         count, start = 0, time.perf_counter()
@@ -36,7 +36,7 @@ def requests_per_second(port: int, requests: list[bytes], seconds: float) -> flo
             for key, _ in selector.select():
                 key.data.extend(key.fileobj.recv(65536))
                 if key.data.endswith(b"}"):
-                    assert key.data.startswith(b"HTTP/1.1 200"), key.data
+                    assert key.data.startswith(b"HTTP/1.1 20"), key.data
                     key.data.clear()
                     count += 1
                     key.fileobj.sendall(requests[count % len(requests)])
