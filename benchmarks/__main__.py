@@ -14,6 +14,8 @@ TABLES = (
     "shapes",
     "spheres",
     "service",
+    "stream",
+    "intake",
     "console",
     "cli",
     "tuning",
@@ -24,7 +26,7 @@ TABLES = (
     "covering",
 )
 # These write pages of their own.
-PAGES = ("long_windows", "rules", "scaling", "toolbox")
+PAGES = ("long_windows", "rules", "toolbox")
 SLOW_PAGES = ("toolbox_scale",)
 NEED_DATA = {"long_windows", "speed", "console", "scorecard", "covering", "rules", "toolbox"}
 

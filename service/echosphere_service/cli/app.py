@@ -1,6 +1,7 @@
 """The `echosphere` command."""
 
 import io
+import signal
 import sys
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from echosphere_service.cli.online.demo import demo
 from echosphere_service.cli.online.explain import explain
 from echosphere_service.cli.online.replay import replay
 from echosphere_service.cli.online.serve import serve
+from echosphere_service.cli.online.streams import dead_letters, readers
 from echosphere_service.cli.terminal import printable
 
 app = typer.Typer(
@@ -30,6 +32,8 @@ app = typer.Typer(
 )
 for command in (demo, simulate, inspect, evaluate, train, predict, explain, compare, serve, replay):
     app.command()(command)
+models.app.command()(readers)
+models.app.command()(dead_letters)
 app.add_typer(models.app, name="models")
 
 
@@ -53,6 +57,8 @@ def _overview(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # An exception, unlike the default action, lets a command remove its unfinished files.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="echosphere")
     except Unauthorized:
@@ -63,6 +69,8 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError as error:
         _fail(f"out of memory. {error}")
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _fail(message: str) -> None:

@@ -72,6 +72,7 @@ class DecisionFile:
             "file": echoes.recordings,
             "id": echoes.ids,
             "track": echoes.tracks,
+            "time": echoes.times,
             "true_label": echoes.labels,
             "label": label,
             **decided,

@@ -76,6 +76,7 @@ class Exchange:
                     labels=labels,
                     snr_db=echoes.snr,
                     cell_metres=echoes.cell_metres,
+                    times=echoes.times,
                     top=top,
                 )
                 return

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -176,28 +176,3 @@ def delete(
     with connect(url) as client:
         client.delete(name)
     say(f"Deleted {name}")
-
-
-@app.command()
-def dead_letters(
-    name: Name,
-    url: Url = None,
-    replay: Annotated[bool, Option("--replay", help="Put them back on the stream.")] = False,
-    cursor: Annotated[list[str] | None, Option(help="With --replay: only this letter.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List, or send again, what the stream could not serve."""
-    with connect(url) as client:
-        if replay:
-            say(f"Replayed {client.replay_dead_letters(name, cursor or None):,} dead letters")
-            return
-        letters = client.dead_letters(name)
-    if as_json:
-        print(json.dumps(letters, indent=2))
-        return
-    rows = [(letter["cursor"], _some(letter["ids"]), letter["reason"]) for letter in letters]
-    console().print(table(("cursor", "echoes", "reason"), rows, words=3))
-
-
-def _some(ids: list[Any]) -> str:
-    return ", ".join(map(str, ids[:3])) + (f" and {len(ids) - 3:,} more" if ids[3:] else "")

@@ -49,9 +49,20 @@ def test_dead_letters_are_listed_and_replayed(server, model):
     listed = run(*command).out
     assert "unknown field 'junk'" in listed and "\x1b" not in listed
     assert "Replayed 1 " in run(*command, "--replay").out
+    wait_until(lambda: not replica.backlog())
+    assert "Discarded 1 " in run(*command, "--discard").out and "junk" not in run(*command).out
 
 
 def test_serve_explains_its_options(tmp_path):
     assert "ECHOSPHERE_API_KEY" in refusal("serve", "--host", "0.0.0.0")
     assert "NAME=FILE" in attempt("serve", "--load", "model.file").err
     assert "no file" in attempt("serve", "--load", f"m={tmp_path / 'absent'}").err
+
+
+@only_on("sqlite")
+def test_readers_are_added_listed_and_removed(server, model):
+    command = ("models", "readers", model, "--url", server.url)
+    run(*command, "--add", "display")
+    assert [reader["name"] for reader in json.loads(run(*command, "--json").out)] == ["display"]
+    assert "display" not in run(*command, "--remove", "display").out
+    assert "no reader named 'display'" in refusal(*command, "--remove", "display")

@@ -1,4 +1,5 @@
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from echosphere_client import Client
 from echosphere_service.config import Config
 from echosphere_service.server import running
 from tests.support.commands import read_decisions, refusal, run
-from tests.support.servers import wait_until
+from tests.support.fixtures import only_on
+from tests.support.servers import Child, wait_until
 
 
 @pytest.fixture
@@ -54,6 +56,40 @@ def test_replay_teaches_only_when_asked(route, samples, client, name, tmp_path):
     assert (untaught["backlog"], untaught["version"], len(untaught["classes"])) == (0, 1, 3)
     run("replay", samples / "flight.mat", *route, "--learn", "--out", tmp_path / "out.csv")
     wait_until(lambda: len(client.describe(name)["classes"]) == 4, seconds=60)
+
+
+def test_replay_passes_times_on(route, samples, client, name, tmp_path):
+    times = 1767225600.125 + np.arange(400) / 8
+    np.savez(tmp_path / "t.npz", profiles=read_echoes(samples / "flight.mat").profiles, when=times)
+    run("replay", tmp_path / "t.npz", *route, "--times", "when", "--out", tmp_path / "out.csv")
+    assert [float(row["time"]) for row in read_decisions(tmp_path / "out.csv")] == times.tolist()
+    served = [batch.time for batch in client.decisions(name, idle_seconds=0)]
+    assert sorted(np.concatenate(served)) == times.tolist()
+
+
+def test_replay_loses_nothing_where_few_decisions_are_kept(place, samples, tmp_path, monkeypatch):
+    monkeypatch.setattr("echosphere_service.cli.online.replay._ECHOES_PER_SEND", 100)
+    config = Config(port=0, decision_bytes=1000, load={"m": samples / "model"}, **place)
+    with running(config) as server, Client(server.url) as client:
+        way = ("--redis", place["redis"]) if "redis" in place else ("--url", server.url)
+        run("replay", samples / "flight.mat", "--model", "m", *way, "--out", tmp_path / "out.csv")
+        assert len(read_decisions(tmp_path / "out.csv")) == 400 and client.readers("m") == []
+
+
+@only_on("sqlite")
+def test_sigterm_leaves_no_draft_and_no_reader(route, samples, client, name, tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    command = [
+        sys.executable,
+        "-c",
+        "from echosphere_service.cli.app import main; main()",
+        "replay",
+    ]
+    command += [samples / "flight.mat", *route, "--rate", 1, "--out", folder / "out.csv"]
+    with Child(command, tmp_path / "log") as replay:
+        wait_until(lambda: list(client.decisions(name, idle_seconds=0.2)))
+        assert list(folder.iterdir()) and replay.terminate() == 143
+    assert not list(folder.iterdir()) and client.readers(name) == []
 
 
 def test_a_missing_model_is_named(route, samples):
