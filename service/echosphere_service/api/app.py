@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
-from typing import Any
 from weakref import WeakSet
 
 from fastapi import FastAPI, Request, Response
@@ -13,6 +12,7 @@ from starlette.types import ASGIApp
 
 from echosphere_service.api import health, schemas
 from echosphere_service.api.console import page
+from echosphere_service.api.documentation import DocumentedApi
 from echosphere_service.api.errors import HANDLED, error_response, unrouted
 from echosphere_service.api.gate import Gate
 from echosphere_service.api.models import lifecycle, predict, review
@@ -37,24 +37,14 @@ async def _threads(app: FastAPI) -> AsyncIterator[None]:
         yield
 
 
-class _Api(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """With the key that `Gate` checks, so that the page at /docs can send it."""
-        document = super().openapi()
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"key": []}, {}]
-        return document
-
-
 def create_app(service: Service) -> ASGIApp:
     async def refuse(request: Request, error: Exception) -> Response:
         return error_response(unrouted(request, error), service.metrics)
 
-    app = _Api(
+    app = DocumentedApi(
         title="echosphere",
         summary="Recognition of radar range profiles that learns while it runs.",
         version=version("echosphere"),
-        redoc_url=None,
         lifespan=_threads,
         exception_handlers=dict.fromkeys(HANDLED, refuse),
         responses={"default": {"model": schemas.Error, "description": "An error, with its cause"}},

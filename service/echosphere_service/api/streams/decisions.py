@@ -77,9 +77,12 @@ async def read_decisions(
     service: TheService,
     opening: Annotated[_Opening, Depends(_opening)],
     idle_seconds: Annotated[
-        float | None, Query(ge=0, description="End when nothing has come for so long.")
+        float | None,
+        Query(ge=0, description="End when nothing has come for so long.", examples=[1]),
     ] = None,
-    limit: Annotated[int | None, Query(ge=1, description="End after so many batches.")] = None,
+    limit: Annotated[
+        int | None, Query(ge=1, description="End after so many batches.", examples=[10])
+    ] = None,
     layout: Layout = "rows",
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events: one for each batch, shaped like the answer of predict."""
