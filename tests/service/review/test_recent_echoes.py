@@ -32,7 +32,8 @@ def test_the_view_shows_what_was_decided(client, http, model):
     view = live(http, model, track="a&b=c")
     for shown, served in zip(view["decisions"], decided[:-11:-1], strict=True):
         assert shown == pytest.approx(
-            {name: served.get(name) for name in shown} | {"time": shown["time"]}
+            {name: served.get(name) for name in shown}
+            | {"time": shown["time"], "serial": shown["serial"]}
         )
     states = {track["track"]: (track["state"], track["nearest"]) for track in view["tracks"]}
     last = decided[-1]

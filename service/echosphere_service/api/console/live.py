@@ -1,7 +1,6 @@
 """What the console draws of the latest echoes. Its size does not grow with the stream's rate."""
 
 import base64
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from echosphere import Recognizer
 from echosphere.arrays import Int64s
 from echosphere.enrolment.groups import spread
-from echosphere.recognition.decisions import TRACK_STATES
+from echosphere_service.api.console.track_table import Wanted, track_table
 from echosphere_service.review.activity import TICK_SECONDS
 from echosphere_service.review.drawing import FLOOR_DB, centred, decibels, rounded
 from echosphere_service.review.kept import Kept
@@ -19,18 +18,16 @@ _WATERFALL_TICKS = 40
 _PLOT_CELLS = 512
 _LISTED = 10
 _SEARCHED_ECHOES = 30_000
-_TRACKED_ECHOES = 4_000
-_STATES = (*TRACK_STATES, None)
 
 
-def view(recognizer: Recognizer, echoes: Kept, track: str | None) -> dict[str, Any]:
-    echoes = echoes.take(slice(-_SEARCHED_ECHOES, None))
+def view(recognizer: Recognizer, echoes: Kept, wanted: Wanted) -> dict[str, Any]:
+    echoes, track = echoes.take(slice(-_SEARCHED_ECHOES, None)), wanted.followed
     rows = np.arange(echoes.size) if track is None else np.flatnonzero(echoes.tracks == track)
     # Processes store their echoes in turns.
     rows = rows[np.argsort(echoes.times[rows], kind="stable")]
     return {
         "decisions": [_decision(echoes, row) for row in rows[::-1][:_LISTED]],
-        "tracks": _tracks(echoes.take(slice(-_TRACKED_ECHOES, None))) if echoes.size else [],
+        **track_table(recognizer, echoes, wanted),
         "waterfall": _waterfall(echoes.take(_thinned(echoes, rows))) if len(rows) else None,
         "echo": _overlay(recognizer, echoes, rows[-1]) if len(rows) else None,
     }
@@ -38,6 +35,7 @@ def view(recognizer: Recognizer, echoes: Kept, track: str | None) -> dict[str, A
 
 def _decision(echoes: Kept, row: int) -> dict[str, Any]:
     return {
+        "serial": echoes.serials[row],
         "time": echoes.times[row],
         "id": echoes.ids[row] or None,
         "track": echoes.tracks[row] or None,
@@ -47,24 +45,6 @@ def _decision(echoes: Kept, row: int) -> dict[str, Any]:
         "aspect": echoes.estimated_aspects[row],
         "snr_db": echoes.snr_db[row],
     }
-
-
-def _tracks(echoes: Kept) -> list[dict[str, Any]]:
-    """The tracks seen last, in order of their ids so that they keep their places on screen."""
-    names = echoes.tracks.tolist()
-    latest = {name: row for row, name in enumerate(names) if name}
-    looks, rejected = Counter(names), Counter(echoes.tracks[echoes.rejected].tolist())
-    return [
-        {
-            "track": name,
-            "time": echoes.times[latest[name]],
-            "state": _STATES[echoes.track_codes[latest[name]]],
-            "nearest": echoes.track_nearest[latest[name]],
-            "looks": looks[name],
-            "rejected_share": rejected[name] / looks[name],
-        }
-        for name in sorted(sorted(latest, key=latest.__getitem__)[-_LISTED:])
-    ]
 
 
 def _thinned(echoes: Kept, rows: Int64s) -> Int64s:

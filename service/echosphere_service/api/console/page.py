@@ -23,10 +23,11 @@ _HEADERS = {
 
 def attach(app: FastAPI) -> None:
     app.include_router(routes.router)
-    for file in (files(__package__) / "static").iterdir():
-        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
-            path = "/" if file.name == "index.html" else f"/console/{file.name}"
-            _serve(app, path, file.read_bytes(), media_type)
+    for folder in ("", "panels/"):
+        for file in (files(__package__) / "static" / folder).iterdir():
+            if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
+                path = "/" if file.name == "index.html" else f"/console/{folder}{file.name}"
+                _serve(app, path, file.read_bytes(), media_type)
 
 
 def _serve(app: FastAPI, path: str, content: bytes, media_type: str) -> None:

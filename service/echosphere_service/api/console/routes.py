@@ -1,34 +1,53 @@
-"""The view that the console draws."""
+"""The view that the console draws, and what its key allows."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from echosphere_client.limits import MAX_TEXT
 from echosphere_service.api.console import live
+from echosphere_service.api.console.track_table import MAX_LISTED, State, Wanted
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.requests import (
-    Watched,
-)
+from echosphere_service.api.requests import Watched
 
-router = APIRouter(prefix="/v1/models/{name}", tags=["console"])
+router = APIRouter(prefix="/v1", tags=["console"])
 
 
 class Live(BaseModel):
     time: float
     decisions: list[dict[str, Any]] = Field(description="The latest that are kept, newest first.")
-    tracks: list[dict[str, Any]]
+    tracks: list[dict[str, Any]] = Field(description=f"Up to {MAX_LISTED}, and `track` itself.")
+    matching_tracks: int = Field(description="How many pass `state`, `label` and `search`.")
+    verdicts: list[dict[str, Any]] = Field(description="How many tracks have each, unfiltered.")
     waterfall: dict[str, Any] | None = Field(description="`levels` is base64, a byte a pixel.")
     echo: dict[str, Any] | None = Field(description="The latest, and its nearest stored sample.")
 
 
-@router.get("/live", response_model=Live)
+class Access(BaseModel):
+    access: Literal["write", "read", "open"] = Field(description="Open if the service has no keys.")
+
+
+def _text(description: str) -> Any:
+    return Query(max_length=MAX_TEXT, description=description)
+
+
+@router.get("/models/{name}/live", response_model=Live)
 def latest_echoes(
     watch: Watched,
-    track: Annotated[str | None, Query(max_length=MAX_TEXT, description="Only this one.")] = None,
+    track: Annotated[str, _text("Draw only this track's echoes.")] = "",
+    state: Annotated[State | None, Query(description="List only tracks in this state.")] = None,
+    label: Annotated[str, _text("List only tracks recognized as this class.")] = "",
+    search: Annotated[str, _text("List only tracks with this in their ids.")] = "",
 ) -> Response:
     """A waterfall, the latest echo over its nearest stored sample, decisions and tracks."""
-    drawn = live.view(watch.replica.recognizer, watch.echoes(), track or None)
+    wanted = Wanted(track or None, state, label or None, search)
+    drawn = live.view(watch.replica.recognizer, watch.echoes(), wanted)
     return json_response({"time": time.time()} | drawn)
+
+
+@router.get("/access")
+async def key_access(request: Request) -> Access:
+    """What the key of this call allows."""
+    return Access(access=request.scope["access"])

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from tests.support.fixtures import only_on
 
-PAGE = (Path(__file__).parents[3] / "docs" / "console.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[4] / "docs" / "console.md").read_text("utf-8")
 
 
 @only_on("sqlite")

@@ -1,44 +1,20 @@
 """The page in a real Chromium, against a real server."""
 
-import re
-
-import pytest
 from playwright.sync_api import expect
 
-from echosphere_client import Client
-from echosphere_service.config import Config
-from echosphere_service.server import running
-from tests.support.browser import LAPTOP, PHONE, chromium, chromium_path
+from tests.support.browser import PHONE
 from tests.support.console import KNOWN, RADAR, STRANGER, fly, samples, share_named, stream
 from tests.support.fixtures import only_on
 
-pytestmark = pytest.mark.skipif(not chromium_path(), reason="Chromium is not installed")
-expect.set_options(timeout=60_000)
+pytestmark = only_on("sqlite")
 
 ODD_LABELS = ["<b>x</b>", "=1+1", "歼-10", '"><img src=x>' + "w" * 100]
 COLOURS = """canvas => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return new Set(new Uint32Array(data.buffer)).size;
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as made:
-        yield made
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test on a script error, a breach of its own policy, or a call to another host."""
-    page, faults, hosts = browser.new_page(viewport=LAPTOP), [], set()
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
-    page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
-    yield page
-    page.close()
-    assert faults == []
-    assert len(hosts) == 1
+SMALLEST_CONTROL = """() => Math.min(...[...document.querySelectorAll("button, input, select")]
+    .filter(control => control.checkVisibility()).map(control => control.offsetHeight))"""
 
 
 def verdict(page, track):
@@ -61,7 +37,10 @@ def test_watch_see_an_unknown_target_name_it_and_undo(page, server, client, mode
     group = page.locator("#groups li")
     expect(group).to_contain_text("stranger")
     group.get_by_label("Class name").fill("drone")
+    expect(group.get_by_text("new class")).to_be_visible()
     group.get_by_role("button", name="Enrol").click()
+    expect(page.locator("#toast")).to_contain_text("as drone, a new class")
+    expect(page.locator("#unknowns")).to_be_focused()
     expect(page.locator("#coverage span")).to_have_text([*KNOWN, "drone"])
     expect(group).to_have_count(0)
 
@@ -75,7 +54,6 @@ def test_watch_see_an_unknown_target_name_it_and_undo(page, server, client, mode
     expect(verdict(page, "again")).to_have_text("unknown")
 
 
-@only_on("sqlite")
 def test_names_stay_text_and_fit_a_narrow_screen(page, server, client, name):
     client.create(name)
     known = RADAR.echoes(1600, labels=RADAR.names[:4] * 400)
@@ -86,11 +64,16 @@ def test_names_stay_text_and_fit_a_narrow_screen(page, server, client, name):
     page.set_viewport_size(PHONE)
     page.goto(f"{server.url}/?model={name}")
     expect(page.locator("#coverage span")).to_have_text(sorted(ODD_LABELS))
-    expect(page.locator("#tracks td:nth-child(2)")).to_have_text(sorted(ODD_LABELS))
+    for label in ODD_LABELS:
+        expect(verdict(page, f"<i>{label}")).to_have_text(label)
     expect(page.locator("#stored-name")).to_contain_text("<b>x</b>")
 
     page.locator("#decisions button").first.click()
     expect(page.get_by_label("Track or echo id")).to_have_value("<b>x</b>")
+    expect(page.locator("#why")).to_contain_text("<b>x</b>")
+    expect(page.locator("#explanation")).to_be_in_viewport(ratio=1)
+    assert page.evaluate(SMALLEST_CONTROL) >= 44
+    page.get_by_role("button", name="Close").click()
     page.get_by_label("True class").fill("<b>x</b>")
     page.get_by_role("button", name="Teach").click()
     expect(page.locator("#toast")).to_contain_text("Learned 1 echo as <b>x</b>.")
@@ -102,36 +85,65 @@ def test_names_stay_text_and_fit_a_narrow_screen(page, server, client, name):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-@only_on("sqlite")
-def test_a_group_holds_still_while_it_is_named_and_a_refusal_is_shown(page, server, client, model):
-    fly(client, model, STRANGER, "first", looks=30)
+def test_a_double_click_undoes_one_label_and_redo_restores_it(page, server, client, model):
+    for track, aircraft, label in (("one", STRANGER, "drone"), ("two", RADAR.names[4], "glider")):
+        fly(client, model, aircraft, track)
+        client.label(model, label, tracks=track)
+    taught = samples(client, model)
     page.goto(f"{server.url}/?model={model}")
-    page.get_by_label("Class name").fill("unknown")
-    fly(client, model, RADAR.names[4], "larger", looks=90)
-    expect(verdict(page, "larger")).to_be_visible()
+    expect(page.locator("#lessons li")).to_contain_text(["two", "one"])
+    button = page.locator("#lessons button").first
+    button.click()
+    expect(button).to_have_text("Redo")
+    # The worst double-click: its second press comes after the first has been answered.
+    expect(button).to_be_enabled()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    expect(page.locator("#coverage span")).to_have_text([*KNOWN, "drone"])
+    expect(button).to_be_focused()
     page.keyboard.press("Enter")
-    expect(page.locator("#toast")).to_contain_text("is what rejected echoes are called")
-    expect(page.locator("#groups li")).to_have_text([re.compile("first")])
-    page.get_by_role("button", name="Regroup").click()
-    expect(page.locator("#groups li")).to_have_text([re.compile("larger"), re.compile("first")])
-    assert len(samples(client, model)) == 3
+    expect(page.locator("#coverage span")).to_have_text([*KNOWN, "drone", "glider"])
+    assert samples(client, model) == taught
+
+    button.dblclick()
+    expect(page.locator("#coverage span")).to_have_text([*KNOWN, "drone"])
+    expect(button).to_be_enabled()
+    assert [each["undone"] for each in client.status(model)["lessons"]] == [True, False]
 
 
-def test_keys_an_empty_service_and_an_outage(page, tmp_path):
-    def connect(key):
-        page.get_by_label("API key").fill(key)
-        page.keyboard.press("Enter")
+def test_a_near_miss_of_a_class_name_is_asked_about(page, server, client, model):
+    def teach(track, choice):
+        page.locator("#tracks").get_by_role("button", name=track).click()
+        page.get_by_label("True class").fill(KNOWN[0].upper())
+        page.get_by_role("button", name="Teach").click()
+        expect(page.get_by_role("dialog")).to_contain_text(KNOWN[0])
+        page.get_by_role("dialog").get_by_role("button", name=choice).click()
 
-    config = Config(port=0, data_dir=tmp_path, api_key="w" * 16, read_key="r" * 16)
-    with running(config) as server, Client(server.url, api_key="w" * 16) as client:
-        page.goto(server.url)
-        connect("wrong 歼")
-        expect(page.locator("#trouble")).to_have_text("That key was not accepted.")
-        connect("r" * 16)
-        expect(page.get_by_text("No models yet")).to_be_visible()
-        client.create("empty")
-        fly(client, "empty", STRANGER, "first")
-        page.get_by_label("Class name").fill("drone")
-        page.keyboard.press("Enter")
-        expect(page.locator("#toast")).to_contain_text("may only read")
-    expect(page.locator("#link")).to_have_text("Offline")
+    fly(client, model, KNOWN[0], "friend")
+    fly(client, model, STRANGER, "stranger")
+    page.goto(f"{server.url}/?model={model}")
+    teach("friend", "Cancel")
+    expect(page.locator("#toast")).to_contain_text("Not done")
+    assert client.status(model)["lessons"] == []
+    teach("friend", "Use")
+    expect(page.locator("#toast")).to_contain_text(f"of friend as {KNOWN[0]}.")
+    assert list(samples(client, model)) == list(KNOWN)
+    teach("stranger", "anyway")
+    expect(page.locator("#toast")).to_contain_text(f"as {KNOWN[0].upper()}, a new class")
+    assert KNOWN[0].upper() in samples(client, model)
+
+
+def test_a_click_explains_that_echo(page, server, client, http, model):
+    decided = fly(client, model, STRANGER, "stranger")
+    page.goto(f"{server.url}/?model={model}")
+    page.locator("#decisions tbody tr").nth(3).click()
+    why = http.post(f"/v1/models/{model}/explain", json={"id": decided[-4]["id"]}).json()
+    expect(page.locator("#explanation .subject")).to_contain_text(decided[-4]["id"])
+    expect(page.locator("#why")).to_contain_text(f"threshold {why['threshold']:.2f}")
+    expect(page.locator("#why")).to_contain_text(f"frame: {why['frame']['label']}")
+    classes = [each["label"] for each in why["classes"]]
+    expect(page.locator("#best-classes td:first-child")).to_have_text(classes)
+    expect(page.locator("#matched-samples tbody tr").first).to_be_visible()
+    expect(page.locator("#worst-cells")).to_contain_text(f": {why['cells'][0]['cell']} (")
+    page.keyboard.press("Escape")
+    expect(page.locator("#latest")).to_be_visible()

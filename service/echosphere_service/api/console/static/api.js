@@ -1,17 +1,24 @@
+// Calls to the service. Paths are relative, so that the page works under a proxy's prefix.
+
 const KEY_ITEM = "echosphere-key";
-const READ_TIMEOUT_MS = 30_000;
+const TIMEOUT_MS = 30_000;
+const RESEND_AFTER_MS = [500, 2000];
 
 export const hasKey = () => sessionStorage.getItem(KEY_ITEM) !== null;
 
 export const useKey = (key) => sessionStorage.setItem(KEY_ITEM, key);
 
+export const forgetKey = () => sessionStorage.removeItem(KEY_ITEM);
+
 export const modelPath = (name, tail = "") => `v1/models/${encodeURIComponent(name)}${tail}`;
 
-/** A GET, or with a body a POST. An error has the service's words, and `status` if it answered. */
-export async function call(path, body) {
-  const request = body
-    ? { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } }
-    : { signal: AbortSignal.timeout(READ_TIMEOUT_MS), cache: "no-store", headers: {} };
+/** A GET, or with a body a POST. If the service answered, an error has its `status` and `answer`. */
+export async function call(path, body, headers = {}) {
+  const request = { signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store", headers: { ...headers } };
+  if (body) {
+    Object.assign(request, { method: "POST", body: JSON.stringify(body) });
+    request.headers["Content-Type"] = "application/json";
+  }
   if (hasKey()) {
     // A header holds bytes, one to a character.
     const bytes = new TextEncoder().encode(sessionStorage.getItem(KEY_ITEM));
@@ -24,6 +31,31 @@ export async function call(path, body) {
   } catch {
     throw new Error("the service does not answer");
   }
-  if (!response.ok) throw Object.assign(new Error(answer.cause), { status: response.status });
-  return answer;
+  if (response.ok) return answer;
+  throw Object.assign(new Error(answer.cause ?? response.statusText), { status: response.status, answer });
+}
+
+/** Whether a write that failed so has certainly changed nothing. */
+export const refused = (error) => error.status < 500 || error.answer?.error === "storage_full";
+
+let unsettled = null;
+
+/** A POST that takes effect once. If its answer is lost, it is sent again under the same key. */
+export async function change(path, body) {
+  const wanted = JSON.stringify([path, body]);
+  // The user's own retry keeps the key too.
+  if (unsettled?.wanted !== wanted) {
+    unsettled = { wanted, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  }
+  const headers = { "Idempotency-Key": unsettled.key };
+  for (let sent = 0; ; sent++) {
+    try {
+      const answer = await call(path, body, headers);
+      unsettled = null;
+      return answer;
+    } catch (error) {
+      if (refused(error) || sent === RESEND_AFTER_MS.length) throw error;
+      await new Promise((resume) => setTimeout(resume, RESEND_AFTER_MS[sent]));
+    }
+  }
 }

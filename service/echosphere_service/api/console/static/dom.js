@@ -14,10 +14,16 @@ export function write(node, text, className = node.className) {
   if (node.className !== className) node.className = className;
 }
 
-/** Gives `parent` one child per item. Children are reused, so a click outlives an update. */
+/** Gives `parent` one child per item, by place. What can be clicked needs a `SteadyList`. */
 export function fill(parent, items, create, update) {
   while (parent.children.length > items.length) parent.lastElementChild.remove();
   items.forEach((item, at) => update(parent.children[at] ?? parent.appendChild(create()), item));
+}
+
+/** A notice, which is hidden while it has no text. */
+export function tell(node, text) {
+  write(node, text ?? "");
+  node.hidden = !text;
 }
 
 let toastTimer;
@@ -27,5 +33,5 @@ export function toast(text, className = "good") {
   write(node, text, className);
   node.hidden = false;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (node.hidden = true), 7000);
+  toastTimer = setTimeout(() => (node.hidden = true), className === "good" ? 7000 : 20_000);
 }

@@ -1,81 +1,77 @@
-// What the page asks of the service, and when. It never has two calls of one kind under way.
+// Which model and which track are on show, and what the page asks about them.
 
-import { call, hasKey, modelPath, useKey } from "./api.js";
-import { fill, find, make, write } from "./dom.js";
-import { resetHealth, showHealth } from "./health.js";
-import { showClasses, showDecisions, showTracks } from "./lists.js";
-import { showOverlay, showWaterfall } from "./scope.js";
-import * as teaching from "./teaching.js";
+import { startActions } from "./actions.js";
+import { call, forgetKey, hasKey, modelPath, useKey } from "./api.js";
+import { fill, find, make, toast, write } from "./dom.js";
+import { Poll, link, showLink } from "./link.js";
+import { showCoverage } from "./panels/coverage.js";
+import { closeExplanation, explain } from "./panels/explanation.js";
+import { resetHealth, showHealth } from "./panels/health.js";
+import { resetLessons, showLessons } from "./panels/lessons.js";
+import { showOverlay, showWaterfall } from "./panels/scope.js";
+import * as tables from "./panels/tables.js";
+import * as teaching from "./panels/teaching.js";
 import { counted } from "./words.js";
 
 const LEAST_LOOKS_FOLLOWED = 20;
+const LEAST_MS_FOLLOWED = 4000;
 const ENDED_SECONDS = 1.5;
 const CROWDED_BELOW_SHARE = 0.5;
 
 const page = {
-  model: null,
-  paused: false,
-  crowded: false, // the stream is fast enough to need the processor more than the page does
+  wanted: new URLSearchParams(location.search).get("model"),
+  model: null, // the wanted one, while the service has it
   following: "auto", // or "all", or "chosen"
   track: null,
+  followedSince: 0,
+  latest: null, // the newest decision on show
   version: null,
   described: null,
 };
 
-/** Runs `load` now and then. `load` returns how to show its answer, which may be stale by then. */
-class Poll {
-  constructor(milliseconds, load) {
-    Object.assign(this, { milliseconds, load, running: false, wanted: false, error: null });
-  }
+let modelNames = [];
 
-  /** A turn that the user `asked` for runs even on a paused page. */
-  async run(asked = false) {
-    this.wanted ||= asked;
-    if (this.running) return;
-    clearTimeout(this.timer);
-    [this.running, asked, this.wanted] = [true, this.wanted, false];
+const models = new Poll(
+  3000,
+  async () => {
+    const [listing, { access }] = await Promise.all([call("v1/models"), call("v1/access")]);
+    return () => {
+      modelNames = listing.models.map(({ name }) => name);
+      showAccess(access);
+      choose(page.wanted ?? modelNames[0] ?? null);
+    };
+  },
+  { pulse: true },
+);
+
+function ofModel(milliseconds, load, options) {
+  const loadShown = async (asked) => {
     const { model } = page;
-    if (asked || !(page.paused || document.hidden)) {
-      try {
-        const show = await this.load(model, asked);
-        if (model === page.model && !this.wanted && (asked || !page.paused)) show?.();
-        this.error = null;
-      } catch (error) {
-        this.error = error;
-      }
-      showLink();
-    }
-    this.running = false;
-    const rest = page.crowded && this !== status ? 2 * this.milliseconds : this.milliseconds;
-    this.timer = setTimeout(() => this.run(), this.wanted ? 0 : rest);
-  }
+    if (model === null) return null;
+    const show = await load((tail) => call(modelPath(model, tail)), asked);
+    return () => model === page.model && show?.();
+  };
+  return new Poll(milliseconds, loadShown, options);
 }
 
-const models = new Poll(3000, async () => {
-  const names = (await call("v1/models")).models.map(({ name }) => name);
-  return () => {
-    fill(find("#model"), names, () => make("option"), write);
-    const wanted = new URLSearchParams(location.search).get("model");
-    choose([wanted, page.model, names[0]].find((name) => names.includes(name)) ?? null);
-    find("#no-models").hidden = names.length > 0;
-  };
-});
+const status = ofModel(
+  1000,
+  async (get) => {
+    const answer = await get("/status");
+    return () => {
+      page.version = answer.version;
+      link.heard = Date.now() / 1000;
+      link.crowded = (answer.kept_share ?? 1) < CROWDED_BELOW_SHARE;
+      showHealth(answer);
+      showLessons(answer.lessons);
+    };
+  },
+  { pulse: true },
+);
 
-const ofModel = (milliseconds, load) => new Poll(milliseconds, (model, asked) => model && load(model, asked));
-
-const status = ofModel(1000, async (model) => {
-  const answer = await call(modelPath(model, "/status"));
-  return () => {
-    page.version = answer.version;
-    page.crowded = (answer.kept_share ?? 1) < CROWDED_BELOW_SHARE;
-    showHealth(answer);
-    teaching.showLessons(answer.lessons);
-  };
-});
-
-const description = ofModel(3000, async (model, asked) => {
-  if (!asked && page.version === page.described) return null;
-  const { version, calibration, classes } = await call(modelPath(model));
+const description = ofModel(3000, async (get, asked) => {
+  if (!asked && page.described !== null && page.version === page.described) return null;
+  const { version, calibration, classes } = await get();
   return () => {
     page.described = version;
     const calibrated = calibration === "none" ? "not calibrated" : `calibration ${calibration}`;
@@ -85,39 +81,54 @@ const description = ofModel(3000, async (model, asked) => {
   };
 });
 
-const live = ofModel(500, async (model) => {
+const live = ofModel(500, async (get) => {
   const { track } = page;
-  const answer = await call(modelPath(model, `/live?${new URLSearchParams({ track: track ?? "" })}`));
+  const answer = await get(`/live?${new URLSearchParams({ track: track ?? "", ...tables.trackFilter() })}`);
   return () => {
-    if (page.following === "auto") page.track = worthFollowing(answer.tracks);
-    write(find("#following"), track ?? "all echoes");
-    showWaterfall(answer.waterfall, answer.time);
-    showOverlay(answer.echo);
-    showTracks(answer.tracks, answer.time, track, (picked) => {
-      teaching.proposeLabel("tracks", picked.track);
-      follow("chosen", picked.track);
-    });
-    showDecisions(answer.decisions, ({ id }) => id !== null && teaching.proposeLabel("ids", id));
+    if (page.following === "auto" && !tables.tracksHeld()) followAutomatically(answer.tracks);
+    showLive(answer, track);
   };
 });
 
-const unknowns = ofModel(2000, async (model, asked) => {
+const unknowns = ofModel(2000, async (get, asked) => {
   if (teaching.groupsHeld()) return null;
-  const offer = await call(modelPath(model, `/unknowns?paced=${!asked}`));
-  return () => teaching.groupsHeld() || teaching.showGroups(offer);
+  const offer = await get(`/unknowns?paced=${!asked}`);
+  return () => teaching.showGroups(offer);
 });
 
 const modelPolls = [status, description, live, unknowns];
 const refresh = (polls = modelPolls) => polls.forEach((poll) => poll.run(true));
 
-/** The track on show while it lasts, unless it is a known one and an unknown one has come. */
-function worthFollowing(tracks) {
+function showLive(answer, track) {
+  page.latest = answer?.decisions[0] ?? null;
+  write(find("#following"), track ?? "all echoes");
+  find("#explain-latest").hidden = page.latest === null;
+  showWaterfall(answer?.waterfall, answer?.time);
+  showOverlay(answer?.echo);
+  if (answer) tables.showTables(answer, track);
+}
+
+function showClasses(classes) {
+  showCoverage(classes);
+  teaching.knowClasses(classes.map(({ label }) => String(label)));
+}
+
+function showAccess(access) {
+  find("#read-only").hidden = access !== "read";
+  find("#sign-out").hidden = !hasKey();
+  for (const fields of document.querySelectorAll("fieldset.writes")) fields.disabled = access === "read";
+}
+
+/** Stays on a track while it lasts, unless it is a known one and an unknown one has come. */
+function followAutomatically(tracks) {
+  if (page.track !== null && performance.now() - page.followedSince < LEAST_MS_FOLLOWED) return;
   const latest = Math.max(...tracks.map(({ time }) => time));
   const alive = tracks.filter(({ time }) => latest - time < ENDED_SECONDS);
   const long = alive.filter(({ looks }) => looks >= LEAST_LOOKS_FOLLOWED);
   const unknown = long.filter(({ rejected_share: share }) => share > 0.5);
   const names = (unknown.length ? unknown : long).map(({ track }) => track);
-  return names.includes(page.track) ? page.track : (names[0] ?? null);
+  if (names.includes(page.track)) return;
+  Object.assign(page, { track: names[0] ?? null, followedSince: performance.now() });
 }
 
 function follow(following, track = null) {
@@ -127,41 +138,61 @@ function follow(following, track = null) {
   live.run(true);
 }
 
-function choose(model) {
-  find("#model").value = model;
-  find("#model").hidden = model === null;
-  if (model === page.model) return;
-  page.model = model;
-  document.title = model === null ? "echosphere" : `${model} · echosphere`;
+/** A model that the service lacks stays chosen, so that no other is ever taken for it. */
+function choose(name) {
+  const missing = name !== null && !modelNames.includes(name);
+  if (name !== page.wanted) history.replaceState(null, "", `?${new URLSearchParams({ model: name })}`);
+  page.wanted = name;
+  fill(find("#model"), missing ? [name, ...modelNames] : modelNames, () => make("option"), (option, each) => {
+    option.value = each;
+    write(option, missing && each === name ? `${each} (not found)` : each);
+  });
+  Object.assign(find("#model"), { value: name, title: name, hidden: name === null });
+  document.title = name === null ? "echosphere" : `${name} · echosphere`;
+  write(find("#missing b"), name ?? "");
+  find("#missing").hidden = !missing;
+  find("#no-models").hidden = modelNames.length > 0;
+  const model = missing ? null : name;
+  find("main").hidden = find("#pause").hidden = model === null;
+  if (model !== page.model) showAfresh(model);
+}
+
+/** Nothing of the last model may stay on show, even if the next one never answers. */
+function showAfresh(model) {
+  Object.assign(page, { model, version: null, described: null });
+  link.heard = null;
   write(find("#about"), "");
+  write(find("#replay"), `echosphere replay FILE --model ${model} --url ${serviceUrl}`);
   resetHealth();
-  teaching.releaseGroups();
-  teaching.showGroups(null);
-  teaching.showLessons([]);
+  resetLessons();
+  closeExplanation();
+  tables.resetTables();
+  teaching.resetTeaching();
+  showClasses([]);
+  showLive(null, null);
   follow("auto");
   refresh([status, description]);
   unknowns.run();
 }
 
-function showLink() {
-  // A model that has been deleted drops out of the list by itself.
-  const error = [models, ...modelPolls].find((poll) => poll.error && poll.error.status !== 404)?.error;
-  const locked = error?.status === 401;
-  find("#sign-in").hidden = !locked;
-  find("main").hidden = find("#pause").hidden = locked || page.model === null;
-  find("#trouble").hidden = !error || (locked && !hasKey());
-  const outage = `Not up to date: ${error?.message}. Trying again.`;
-  write(find("#trouble"), locked ? "That key was not accepted." : outage);
-  const [, state, tone] = [
-    [locked, "Locked", "warn"],
-    [error, "Offline", "bad"],
-    [page.paused, "Paused", "warn"],
-    [true, "Live", "good"],
-  ].find(([holds]) => holds);
-  write(find("#link"), state, `pill ${tone}`);
+function pickEcho(decision) {
+  if (decision.id !== null) teaching.proposeLabel("ids", decision.id);
+  const asked = call(modelPath(page.model, "/explain"), { serial: decision.serial });
+  explain(decision, asked).catch((error) => toast(`No explanation: ${error.message}.`, "bad"));
 }
 
-teaching.startTeaching({ post: (tail, body) => call(modelPath(page.model, tail), body), refresh });
+const serviceUrl = new URL(".", location).href.slice(0, -1);
+for (const place of document.querySelectorAll(".service-url")) write(place, serviceUrl);
+
+startActions({ path: (tail) => modelPath(page.model, tail), refresh });
+tables.startTables({
+  pickTrack({ track }) {
+    teaching.proposeLabel("tracks", track);
+    follow("chosen", track);
+  },
+  pickEcho,
+  refilter: () => live.run(true),
+});
 
 find("#sign-in").onsubmit = (event) => {
   event.preventDefault();
@@ -169,20 +200,22 @@ find("#sign-in").onsubmit = (event) => {
   event.target.reset();
   refresh([models, ...modelPolls]);
 };
-find("#model").onchange = ({ target }) => {
-  history.replaceState(null, "", `?${new URLSearchParams({ model: target.value })}`);
-  choose(target.value);
+find("#sign-out").onclick = () => {
+  forgetKey();
+  location.reload();
 };
+find("#model").onchange = ({ target }) => choose(target.value);
 find("#pause").onclick = ({ target }) => {
-  target.ariaPressed = page.paused = !page.paused;
-  write(target, page.paused ? "Resume" : "Pause");
+  target.ariaPressed = link.paused = !link.paused;
+  write(target, link.paused ? "Resume" : "Pause");
   showLink();
 };
 find("#regroup").onclick = () => {
-  teaching.releaseGroups();
+  teaching.dropGroups();
   unknowns.run(true);
 };
 find("#follow-auto").onclick = () => follow("auto");
 find("#follow-all").onclick = () => follow("all");
+find("#explain-latest").onclick = () => pickEcho(page.latest);
 
 models.run(true);

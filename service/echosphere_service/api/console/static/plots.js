@@ -1,5 +1,7 @@
 // Line plots and the polar plot, as SVG paths.
 
+export const FLOOR_DB = -40;
+
 /** `layers` pairs each path's class with its outline, in a box of 100 by 100. */
 export function draw(svg, layers) {
   svg.setAttribute("viewBox", "0 0 100 100");
@@ -30,6 +32,13 @@ export function trace(values, low, high, className = "") {
     [`trace ${className}`, drawn.map(line).join("")],
   ];
 }
+
+/** An echo over a stored profile, both in dB below their peaks. */
+export const comparison = (echo, stored) => [
+  ["rule", "M0 50H100M25 0V100M50 0V100M75 0V100"],
+  ...trace(stored, FLOOR_DB, 0, "stored"),
+  trace(echo, FLOOR_DB, 0, "echo")[1],
+];
 
 function point(radius, degrees) {
   const angle = (degrees * Math.PI) / 180;

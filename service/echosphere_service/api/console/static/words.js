@@ -10,6 +10,13 @@ export function counted(count, one, many = `${one}s`) {
   return `${whole(count)} ${count === 1 ? one : many}`;
 }
 
+export const echoes = (count) => counted(count, "echo", "echoes");
+
+/** Small p-values matter by their size, which three decimals would round away. */
+export const chance = (p) => (p > 0 && p < 0.0005 ? p.toExponential(0) : fixed(p, 3));
+
+export const timeOfDay = (seconds) => new Date(1000 * seconds).toLocaleTimeString("en-GB");
+
 export function duration(seconds) {
   if (seconds == null) return NONE;
   return seconds < 1 ? fixed(1000 * seconds, seconds < 0.1 ? 1 : 0, " ms") : fixed(seconds, 1, " s");
@@ -19,10 +26,4 @@ export function age(seconds) {
   if (seconds < 1.5) return "now";
   if (seconds < 100) return `${whole(seconds)} s`;
   return seconds < 6000 ? `${whole(seconds / 60)} min` : `${whole(seconds / 3600)} h`;
-}
-
-/** Ids differ at their ends. */
-export function ending(id) {
-  const characters = [...id];
-  return characters.length > 11 ? `…${characters.slice(-9).join("")}` : id;
 }

@@ -1,10 +1,8 @@
 // The waterfall, and the latest echo over its nearest stored sample.
 
-import { fill, find, make, write } from "./dom.js";
-import { draw, trace } from "./plots.js";
-import { age, fixed } from "./words.js";
-
-export const FLOOR_DB = -40;
+import { fill, find, make, write } from "../dom.js";
+import { comparison, draw } from "../plots.js";
+import { age, fixed } from "../words.js";
 
 const RAMP = ["#0a1018", "#0e1c3a", "#16477a", "#1f8f9b", "#74d9a6", "#fdf6b2"];
 const NAMED = 0xff59561f; // as little-endian RGBA
@@ -51,11 +49,7 @@ export function showWaterfall(waterfall, now) {
 }
 
 export function showOverlay(echo) {
-  draw(find("#overlay svg"), [
-    ["rule", "M0 50H100M25 0V100M50 0V100M75 0V100"],
-    ...trace(echo?.stored ?? [], FLOOR_DB, 0, "stored"),
-    trace(echo?.profile ?? [], FLOOR_DB, 0, "echo")[1],
-  ]);
+  draw(find("#overlay svg"), comparison(echo?.profile ?? [], echo?.stored ?? []));
   const aspect = echo?.stored_aspect == null ? "" : ` at ${fixed(echo.stored_aspect, 0, "°")}`;
   write(find("#stored-name"), echo?.stored ? `stored: ${echo.stored_label}${aspect}` : "stored sample");
 }

@@ -1,8 +1,8 @@
 // The row of tiles, and the drift banner.
 
-import { find, write } from "./dom.js";
-import { draw, level, trace } from "./plots.js";
-import { counted, duration, percent, whole } from "./words.js";
+import { find, write } from "../dom.js";
+import { draw, level, trace } from "../plots.js";
+import { NONE, counted, duration, percent, whole } from "../words.js";
 
 const SHOWN_SECONDS = 60;
 
@@ -10,6 +10,9 @@ let backlogs;
 
 export function resetHealth() {
   backlogs = Array(SHOWN_SECONDS).fill(null);
+  for (const { id } of find(".tiles").children) tile(`#${id}`, NONE, "no data yet", []);
+  find("#accuracy").title = "";
+  find("#drift").hidden = true;
 }
 
 function tile(id, figure, remark, layers, warns = false) {
@@ -53,7 +56,8 @@ function showDrift(drift, history) {
   tile("#rejection", rate, remark, sparkline(shares, drift.highest), Boolean(advice));
   // No live figure here: a screen reader speaks the banner each time that it changes.
   const side = drift.state === "high" ? "above" : "below";
-  write(find("#drift"), advice ? `Drift: rejections are ${side} the calibrated range. ${advice}` : "");
+  write(find("#drift b"), `Drift: rejections are ${side} the calibrated range.`);
+  write(find("#drift span"), advice ?? "");
   find("#drift").hidden = !advice;
 }
 
