@@ -126,5 +126,6 @@ def test_measured_vehicles_lose_under_three_points_to_detection_or_resampling():
         assert model.score(other, test.labels, cell_metres=0.2 * ratio) >= figures["alone"] - 0.03
 
 
-def test_the_manuals_page():
+def test_the_manuals_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     follow("long-windows.md")
