@@ -7,10 +7,10 @@ statistic, which other targets do not raise (Rohling, 1983), and the greatest of
 stretches around a cell, which a clutter edge does not lower.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from echosphere.arrays import Float32s, Int64s
 from echosphere.kernels.jit import compiled, inlined
@@ -70,22 +70,28 @@ def find_targets(windows: Float32s, cells: int) -> Targets:
     _cut_out(windows, spans, centres, profiles)
     order = np.lexsort((centres, spans[:, 0]))
     order = order[profiles.max(axis=1)[order] > 0]  # a piece of a long run may be blank
-    return Targets(
-        spans[order, 0], centres[order], np.diff(spans[order, 1:])[:, 0], profiles[order]
-    )
+    row, first, end = spans[order].T
+    return Targets(row, centres[order], end - first, profiles[order])
+
+
+@lru_cache(maxsize=8)
+def _stretches(steps: int) -> tuple[Int64s, Int64s, Int64s]:
+    """Each stretch's first step and all its steps, and for each step the last independent one."""
+    length = min(_STRETCH, steps)
+    hop = -(-length // 4)
+    starts = np.minimum(np.arange(0, steps - length + hop, hop), steps - length)
+    return starts, starts[:, None] + np.arange(length), (np.arange(steps) - _INTEGRATED) % steps
 
 
 def _thresholds(levels: Float32s, step: int) -> Float32s:
     steps = levels.shape[1]
-    length = min(_STRETCH, steps)
-    hop = -(-length // 4)
-    starts = np.minimum(np.arange(0, steps - length + hop, hop), steps - length)
-    stretches = np.sort(sliding_window_view(levels, length, axis=1)[:, starts])
+    starts, members, earlier = _stretches(steps)
+    stretches, length = np.sort(levels.take(members, axis=1)), members.shape[1]
     # Differences are blind to a target's level, and to a slope of the background.
-    changes = np.sort(np.abs(levels - np.roll(levels, _INTEGRATED, axis=1)))
+    changes = np.sort(np.abs(levels - levels.take(earlier, axis=1)))
     of_noise = 1 / np.sqrt(_INTEGRATED * step)
     spread = np.maximum(changes[:, steps // 2] / 0.954, of_noise)
-    margin = np.clip(_THRESHOLD_SPREADS * spread, _LEAST_MARGIN, _MOST_MARGIN)
+    margin = np.minimum(np.maximum(_THRESHOLD_SPREADS * spread, _LEAST_MARGIN), _MOST_MARGIN)
     backgrounds = stretches[:, :, int(_LEVEL_QUANTILE * length)] + margin[:, None]
     thresholds = np.empty_like(levels)
     _mask_sidelobes(levels, thresholds)

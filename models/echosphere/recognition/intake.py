@@ -1,6 +1,7 @@
 """From echoes as a radar gives them to profiles of a model's cell size and length."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,26 @@ def lengths_of(
     rows: Array, cell_metres: Any, size: float | None, cells: int | None, report: Report = refuse
 ) -> Int64s:
     """Each row's length in cells of `size`. One that cannot be resampled must have `cells`."""
-    found = rows.shape[1]
-    declared = np.full(len(rows), np.nan)
-    if cell_metres is not None:
-        declared = cell_metres_of(cell_metres, len(rows), report)
+    if isinstance(cell_metres, np.ndarray) and cell_metres.shape == (len(rows),) == (1,):
+        cell_metres = cell_metres.item()
+    if report is refuse and len(rows) and isinstance(cell_metres, float | None):
+        return np.full(len(rows), _one_length(rows.shape[1], cell_metres, size, cells))
+    return _lengths(
+        rows.shape[1], cell_metres_of(cell_metres, len(rows), report), size, cells, report
+    )
+
+
+@lru_cache(maxsize=256)
+def _one_length(
+    found: int, cell_metres: float | None, size: float | None, cells: int | None
+) -> int:
+    """A radar declares the same size with every echo, and checking it costs half a decision."""
+    return int(_lengths(found, cell_metres_of(cell_metres, 1), size, cells, refuse)[0])
+
+
+def _lengths(
+    found: int, declared: Float64s, size: float | None, cells: int | None, report: Report
+) -> Int64s:
     ratios: Float64s = declared / (size or np.nan)
     if cells is not None and found != cells:
         remedy = "give its cell_metres" if size else "set cell_metres on the model and on the echo"
@@ -77,7 +94,7 @@ def lengths_of(
             report(InputError(f"{cause} to have it resampled", row))
         if cells > MAX_RESAMPLING * found:
             cause = f"{found} cells are too few to stand for the model's {cells}"
-            for row in range(len(rows)):
+            for row in range(len(declared)):
                 report(LimitError(cause, row))
     ratios = np.where(np.abs(ratios - 1) > _SAME_SIZE, ratios, 1)
     lengths = np.rint(found * ratios)
@@ -94,6 +111,9 @@ def lengths_of(
 
 def _resampled(rows: Array, lengths: Int64s, empty: bool) -> Iterator[tuple[Int64s, Float32s]]:
     """Row numbers and their magnitudes at their new length, a block at a time."""
+    if len(rows) == 1:
+        yield np.zeros(1, np.int64), resample(magnitudes(rows, 0, empty), int(lengths[0]))
+        return
     for block in row_blocks(len(rows), max(rows.shape[1], lengths.max()), _BLOCK_VALUES, 1):
         values, own = magnitudes(rows[block], block.start, empty), lengths[block]
         for length in dict.fromkeys(own.tolist()):
@@ -103,7 +123,7 @@ def _resampled(rows: Array, lengths: Int64s, empty: bool) -> Iterator[tuple[Int6
 
 
 def _to_length(rows: Array, lengths: Int64s, cells: int) -> Array:
-    if rows.shape[1] == cells and (lengths == cells).all():
+    if rows.shape[1] == cells and not np.count_nonzero(lengths - cells):
         return rows
     result = np.empty((len(rows), cells), np.float32)
     for numbers, values in _resampled(rows, lengths, False) if len(rows) else ():
