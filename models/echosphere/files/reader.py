@@ -112,8 +112,12 @@ class EchoReader:
             self.cells = max(lengths)
             batches = [_resampled(batch, self.cells) for batch in batches]
             self.notes["lengths"] = f"from {min(lengths):,} cells up, resampled to the longest"
-        with faults_in(self.path):
-            return concatenate(batches)
+        elif len(lengths) > 1:
+            raise OptionError(
+                f"{self.path}: its profiles have {min(lengths):,} to {max(lengths):,} cells, and "
+                "not all have a cell size. If they share one, add --cell-metres SIZE"
+            )
+        return concatenate(batches)
 
     def __iter__(self) -> Iterator[Batch]:
         if not self.path.exists():

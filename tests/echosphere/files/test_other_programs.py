@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,16 @@ def test_sweeps_on_a_sheet_that_does_not_start_at_its_corner(workbook):
     echoes = read_echoes(workbook(data=[[None, *row] for row in ([], *rows)]))
     same(echoes, PROFILES[:2])
     assert echoes.cell_metres.tolist() == [0.5, 0.5]
+
+
+def test_opendocument(tmp_path):
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'.format
+    rows = "".join(f"<table:table-row>{''.join(map(cell, p))}</table:table-row>" for p in PROFILES)
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
+    same(read_echoes(tmp_path / "a.ods"))
 
 
 def test_a_merged_label_holds_for_its_rows(workbook):

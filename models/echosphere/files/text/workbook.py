@@ -1,14 +1,20 @@
 """Excel and OpenDocument workbooks, read by calamine. A sheet is understood as a CSV file is."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import orjson
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from echosphere.errors import InputError
 from echosphere.files.options import OptionError, ReadOptions
@@ -76,9 +82,10 @@ def _has_profiles(sheet: CalamineSheet) -> bool:
 def sheet_lines(sheet: CalamineSheet, options: ReadOptions) -> Iterator[Line]:
     """Each row as a line of CSV. A cell merged down a column holds for each of its rows."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
-            row[left] = rows[top][left]
+    with suppress(MergedCellsNotSupported):  # as in OpenDocument
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+            for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
+                row[left] = rows[top][left]
     for number, row in enumerate(rows, 1):
         text = ",".join([_fields(kind, list(run)) for kind, run in groupby(row, type)])
         if number > options.skip_lines and NOT_BLANK.search(text):
