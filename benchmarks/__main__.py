@@ -26,9 +26,18 @@ TABLES = (
     "covering",
 )
 # These write pages of their own.
-PAGES = ("long_windows", "rules", "toolbox")
+PAGES = ("long_windows", "long_windows_speed", "rules", "toolbox")
 SLOW_PAGES = ("toolbox_scale",)
-NEED_DATA = {"long_windows", "speed", "console", "scorecard", "covering", "rules", "toolbox"}
+NEED_DATA = {
+    "long_windows_speed",
+    "long_windows",
+    "speed",
+    "console",
+    "scorecard",
+    "covering",
+    "rules",
+    "toolbox",
+}
 
 
 def run(part: str) -> None:

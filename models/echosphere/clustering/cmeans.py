@@ -21,7 +21,7 @@ from echosphere.clustering.validity import alignment, silhouette
 from echosphere.errors import InputError
 from echosphere.kernels.estimator import KernelEstimator
 from echosphere.kernels.functions import Kernel
-from echosphere.kernels.memory import require_memory
+from echosphere.memory import require_memory
 
 # Restarts and choices are made on this many samples. The winner is then refined on all.
 _SEARCH_SAMPLES = 1500

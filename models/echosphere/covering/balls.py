@@ -13,7 +13,7 @@ import numpy as np
 
 from echosphere.arrays import Array, Float64s, Int64s
 from echosphere.kernels.functions import Kernel, distance_blocks
-from echosphere.kernels.memory import require_memory
+from echosphere.memory import require_memory
 
 # A sample this close to a ball's reach is held, so that rounding cannot drop one that it covered.
 _ROUNDING = 1 + 1e-10

@@ -8,8 +8,8 @@ from sklearn.base import ClassifierMixin
 
 from echosphere.arrays import Array, Float64s
 from echosphere.covering.balls import cover, span_blocks
+from echosphere.folds import folds
 from echosphere.kernels.estimator import Estimator, KernelEstimator
-from echosphere.kernels.folds import folds
 from echosphere.kernels.functions import Kernel
 from echosphere.kernels.unknown_label import with_unknown
 

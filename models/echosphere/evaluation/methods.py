@@ -15,8 +15,8 @@ from echosphere.clustering import KernelCMeansClassifier
 from echosphere.covering import CoveringClassifier, KernelCoveringClassifier
 from echosphere.evaluation.tuned_svc import TunedSVC
 from echosphere.features import CKFD, KDDA, KFDA, KLMDA, LMDA, ContractedSVM
-from echosphere.kernels.memory import require_memory
 from echosphere.kernels.width import default_gamma
+from echosphere.memory import require_memory
 from echosphere.svdd.classifier import SVDDClassifier
 from echosphere.svm import KNNISVM, KNNSVM, HierarchicalSVM, ImbalancedSVM
 

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
-from echosphere.kernels.folds import folds
+from echosphere.folds import folds
 from echosphere.kernels.width import default_gamma
 
 _WIDTH_FACTORS = (1.0, 0.5, 2.0, 0.25, 4.0, 1 / 16)

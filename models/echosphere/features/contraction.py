@@ -10,10 +10,10 @@ from sklearn.svm import SVC
 from echosphere.arrays import Array, Float64s
 from echosphere.blocks import row_blocks
 from echosphere.errors import InputError
-from echosphere.kernels.folds import folds
+from echosphere.folds import folds
 from echosphere.kernels.functions import Kernel
 from echosphere.kernels.means import averaging, class_geometry
-from echosphere.kernels.memory import require_memory
+from echosphere.memory import require_memory
 from echosphere.svm.machine import Machine, MachineClassifier, pair_weights
 
 _DELTAS = (0.0, 0.1, 0.25, 0.5, 0.75)  # the first wins a tie

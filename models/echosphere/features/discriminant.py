@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from echosphere.arrays import Array, Float64s
 from echosphere.errors import InputError
 from echosphere.kernels.estimator import Estimator, KernelEstimator
-from echosphere.kernels.memory import require_memory
 from echosphere.kernels.span import Span
+from echosphere.memory import require_memory
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

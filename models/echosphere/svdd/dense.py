@@ -9,7 +9,7 @@ import numpy as np
 from echosphere.arrays import Float64s
 from echosphere.kernels.functions import Kernel
 from echosphere.kernels.jit import compiled
-from echosphere.kernels.memory import require_memory
+from echosphere.memory import require_memory
 from echosphere.svdd.description import Ball
 from echosphere.svdd.path import SLACK, move_to
 from echosphere.svdd.sphere import BOUNDARY_TOLERANCE

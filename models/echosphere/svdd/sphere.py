@@ -4,7 +4,7 @@ import numpy as np
 
 from echosphere.arrays import Array, Float64s, Int64s
 from echosphere.kernels.functions import Kernel
-from echosphere.kernels.memory import require_memory
+from echosphere.memory import require_memory
 from echosphere.svdd.boundary import (
     ALPHA,
     DIAGONAL,

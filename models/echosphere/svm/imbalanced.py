@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.svm import SVC
 
 from echosphere.arrays import Array
-from echosphere.kernels.folds import folds
+from echosphere.folds import folds
 from echosphere.kernels.functions import Kernel
-from echosphere.kernels.memory import require_memory
+from echosphere.memory import require_memory
 from echosphere.svm.machine import Machine, MachineClassifier
 
 # In each, the first wins a tie.

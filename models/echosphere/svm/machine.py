@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from echosphere.arrays import Array, Bools, Float64s, Int64s
 from echosphere.kernels.estimator import KernelEstimator
 from echosphere.kernels.functions import Kernel
-from echosphere.kernels.memory import fits_in_memory
+from echosphere.memory import fits_in_memory
 
 # Up to here (800 MB) one matrix product beats libsvm's own kernel loop several times over.
 _WHOLE_MATRIX_SAMPLES = 10_000

@@ -11,8 +11,8 @@ from sklearn.utils import Tags
 from echosphere.arrays import Array
 from echosphere.kernels.estimator import KernelEstimator
 from echosphere.kernels.functions import Kernel
-from echosphere.kernels.memory import require_memory
 from echosphere.kernels.span import Span
+from echosphere.memory import require_memory
 
 # Hulls closer than this share of the images' length touch, as far as float64 kernels can tell.
 _TOUCHING = 1e-6

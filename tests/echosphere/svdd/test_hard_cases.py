@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from echosphere import SVDD, IncrementalSVDD, InputError
+from echosphere import SVDD, IncrementalSVDD, InputError, memory
 from echosphere.errors import LimitError
-from echosphere.kernels import memory
 from echosphere.svdd.boundary import SIZE
 
 

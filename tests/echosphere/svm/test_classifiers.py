@@ -5,7 +5,7 @@ from sklearn.metrics import recall_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.svm import SVC
 
-from echosphere.kernels.folds import folds
+from echosphere.folds import folds
 from echosphere.kernels.functions import NAMES, Kernel
 from echosphere.svm import KNNISVM, KNNSVM, HierarchicalSVM, ImbalancedSVM, machine
 

@@ -4,12 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from echosphere import SVDD
+from echosphere import SVDD, memory
 from echosphere.clustering import AdaptiveFuzzyKernelCMeans, KernelCMeans, KernelCMeansClassifier
 from echosphere.errors import LimitError
 from echosphere.evaluation.methods import METHODS
 from echosphere.features import CKFD, KFDA, KLMDA, ContractedSVM
-from echosphere.kernels import memory
 from echosphere.svm import ImbalancedSVM
 
 
@@ -45,7 +44,7 @@ def test_more_than_any_machine_has_is_refused():
 def test_an_address_space_limit_is_seen():
     script = (
         "import resource, psutil\n"
-        "from echosphere.kernels.memory import fits_in_memory\n"
+        "from echosphere.memory import fits_in_memory\n"
         "limit = psutil.Process().memory_info().vms + 200_000_000\n"
         "resource.setrlimit(resource.RLIMIT_AS, (limit, limit))\n"
         "print(fits_in_memory(1e7), fits_in_memory(3e7))"
