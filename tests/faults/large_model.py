@@ -1,6 +1,6 @@
 """A large model is learned, snapshotted, restarted, exported and imported.
 
-python -m tests.faults.large_model [--backend redis|sqlite] [--mebibytes N]
+python -m tests.faults.large_model [--backend redis|sqlite] [--mebibytes N] [--megabits N]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import numpy as np
 from echosphere_client import Client
 from echosphere_service.config import Config
 from echosphere_service.runtime.service import open_storage
+from tests.faults.slow_link import slow_link
 from tests.support.servers import RedisServer, Served, wait_until
 
 CELLS, FRAMES, PER_FRAME = 4096, 36, 32
@@ -38,12 +39,22 @@ def newest_snapshot(place, name):
         return storage.models.find(name).snapshots[-1]
 
 
-def run(folder, backend, size):
+def run(folder, backend, size, megabits=None):
     probes = np.stack([full_class(0)[0][0], np.random.default_rng(10**6).exponential(size=CELLS)])
     with ExitStack() as stack:
         redis = stack.enter_context(RedisServer(folder / "redis")) if backend == "redis" else None
-        server = stack.enter_context(Served(folder, redis=redis and redis.url))
-        client = stack.enter_context(Client(server.url, timeout=PATIENCE))
+
+        def port_of(server):
+            return (
+                stack.enter_context(slow_link(server.port, megabits)) if megabits else server.port
+            )
+
+        server = stack.enter_context(
+            Served(folder, redis=redis and f"redis://127.0.0.1:{port_of(redis)}")
+        )
+        client = stack.enter_context(
+            Client(f"http://127.0.0.1:{port_of(server)}", timeout=PATIENCE)
+        )
         client.create("large", frame_capacity=PER_FRAME, duplicate_radius=0)
         with timed("learn"):
             while (facts := client.describe("large"))["samples"] * 4 * CELLS < size:
@@ -93,9 +104,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--backend", choices=["redis", "sqlite"], default="redis")
     parser.add_argument("--mebibytes", type=int, default=600)
+    parser.add_argument("--megabits", type=int, help="a second, to the service and to Redis")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        run(Path(folder), arguments.backend, arguments.mebibytes << 20)
+        run(Path(folder), arguments.backend, arguments.mebibytes << 20, arguments.megabits)
 
 
 if __name__ == "__main__":

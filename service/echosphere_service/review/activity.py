@@ -35,17 +35,20 @@ class Tick(NamedTuple):
     kept: int
     median_seconds: float
     longest_seconds: float
+    false_reject_rate: float | None = None  # format 1 has none
 
 
-def encode(moment: float, counts: dict[str, Count], metrics: ModelMetrics) -> list[bytes]:
+def encode(
+    moment: float, counts: dict[tuple[str, float], Count], metrics: ModelMetrics
+) -> list[bytes]:
     seconds: list[float] = []
     for source, own in enumerate((metrics.rest, metrics.stream)):
         if batches := sum(count.batches[source] for count in counts.values()):
             seconds += list(own.recent_seconds)[-batches:]
     latency = round(median(seconds), 6), round(max(seconds), 6)
     return [
-        orjson.dumps([moment, kind, count.echoes, count.rejected, count.kept, *latency])
-        for kind, count in counts.items()
+        orjson.dumps([moment, kind, count.echoes, count.rejected, count.kept, *latency, rate])
+        for (kind, rate), count in counts.items()
     ]
 
 

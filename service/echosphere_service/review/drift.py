@@ -30,7 +30,7 @@ class Drift(BaseModel):
 
 
 def assess(ticks: Sequence[Tick], asked: float, now: float) -> Drift:
-    """Judge the latest echoes that were decided under one kind of calibration."""
+    """Judge the latest echoes that were decided under one kind of calibration, at this rate."""
     echoes = rejected = 0
     for tick in reversed(ticks):
         enough = echoes >= WINDOW_ECHOES and ticks[-1].time - tick.time >= _SHORTEST_SECONDS
@@ -38,6 +38,7 @@ def assess(ticks: Sequence[Tick], asked: float, now: float) -> Drift:
             enough
             or now - tick.time > _LONGEST_SECONDS
             or tick.calibration != ticks[-1].calibration
+            or tick.false_reject_rate not in (None, asked)
         ):
             break
         echoes, rejected = echoes + tick.echoes, rejected + tick.rejected

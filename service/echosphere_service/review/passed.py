@@ -6,11 +6,12 @@ one was sampled away. A hash that happens to match can only make a label report 
 
 import zlib
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float64s, Int32s, Int64s
+from echosphere.arrays import Array, Bools, Float64s, Int32s, Int64s
 from echosphere.container import pack
 
 _FILTER_MASK = (1 << 20) - 1
@@ -30,29 +31,15 @@ class Passed(NamedTuple):
     ids: Int32s
     id_ends: Int64s  # where each batch's ids end
     id_times: Float64s  # of each batch
-    tracks: Int32s  # each track's last echo in a batch
+    tracks: Int32s  # each track's last echo since the record before
     track_times: Float64s
     track_entry_times: Float64s
 
 
 def encode(batches: Sequence[PassedBatch]) -> bytes:
     named = [batch for batch in batches if batch.ids]
-    sizes = np.array([len(batch.ids or ()) for batch in named], np.int64)
-    starts = (np.cumsum(sizes) - sizes).tolist()
-    kept = [
-        batch.kept + start for batch, start in zip(named, starts, strict=True) if len(batch.kept)
-    ]
-    ids = _hashes([name for batch in named for name in batch.ids or ()])
-    looks = [look for batch in batches if batch.tracks for look in _last_looks(batch)]
-    tracks, times, entry_times = zip(*looks, strict=True) if looks else ((), (), ())
-    passed = Passed(
-        np.delete(ids, np.concatenate(kept)) if kept else ids,
-        np.cumsum(sizes - np.array([len(batch.kept) for batch in named], np.int64)),
-        np.array([batch.time for batch in named], np.float64),
-        _hashes(tracks),
-        np.array(times, np.float64),
-        np.array(entry_times, np.float64),
-    )
+    tracked = [batch for batch in batches if batch.tracks]
+    passed = Passed(*_passed_ids(named), *_passed_tracks(tracked))
     return pack({"passed": True}, passed._asdict())
 
 
@@ -96,15 +83,42 @@ def _matches(
             yield part, rows[equal], found[equal]
 
 
-def _last_looks(batch: PassedBatch) -> list[tuple[Any, float, float]]:
-    tracks, times, kept = batch.tracks or [], batch.entry_times, set(batch.kept.tolist())
-    return [
-        (track, batch.time, np.nan if times is None else times[row])
-        for track, row in dict(zip(tracks, range(len(tracks)), strict=True)).items()
-        if row not in kept and track is not None
+def _passed_ids(batches: list[PassedBatch]) -> tuple[Int32s, Int64s, Float64s]:
+    ids, sizes, kept = _end_to_end(batches, [batch.ids or [] for batch in batches])
+    ends = np.cumsum(sizes - np.array([len(batch.kept) for batch in batches], np.int64))
+    return _hashes(ids)[~kept], ends, np.array([batch.time for batch in batches], np.float64)
+
+
+def _passed_tracks(batches: list[PassedBatch]) -> tuple[Int32s, Float64s, Float64s]:
+    """A track's last look is enough: a pause before any other is also a pause before that."""
+    tracks, sizes, kept = _end_to_end(batches, [batch.tracks or [] for batch in batches])
+    last = dict(zip(tracks, range(len(tracks)), strict=True))
+    last.pop(None, None)
+    rows = np.fromiter(last.values(), np.int64, len(last))
+    times = np.repeat(np.array([batch.time for batch in batches], np.float64), sizes)
+    entry_times = [np.empty(0)] + [
+        np.full(size, np.nan) if batch.entry_times is None else batch.entry_times
+        for batch, size in zip(batches, sizes.tolist(), strict=True)
     ]
+    hashes, rows = _hashes(list(last))[~kept[rows]], rows[~kept[rows]]
+    return hashes, times[rows], np.concatenate(entry_times)[rows]
+
+
+def _end_to_end(
+    batches: list[PassedBatch], columns: list[list[Any]]
+) -> tuple[list[Any], Int64s, Bools]:
+    """One column of all batches, each batch's size, and which of the rows are kept."""
+    sizes = np.array(list(map(len, columns)), np.int64)
+    kept, starts = np.zeros(sizes.sum(), bool), (np.cumsum(sizes) - sizes).tolist()
+    for batch, start in zip(batches, starts, strict=True):
+        if len(batch.kept):
+            kept[batch.kept + start] = True
+    return list(chain.from_iterable(columns)), sizes, kept
 
 
 def _hashes(names: Sequence[Any]) -> Int32s:
-    checksums = map(zlib.crc32, map(str.encode, map(str, names)))
-    return np.fromiter(checksums, np.uint32, len(names)).view(np.int32)
+    try:
+        checksums = np.fromiter(map(zlib.crc32, map(str.encode, names)), np.uint32, len(names))
+    except TypeError:  # some are integers or None, which is the slower case
+        return _hashes(list(map(str, names)))
+    return checksums.view(np.int32)

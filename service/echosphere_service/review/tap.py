@@ -19,6 +19,7 @@ _FILL_SECONDS = 64
 _ALLOWANCE_SHARE = 1 / 8
 # Hundreds of single echoes take milliseconds to encode, so the stream gets turns in between.
 _LEAST_STEP, _MOST_STEPS, _PAUSE_SECONDS = 64, 8, 0.0005
+_WRITE_BYTES = 4 << 20
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -32,7 +33,7 @@ class Tap:
         self._pending: list[KeptBatch] = []
         self._passed: list[PassedBatch] = []
         self._unstored: list[bytes] = []
-        self._counts: dict[str, activity.Count] = {}
+        self._counts: dict[tuple[str, float], activity.Count] = {}
         self._noting, self._storing = threading.Lock(), threading.Lock()
         self._rng = np.random.default_rng()
 
@@ -40,9 +41,10 @@ class Tap:
         """Runs on the serving thread."""
         echoes, decisions, streamed = served.echoes, served.decisions, served.source == "stream"
         count, cells = echoes.profiles.shape
+        threshold = decisions.calibration, served.recognizer.settings.false_reject_rate
         with self._noting:
-            if (tally := self._counts.get(decisions.calibration)) is None:
-                tally = self._counts[decisions.calibration] = activity.Count()
+            if (tally := self._counts.get(threshold)) is None:
+                tally = self._counts[threshold] = activity.Count()
             tally.echoes += count
             tally.rejected += int(np.count_nonzero(decisions.rejected))
             tally.batches[streamed] += 1
@@ -89,9 +91,11 @@ class Tap:
             # What would be trimmed at once need not be held.
             while sum(map(len, records[1:])) > 2 * self._store_bytes:
                 del records[0]
-            if records:
-                self._append(RECENT, records, self._store_bytes)
-                records.clear()
+            while records:
+                # After an outage there may be too much for one write.
+                count = 1 + int(np.searchsorted(np.cumsum([*map(len, records)]), _WRITE_BYTES))
+                self._append(RECENT, records[:count], self._store_bytes)
+                del records[:count]
 
     def store_counts(self, moment: float) -> None:
         with self._noting:

@@ -66,3 +66,9 @@ def test_the_ticks_of_two_workers_add_up_by_second():
     assert figures["history"]["echoes"] == [0] * 50 + [400] * 8 + [460] * 2
     assert figures["history"]["rejected"][-3:] == [40, 70, 70]
     assert figures["echoes_per_second"] == 440
+
+
+def test_echoes_decided_at_another_rate_raise_no_alarm():
+    before = [tick._replace(false_reject_rate=0.2) for tick in ticks([0.2] * 20)]
+    now = before[-1].time + 1
+    assert [assess(before, asked, now).state for asked in (0.2, 0.01)] == ["steady", "unmeasured"]
