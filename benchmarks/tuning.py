@@ -4,8 +4,10 @@ import itertools
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +19,18 @@ from echosphere_client import Client
 from tests.support.servers import Served
 
 # Classes, cells and training echoes.
-SIZES = {"small": (4, 128, 2_000), "large": (20, 1024, 20_000)}
+SIZES = {"small": (4, 128, 2_000), "large": (12, 1024, 10_000)}
 LATER_UPDATES = 200
 COMMAND = [sys.executable, "-c", "from echosphere_service.cli.app import main; main()"]
 
 Call = Callable[[], object] | None
 
 
-def median_seconds(call: Call, most: int = 7, budget: float = 0.7) -> str:
+def in_milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.0f}" if seconds >= 0.01 else f"{1000 * seconds:.2g}"
+
+
+def median_time(call: Call, most: int = 7, budget: float = 0.5) -> str:
     if call is None:
         return ""
     timings: list[float] = []
@@ -32,8 +38,29 @@ def median_seconds(call: Call, most: int = 7, budget: float = 0.7) -> str:
         started = time.perf_counter()
         call()
         timings.append(time.perf_counter() - started)
-    milliseconds = 1000 * float(np.median(timings))
-    return f"{milliseconds:,.0f}" if milliseconds >= 10 else f"{milliseconds:.2g}"
+    return in_milliseconds(float(np.median(timings)))
+
+
+def longest_predict(call: Call, client: Client, name: str) -> str:
+    """The slowest of the single-echo calls that are made one after another during `call`."""
+    if call is None:
+        return ""
+    profile, done = np.random.default_rng(0).exponential(size=SIZES[name][1]), threading.Event()
+
+    def ask() -> float:
+        times = [time.perf_counter()]
+        while len(times) < 2 or not done.is_set():
+            client.predict(name, profile)
+            times.append(time.perf_counter())
+        return float(np.diff(times).max())
+
+    with ThreadPoolExecutor(1) as pool:
+        longest = pool.submit(ask)
+        try:
+            call()
+        finally:
+            done.set()
+        return in_milliseconds(longest.result())
 
 
 def calls(
@@ -126,8 +153,11 @@ def measure() -> str:
 
         for name in SIZES:
             for action, direct, served, arguments in calls(Path(folder), server.url, client, name):
-                rows.append((action, *map(median_seconds, (direct, served, command(arguments)))))
-    return markdown(("milliseconds", "library", "client", "command"), rows)
+                times = list(map(median_time, (direct, served, command(arguments))))
+                rows.append((action, *times, longest_predict(served, client, name)))
+    return markdown(
+        ("milliseconds", "library", "client", "command", "slowest predict meanwhile"), rows
+    )
 
 
 if __name__ == "__main__":
