@@ -101,7 +101,7 @@ def _show(found: dict[str, Any]) -> None:
         "SNR in dB": _text(found["snr_db"], ".1f"),
     }
     if frame := found["frame"]:
-        span = "{:g}–{:g}°".format(*frame["aspects"]) if frame["aspects"] else "no aspects"
+        span = "{:.1f}–{:.1f}°".format(*frame["aspects"]) if frame["aspects"] else "no aspects"
         facts["frame"] = f"{frame['label']}, {span}, {frame['samples']} samples"
     if served := found.get("served"):
         facts["at the time"] = f"{_verdict(served)}, by version {_text(served['version'], '')}"
