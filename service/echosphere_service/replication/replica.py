@@ -142,13 +142,13 @@ class Replica:
         started, self._snapshot_pause = time.monotonic(), _FOLLOW_SECONDS
         try:
             self._archive.save_if_due(recognizer, logged, self.closed)
-        except Unavailable as error:
+        except (Unavailable, MemoryError) as error:
             # An attempt fills storage for as long as it lasts, so leave it free most of the time.
             self._wrote, took = True, time.monotonic() - started
             self._snapshot_pause += min(5 * took, _LONGEST_SNAPSHOT_PAUSE)
             if not self.closed.is_set():
-                cause = f"model {self.name!r} cannot be snapshotted, so its log grows: {error}"
-                raise Unavailable(cause) from error
+                cause = f"model {self.name!r} cannot be snapshotted, so its log grows: "
+                raise Unavailable(cause + (str(error) or "out of memory")) from error
 
     def _load(self) -> None:
         snapshot = self.record().snapshots[-1]
