@@ -175,8 +175,7 @@ function showAfresh(model) {
   unknowns.run();
 }
 
-function pickEcho(decision) {
-  if (decision.id !== null) teaching.proposeLabel("ids", decision.id);
+function askWhy(decision) {
   const asked = call(modelPath(page.model, "/explain"), { serial: decision.serial });
   explain(decision, asked).catch((error) => toast(`No explanation: ${error.message}.`, "bad"));
 }
@@ -190,7 +189,11 @@ tables.startTables({
     teaching.proposeLabel("tracks", track);
     follow("chosen", track);
   },
-  pickEcho,
+  pickEcho(decision) {
+    // An echo without an id must not leave the last one's in the form.
+    teaching.proposeLabel("ids", decision.id ?? "");
+    askWhy(decision);
+  },
   refilter: () => live.run(true),
 });
 
@@ -216,6 +219,6 @@ find("#regroup").onclick = () => {
 };
 find("#follow-auto").onclick = () => follow("auto");
 find("#follow-all").onclick = () => follow("all");
-find("#explain-latest").onclick = () => pickEcho(page.latest);
+find("#explain-latest").onclick = () => askWhy(page.latest);
 
 models.run(true);

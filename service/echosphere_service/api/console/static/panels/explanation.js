@@ -32,8 +32,8 @@ export async function explain(decision, asked) {
   find("#why").replaceChildren(...verdict(answer));
   showProfiles(answer);
   showRows("#best-classes", answer.classes, ({ label, score }) => [label, fixed(score, 2)]);
-  showRows("#matched-samples", answer.samples, ({ track, version, aspect, distance }) => [
-    [track, `v${version}`].filter((part) => part != null).join(", "),
+  showRows("#matched-samples", answer.samples, ({ id, track, version, aspect, distance }) => [
+    `${track ?? `sample ${id}`}${version ? `, version ${version}` : ""}`,
     fixed(aspect, 0, "°"),
     fixed(distance, 2),
   ]);
@@ -48,7 +48,7 @@ function verdict(answer) {
   const sentences = [
     nearest === null && "The model has no classes yet.",
     answer.threshold != null && `Score ${fixed(answer.score, 2)}, threshold ${fixed(answer.threshold, 2)}.`,
-    p === null ? "The model has no threshold yet." : `p = ${chance(p)}, at a false-reject rate of ${rate}.`,
+    p === null ? "The model has no threshold yet." : `p\u00a0=\u00a0${chance(p)}, at a false-reject rate of ${rate}.`,
     frame && `Nearest frame: ${frame.label}${span(frame.aspects)}, ${counted(frame.samples, "sample")}.`,
     (answer.negative_distance ?? Infinity) < samples[0]?.distance && "A negative example is nearer still.",
     served && outcome(served) !== outcome(answer) && `At the time it was ${outcome(served)}.`,
@@ -67,8 +67,8 @@ function showProfiles({ profile, stored, cells }) {
   draw(find("svg", panel), [["worst", bands.join("")], ...comparison(decibels(profile), decibels(stored))]);
   find(".x-axis", panel).replaceChildren(...TICKS.map((share) => make("span", {}, Math.round(share * count))));
   const gap = ({ cell, echo_db: own, stored_db: other }) =>
-    `${cell} (${own > other ? "+" : "−"}${fixed(Math.abs(own - other), 0, " dB")})`;
-  write(find("#worst-cells"), `cells that differ most: ${cells.slice(0, LISTED).map(gap).join(", ") || NONE}`);
+    `${cell}\u00a0(${own > other ? "+" : "−"}${fixed(Math.abs(own - other), 0, "\u00a0dB")})`;
+  write(find("#worst-cells"), `Cells that differ most: ${cells.slice(0, LISTED).map(gap).join(", ") || NONE}`);
 }
 
 function showRows(table, items, cellsOf) {
