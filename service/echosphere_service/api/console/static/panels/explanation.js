@@ -32,6 +32,7 @@ export async function explain(decision, asked) {
   find("#why").replaceChildren(...verdict(answer));
   showProfiles(answer);
   showRows("#best-classes", answer.classes, ({ label, score }) => [label, fixed(score, 2)]);
+  write(find("#matched-samples th"), `Samples of ${answer.nearest}`);
   showRows("#matched-samples", answer.samples, ({ id, track, version, aspect, distance }) => [
     `${track ?? `sample ${id}`}${version ? `, version ${version}` : ""}`,
     fixed(aspect, 0, "°"),

@@ -39,6 +39,7 @@ export function resetTeaching() {
 
 export function dropGroups() {
   groups.clear();
+  write(find("#groups + .empty"), "Grouping…");
   write(find("#groups-note"), "");
 }
 
@@ -51,6 +52,7 @@ export function groupsHeld() {
 export function showGroups({ groups: offered, smaller_groups: more }) {
   if (groupsHeld()) return;
   groups.show(offered);
+  write(find("#groups + .empty"), "None among the recent echoes.");
   write(find("#groups-note"), more ? `And ${counted(more, "smaller group")}.` : "");
 }
 
