@@ -103,12 +103,15 @@ def accepted(outcomes: list[Outcome]) -> list[str]:
 class Dispatch:
     """Sorts echoes into a submission, and names them once its entries have their places."""
 
-    def __init__(self, echoes: Echoes, partitions: int, send_key: SendKey | None) -> None:
+    def __init__(
+        self, echoes: Echoes, partitions: int, send_key: SendKey | None, spare: int | None = None
+    ) -> None:
+        """`spare` is the partition if no echo has a track. By default it is picked at random."""
         self._ids = echoes.ids or [None] * len(echoes)
         self._rows: list[Sequence[int]] = []
         entries = []
         step = entry_rows(echoes)
-        for partition, rows in _by_partition(echoes, partitions, send_key).items():
+        for partition, rows in _by_partition(echoes, partitions, send_key, spare).items():
             for start in range(0, len(rows), step):
                 part = rows[start : start + step]
                 whole = len(part) == len(echoes)
@@ -127,14 +130,14 @@ class Dispatch:
 
 
 def _by_partition(
-    echoes: Echoes, partitions: int, send_key: SendKey | None
+    echoes: Echoes, partitions: int, send_key: SendKey | None, spare: int | None
 ) -> dict[int, Sequence[int]]:
-    # Echoes without a track may go anywhere, but a retry must be cut up in the same way.
-    spare = partition_of(str(send_key), partitions) if send_key else secrets.randbelow(partitions)
     if echoes.tracks is None:
-        return {spare: range(len(echoes))}
+        return {secrets.randbelow(partitions) if spare is None else spare: range(len(echoes))}
+    # Echoes without a track may go anywhere, but a retry must be cut up in the same way.
+    other = partition_of(str(send_key), partitions) if send_key else secrets.randbelow(partitions)
     homes = {
-        track: spare if track in (None, "") else partition_of(str(track), partitions)
+        track: other if track in (None, "") else partition_of(str(track), partitions)
         for track in set(echoes.tracks)
     }
     rows = defaultdict(list)

@@ -42,7 +42,10 @@ def arrivals(partition: int, entries: list[Entry], dead_letters: list[Letter]) -
     decoded: list[Arrival] = []
     for _, run in groupby(entries, lambda entry: shape_of(entry[1])):
         decoded += _decode(partition, list(run), dead_letters)
-    return [_joined(list(alike)) for _, alike in groupby(decoded, _kind)]
+    return [
+        _joined(list(alike))
+        for _, alike in groupby(decoded, lambda arrival: kind_of(arrival.echoes))
+    ]
 
 
 def _decode(partition: int, run: list[Entry], dead_letters: list[Letter]) -> list[Arrival]:
@@ -82,8 +85,8 @@ def _filled(ids: list[Any] | None, made: list[str]) -> list[Any]:
     return [spare if own is None else own for own, spare in zip(ids, made, strict=True)]
 
 
-def _kind(arrival: Arrival) -> Hashable:
-    echoes = arrival.echoes
+def kind_of(echoes: Echoes) -> Hashable:
+    """Batches of one kind can be joined."""
     return (
         echoes.profiles.shape[1],
         echoes.profiles.dtype,
@@ -96,19 +99,19 @@ def _kind(arrival: Arrival) -> Hashable:
 def _joined(alike: list[Arrival]) -> Arrival:
     if len(alike) == 1:
         return alike[0]
-    batches = [arrival.echoes for arrival in alike]
+    times = np.concatenate([arrival.times for arrival in alike])
+    made_ids = all(arrival.made_ids for arrival in alike)
+    return Arrival(joined([arrival.echoes for arrival in alike]), times, made_ids)
+
+
+def joined(batches: list[Echoes]) -> Echoes:
     sizes = list(map(len, batches))
     columns = {
         name: _joined_column([getattr(each, name) for each in batches], sizes, name in TEXT_COLUMNS)
         for name in COLUMNS
     }
     profiles = np.concatenate([echoes.profiles for echoes in batches])
-    times = np.concatenate([arrival.times for arrival in alike])
-    return Arrival(
-        replace(batches[0], profiles=profiles, **columns),
-        times,
-        all(arrival.made_ids for arrival in alike),
-    )
+    return replace(batches[0], profiles=profiles, **columns)
 
 
 def _joined_column(parts: list[Any], sizes: list[int], text: bool) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Sequence
 
 import orjson
@@ -13,6 +14,7 @@ from echosphere_client.limits import MAX_TEXT
 from echosphere_client.submission import Dispatch, Outcome, SendKey
 from echosphere_service.api.gate import posted_model
 from echosphere_service.api.requests import echoes_in, query_fields
+from echosphere_service.ingest.arrivals import joined, kind_of
 from echosphere_service.ingest.training import faults_in, new_classes
 from echosphere_service.replication.replica import Replica
 from echosphere_service.runtime.service import Service
@@ -28,12 +30,20 @@ def submit(replica: Replica, sends: Sequence[Sent]) -> list[Outcome]:
     """For each send, its echoes' ids or why it was refused. None affects another."""
     recognizer, partitions = replica.recognizer, replica.stored.partitions
     outcomes: dict[int, Outcome] = {}
-    dispatches = {}
+    dispatches, batches = {}, [echoes for echoes, _ in sends]
+    # Faults are rare, and looking for them in many echoes costs little more than in one.
+    alike = (
+        len(batches) > 1
+        and len({(kind_of(each), each.cell_metres is None) for each in batches}) == 1
+    )
+    faultless = alike and not faults_in(recognizer, joined(batches))
+    # Echoes without a track go to one partition, where they are decided as one batch.
+    spare = secrets.randbelow(partitions)
     for number, (echoes, key) in enumerate(sends):
-        if faults := faults_in(recognizer, echoes):
+        if not faultless and (faults := faults_in(recognizer, echoes)):
             outcomes[number] = BadInput(faults[min(faults)], min(faults))
         else:
-            dispatches[number] = Dispatch(echoes, partitions, key)
+            dispatches[number] = Dispatch(echoes, partitions, key, spare)
     if dispatches:
         submissions = [dispatch.submission for dispatch in dispatches.values()]
         stored = replica.storage.queues.enqueue_all(replica.stored, submissions)

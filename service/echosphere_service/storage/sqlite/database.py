@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -153,11 +153,11 @@ class Database:
                 # Random, as a file system may compress zeros to nothing.
                 self._reserve.write_bytes(os.urandom(1 << 20) * (_RESERVE_BYTES >> 20))
 
-    def remember(self, model: StoredModel, key: str, data: bytes) -> None:
+    def remember(self, model: StoredModel, receipts: Mapping[str, bytes]) -> None:
         now = time.time()
         self.run("DELETE FROM receipts WHERE expires <= ?", now)
-        row = (model.incarnation, key, now + KEY_SECONDS, data)
-        self.run("REPLACE INTO receipts VALUES (?, ?, ?, ?)", *row)
+        rows = [(model.incarnation, key, now + KEY_SECONDS, data) for key, data in receipts.items()]
+        self.run_many("REPLACE INTO receipts VALUES (?, ?, ?, ?)", rows)
 
     def recall(self, model: StoredModel, key: str) -> bytes | None:
         query = "SELECT data FROM receipts WHERE model = ? AND key = ? AND expires > ?"

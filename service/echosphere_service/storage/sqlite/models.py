@@ -71,7 +71,7 @@ class SQLiteModels:
         self._journals.add(key, NOTES, commit.notes, NOTE_BYTES)
         self._journals.add(key, HISTORY, commit.history, HISTORY_BYTES)
         if commit.receipt:
-            self._database.remember(model, f"learned:{commit.receipt[0]}", commit.receipt[1])
+            self._database.remember(model, {f"learned:{commit.receipt[0]}": commit.receipt[1]})
         self._writers.pop(key, None)
         self._database.announce((key, _LOG))
         return True

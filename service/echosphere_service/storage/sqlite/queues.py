@@ -3,7 +3,8 @@
 import struct
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import accumulate, chain, pairwise
 
 from echosphere_client.echoes import Fields
@@ -29,8 +30,25 @@ def topic(model: int, queue: int) -> tuple[int, bool]:
     return model, queue >= 0
 
 
+class Tails:
+    """The ends of a model's queues. What is pushed is written in a few statements, not two each."""
+
+    def __init__(self, queues: list[tuple[int, int, int, int]]) -> None:
+        self._last = {queue: last for queue, last, _, _ in queues}
+        self.entries, self.size = (sum(row[column] for row in queues) for column in (2, 3))
+        self.added: defaultdict[int, list[tuple[int, bytes]]] = defaultdict(list)
+        self._now = time.time_ns() // 1_000_000 << _SEQUENCE_BITS
+
+    def push(self, queue: int, fields: Fields) -> str:
+        """The entry's place, as `partition-id`."""
+        self._last[queue] = position = max(self._last[queue] + 1, self._now)
+        self.added[queue].append((position, data := _packed(fields)))
+        self.entries, self.size = self.entries + 1, self.size + len(data)
+        return f"{queue}-{_entry_id(position).decode()}"
+
+
 class SQLiteQueues(Queues):
-    """`push`, `cursor` and `consume` need an open transaction."""
+    """`tails`, `cursor` and `consume` need an open transaction."""
 
     def __init__(
         self, database: Database, capacity: Capacity, readers: Readers, letters: Letters
@@ -41,44 +59,37 @@ class SQLiteQueues(Queues):
         self._workers: defaultdict[tuple[int, str], dict[str, float]] = defaultdict(dict)
 
     def enqueue_all(self, model: StoredModel, submissions: Sequence[Submission]) -> list[Outcome]:
-        key, capacity = model.incarnation, self._capacity
         outcomes: list[Outcome] = []
-        with self._database.on(model, write=True):
-            reader = self._readers.behind(key, capacity.decision_bytes)
+        receipts: dict[str, bytes] = {}
+        with self._database.on(model, write=True), self.tails(model.incarnation) as tails:
+            reader = self._readers.behind(model.incarnation, self._capacity.decision_bytes)
             for submission in submissions:
-                outcome = self._repeated(model, submission)
+                outcome, send_key = None, submission.send_key
+                if send_key:
+                    key = f"sent:{send_key.key}"
+                    receipt = receipts.get(key) or self._database.recall(model, key)
+                    outcome = _repeated(submission, send_key.sequence, receipt)
                 if outcome is None and not submission.exempt:
-                    outcome = refusal("reader", reader) if reader else self._full(key)
-                outcomes.append(self._accept(model, submission) if outcome is None else outcome)
+                    outcome = refusal("reader", reader) if reader else self._full(model, tails)
+                if outcome is None:
+                    outcome = [tails.push(*entry) for entry in submission.entries]
+                    if send_key:
+                        parts = [str(send_key.sequence), submission.digest(), *outcome]
+                        receipts[key] = " ".join(parts).encode()
+                outcomes.append(outcome)
+            if receipts:
+                self._database.remember(model, receipts)
         return outcomes
 
-    def _repeated(self, model: StoredModel, submission: Submission) -> Outcome | None:
-        send_key = submission.send_key
-        if send_key and (seen := self._database.recall(model, f"sent:{send_key.key}")):
-            sequence, digest, *places = seen.decode().split()
-            if send_key.sequence <= int(sequence):
-                return places if digest == submission.digest() else refusal("reused")
-        return None
-
-    def _full(self, model: int) -> Outcome | None:
-        (entries, size), capacity = self._size(model), self._capacity
-        if entries < capacity.backlog and size < capacity.backlog_bytes:
+    def _full(self, model: StoredModel, tails: Tails) -> Outcome | None:
+        capacity = self._capacity
+        if tails.entries < capacity.backlog and tails.size < capacity.backlog_bytes:
             return None
-        if self._letters.full(model):
+        if self._letters.full(model.incarnation):
             return refusal("letters")
-        if entries >= capacity.backlog:
+        if tails.entries >= capacity.backlog:
             return refusal("backlog", f"{capacity.backlog} entries")
         return refusal("backlog", f"{capacity.backlog_bytes} bytes")
-
-    def _accept(self, model: StoredModel, submission: Submission) -> list[str]:
-        places = [
-            f"{queue}-{self.push(model.incarnation, queue, fields).decode()}"
-            for queue, fields in submission.entries
-        ]
-        if send_key := submission.send_key:
-            receipt = " ".join([str(send_key.sequence), submission.digest(), *places])
-            self._database.remember(model, f"sent:{send_key.key}", receipt.encode())
-        return places
 
     def waiting(self, model: StoredModel) -> dict[int, tuple[bytes, bytes]]:
         first = "SELECT min(position) FROM entries WHERE model = q.model AND queue = q.queue"
@@ -89,7 +100,8 @@ class SQLiteQueues(Queues):
 
     def backlog(self, model: StoredModel) -> int:
         with self._database.reading():
-            return self._size(model.incarnation)[0]
+            query = "SELECT total(entries) FROM queues WHERE model = ?"
+            return int(self._run(query, model.incarnation)[0][0])
 
     def resume(self, model: StoredModel, partition: int) -> tuple[bytes, dict[str, bytes], str]:
         queue = (model.incarnation, partition)
@@ -132,16 +144,19 @@ class SQLiteQueues(Queues):
         with self._database.writing():
             self._run(f"UPDATE queues SET marks = '' WHERE {_QUEUE}", model.incarnation, partition)
 
-    def push(self, model: int, queue: int, fields: Fields) -> bytes:
-        data = _packed(fields)
-        [(position,)] = self._run(
-            "UPDATE queues SET last = max(last + 1, ?), entries = entries + 1, bytes = bytes + ? "
-            f"WHERE {_QUEUE} RETURNING last",
-            *(time.time_ns() // 1_000_000 << _SEQUENCE_BITS, len(data), model, queue),
-        )
-        self._run("INSERT INTO entries VALUES (?, ?, ?, ?)", model, queue, position, data)
-        self._database.announce(topic(model, queue))
-        return _entry_id(position)
+    @contextmanager
+    def tails(self, model: int) -> Iterator[Tails]:
+        query = "SELECT queue, last, entries, bytes FROM queues WHERE model = ?"
+        yield (tails := Tails(self._run(query, model)))
+        for queue, rows in tails.added.items():
+            statement = "INSERT INTO entries VALUES (?, ?, ?, ?)"
+            self._database.run_many(statement, [(model, queue, *row) for row in rows])
+            self._run(
+                "UPDATE queues SET last = ?, entries = entries + ?, bytes = bytes + ? "
+                f"WHERE {_QUEUE}",
+                *(rows[-1][0], len(rows), sum(len(data) for _, data in rows), model, queue),
+            )
+            self._database.announce(topic(model, queue))
 
     def cursor(self, model: int, queue: int) -> bytes:
         [(position,)] = self._run(f"SELECT cursor FROM queues WHERE {_QUEUE}", model, queue)
@@ -168,11 +183,14 @@ class SQLiteQueues(Queues):
             *(through, clock, entries, int(size), model, span.partition),
         )
 
-    def _size(self, model: int) -> tuple[int, int]:
-        """How many entries wait, and their bytes."""
-        query = "SELECT total(entries), total(bytes) FROM queues WHERE model = ?"
-        [(entries, total)] = self._run(query, model)
-        return int(entries), int(total)
+
+def _repeated(submission: Submission, sequence: int, receipt: bytes | None) -> Outcome | None:
+    if receipt is None:
+        return None
+    last, digest, *places = receipt.decode().split()
+    if sequence > int(last):
+        return None
+    return places if digest == submission.digest() else refusal("reused")
 
 
 def _entry_id(position: int) -> bytes:

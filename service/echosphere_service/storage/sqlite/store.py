@@ -70,6 +70,8 @@ class SQLiteStorage(Storage):
             if letters := commit.dead_letters:
                 ends = self.journals.extend(key, DEAD_LETTERS, [data for data, _ in letters])
                 commit.trimmed_letters = self._letters.note(key, letters, ends)
-            for fields in commit.training:
-                self.queues.push(key, TRAINING, fields)
+            if commit.training:
+                with self.queues.tails(key) as tails:
+                    for fields in commit.training:
+                        tails.push(TRAINING, fields)
         return True
