@@ -52,6 +52,12 @@ def test_the_api_page(follow, server, capsys):
     assert "aircraft-0" in capsys.readouterr().out
 
 
+@only_on("sqlite")
+def test_the_readers_page(follow, server, capsys):
+    assert '"id":"pulse-1"' in follow("readers.md", "http://127.0.0.1:8000", server.url)
+    assert "pulse-1" in capsys.readouterr().out
+
+
 def test_every_setting_and_member_is_documented():
     operation, api = ((DOCS / page).read_text("utf-8") for page in ("operation.md", "api.md"))
     assert [name for name in Config.model_fields if f"`{name.upper()}`" not in operation] == []
