@@ -128,6 +128,7 @@ def test_keys_an_empty_service_and_an_outage(page, tmp_path):
 
         client.create("empty")
         fly(client, "empty", STRANGER, "first")
+        expect(page).to_have_url(f"{server.url}/?model=empty")  # so that a reload finds no other
         expect(page.get_by_text("Read-only key")).to_be_visible()
         expect(page.get_by_role("button", name="Enrol")).to_be_disabled()
         expect(page.get_by_role("button", name="Teach")).to_be_disabled()
