@@ -99,6 +99,8 @@ def test_a_double_click_undoes_one_label_and_redo_restores_it(page, server, clie
     expect(button).to_be_enabled()
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
+    expect(button).to_be_enabled()  # so whatever that press began has ended
+    assert "glider" not in samples(client, model)
     expect(page.locator("#coverage span")).to_have_text([*KNOWN, "drone"])
     expect(button).to_be_focused()
     page.keyboard.press("Enter")
