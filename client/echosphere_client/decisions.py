@@ -16,10 +16,30 @@ def rows_of(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 class Decisions:
-    """One decision for each echo, as arrays.
+    """One decision for each echo, as arrays of shape (rows,).
 
-    Labels are object arrays, in which None stands for no label. Numbers are float32, with NaN
-    where there is none. `cursor` resumes the decision stream after this batch.
+    Labels are object arrays, with None for no label. Numbers have NaN where there is none.
+
+    Attributes
+    ----------
+    ids : list
+    label : the class, or None where the echo is `rejected`
+    nearest : the class that fits best, rejected or not
+    score, p_value : higher fits better
+    aspect, snr_db : degrees and decibels
+    time : as sent, or else when the echo arrived, in Unix seconds
+    tracks, track_nearest, track_score, track_state : None unless the batch has tracks
+    top_labels, top_scores : of shape (rows, top), or None unless `top` was asked for
+    windows, cell, length : None unless these are targets in long windows
+    version, calibration : of the model that decided
+    cursor : on the stream, where to resume after this batch
+
+    Examples
+    --------
+    >>> columns = '{"id": ["a", "b"], "label": ["jet", null]}'
+    >>> batch = Decisions(f'{{"version": 3, "calibration": "none", "columns": {columns}}}')
+    >>> batch.label.tolist(), batch.rows()[0]
+    (['jet', None], {'id': 'a', 'label': 'jet'})
     """
 
     def __init__(self, data: bytes | str, cursor: str | None = None) -> None:
@@ -37,6 +57,7 @@ class Decisions:
         return f"<{len(self)} decisions at version {self.version}>"
 
     def rows(self) -> list[dict[str, Any]]:
+        """One dict for each decision, as REST gives them."""
         return rows_of(self._columns)
 
     def _array(self, column: str, dtype: DTypeLike) -> NDArray[Any]:
@@ -52,18 +73,14 @@ class Decisions:
     p_value = cached_property(lambda self: self._array("p_value", np.float32))
     aspect = cached_property(lambda self: self._array("aspect", np.float32))
     snr_db = cached_property(lambda self: self._array("snr_db", np.float32))
-    # None for decisions that an earlier release made.
     time = cached_property(lambda self: self._optional("time", np.float64))
-    # None unless the batch has tracks.
     tracks = cached_property(lambda self: None if self.track_state is None else self._tracks())
     track_nearest = cached_property(lambda self: self._optional("track_nearest", object))
     track_score = cached_property(lambda self: self._optional("track_score", np.float32))
     track_state = cached_property(lambda self: self._optional("track_state", object))
-    # None unless these are targets in long windows: the window's id, and cells of that window.
     windows = cached_property(lambda self: self._optional("window", object))
     cell = cached_property(lambda self: self._optional("cell", np.int64))
     length = cached_property(lambda self: self._optional("length", np.int64))
-    # None unless `top` was asked for; otherwise of shape (rows, top).
     top_labels = cached_property(lambda self: self._optional("top_labels", object))
     top_scores = cached_property(lambda self: self._optional("top_scores", np.float32))
 

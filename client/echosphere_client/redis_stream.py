@@ -28,9 +28,24 @@ _READ_SECONDS = 0.25
 
 
 class RedisStream:
-    """A producer and decision reader on Redis or a cluster. Thread-safe.
+    """A producer and decision reader on Redis. It may be shared by threads, and used after a fork.
 
-    An outage or a full backlog is waited out for `patience` seconds. A retry never doubles an echo.
+    Parameters
+    ----------
+    url : str
+        The service's Redis, or any node of its cluster.
+    patience : float
+        Seconds for which an outage or a full backlog is waited out. A retry never doubles an echo.
+
+    Examples
+    --------
+    With a model named `m` in a service on that Redis::
+
+        with RedisStream("redis://127.0.0.1:6379") as stream:
+            cursor = stream.cursor("m")
+            stream.send("m", [1, 2, 8, 3, 1, 1, 1, 1], tracks="t7")
+            for batch in stream.decisions("m", cursor, idle_seconds=1):
+                print(batch.ids, batch.nearest)
     """
 
     def __init__(self, url: str, *, patience: float = 10.0) -> None:
@@ -46,6 +61,7 @@ class RedisStream:
         self.close()
 
     def close(self) -> None:
+        """Close the connections."""
         self._link.close()
 
     def send(

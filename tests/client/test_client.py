@@ -20,7 +20,7 @@ PROFILE = np.arange(64.0)
 
 
 def test_the_exported_names_load_nothing_heavy():
-    exported = "AsyncClient AsyncRedisStream Client Decisions RedisStream ServiceError"
+    exported = "AsyncClient AsyncRedisStream Client Decisions Detections RedisStream ServiceError"
     assert echosphere_client.__all__ == exported.split()
     program = "import sys; from echosphere_client import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()

@@ -124,3 +124,5 @@ def test_a_model_can_be_deleted_on_a_full_disk(tmp_path):
                     client.send("m", np.tile(PROFILE, (rows, 1)))
         client.delete("m")
         collect(client, "other", client.send("other", np.tile(PROFILE, (200, 1))))
+    with closing(sqlite3.connect(server.data_dir / "echosphere.sqlite")) as database:
+        assert len(database.execute("SELECT DISTINCT model FROM records").fetchall()) == 1

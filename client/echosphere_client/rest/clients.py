@@ -169,9 +169,11 @@ class Client(_Connection, Blocking):
         self.close()
 
     def close(self) -> None:
+        """Close the connections."""
         self._http.close()
 
     def make(self, call: Call[Result]) -> Result:
+        """Make a call, and retry it for as long as patience lasts."""
         with self._attempts(call) as backoff:
             while True:
                 try:
@@ -242,9 +244,11 @@ class AsyncClient(_Connection, Awaiting):
         await self.close()
 
     async def close(self) -> None:
+        """Close the connections."""
         await self._http.aclose()
 
     async def make(self, call: Call[Result]) -> Result:
+        """As `Client.make`."""
         with self._attempts(call) as backoff:
             while True:
                 try:

@@ -38,7 +38,31 @@ class StreamCalls:
         """Put all of these echoes on the stream, or none, and return their ids.
 
         Each gets one decision or, with `detect`, one for each target in it. Labelled and negative
-        echoes are then learned.
+        echoes are then learned. A column may be one value for every row, and None or NaN in it
+        means not given.
+
+        Parameters
+        ----------
+        name : str
+            The model.
+        profiles : array of shape (rows, cells) or (cells,)
+            Magnitudes, or complex values.
+        aspects, snr_db : arrays of shape (rows,), optional
+            Hints, in degrees and decibels.
+        tracks, labels : arrays of shape (rows,), optional
+            Text or integers.
+        ids, times : arrays of shape (rows,), optional
+            They come back with the decisions. By default the service makes them. Times are seconds.
+        cell_metres : float or array of shape (rows,), optional
+            The length of a range cell, if it is not the model's.
+        detect : bool
+            Whether the rows are long windows, to be searched for targets.
+        negative : bool
+            Learn these as none of the classes.
+        top : int
+            How many of the best classes to list.
+        key : str, optional
+            Makes the call safe to repeat for an hour, even from another process.
         """
         given: Document = {"aspects": aspects, "tracks": tracks, "ids": ids, "labels": labels}
         call = Call("POST", model_path(name, "/echoes"), member("ids"), keyed=key is None)

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from echosphere_client.errors import BacklogFull, BadInput, ModelNotFound
 from echosphere_client.keys import Keys
 from echosphere_client.submission import Submission
 from echosphere_service.config import Config
+from echosphere_service.runtime.service import open_storage
 from echosphere_service.server import running
 from tests.support.decisions import assert_same, collect
 from tests.support.fixtures import only_on
@@ -195,6 +197,22 @@ def test_tracks_go_idle_after_the_clock_has_stepped_forward_and_back(place, rada
         rows = collect(client, "m", [*"abc"])
     assert_same(rows, model.recognize(looks[3:], tracks=["t"] * 3))
     assert rows[0]["time"] == pytest.approx(time.time(), abs=60)
+
+
+def test_a_track_id_reused_while_no_worker_ran_is_another_target(place, radar):
+    known = radar.echoes(300)
+    model = Recognizer(track_idle_seconds=0.3).fit(known.profiles, known.labels, known.aspects)
+    first, second = (np.abs(radar.tracks(1, 4, labels=name).profiles) for name in radar.names[:2])
+    with running(Config(port=0, **place)) as server, Client(server.url) as client:
+        client.import_model("m", model.to_bytes())
+    with closing(open_storage(Config(**place))) as storage:
+        for looks, ids in ((first, "abcd"), (second[:3], "efg")):
+            fields = gather(looks, tracks="t", ids=[*ids]).fields()
+            storage.queues.enqueue(storage.models.find("m"), Submission([(0, fields)]))
+            time.sleep(0.4)
+    with running(Config(port=0, **place)) as server, Client(server.url) as client:
+        assert_same(collect(client, "m", [*"efg"]), model.recognize(second[:3], tracks=["t"] * 3))
+        assert client.label("m", radar.names[1], tracks="t")["learned"] == 3
 
 
 def test_sound_echoes_outlast_a_model_of_another_length(place, trained):

@@ -132,15 +132,18 @@ class Database:
             with self.reading():
                 tables = self.run("SELECT name, sql FROM sqlite_master WHERE sql LIKE '%CASCADE%'")
             for table, definition in tables:
-                rows = f"FROM {table} WHERE model NOT IN (SELECT incarnation FROM models)"
+                rows = f"FROM {table} WHERE model = ?"
                 if "WITHOUT ROWID" not in definition:
                     step = f"SELECT rowid {rows} LIMIT {_ROWS_PER_SWEEP}"
                     rows = f"FROM {table} WHERE rowid IN ({step})"
-                while True:
+                with self.reading():
+                    gone = "model NOT IN (SELECT incarnation FROM models)"
+                    deleted = self.run(f"SELECT DISTINCT model FROM {table} WHERE {gone}")
+                while deleted:
                     self._rewind_log()
                     with self.writing():
-                        if not self.run(f"DELETE {rows} RETURNING 1"):
-                            break
+                        if not self.run(f"DELETE {rows} RETURNING 1", *deleted[-1]):
+                            deleted.pop()
 
     def _rewind_log(self) -> None:
         """Let the next write reuse the room that the write-ahead log has, and not ask for more."""
