@@ -17,17 +17,28 @@ EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 20))  # for each operation
 
 @only_on("sqlite")
 def test_every_example_runs_in_the_order_shown(http):
-    ran = []
-    for path, operations in http.get("/openapi.json").json()["paths"].items():
-        for method, operation in operations.items():
-            content = operation.get("requestBody", {}).get("content", {})
-            if "example" in content.get("application/json", {}):
-                example = content["application/json"]["example"]
-                response = http.request(method, path.format(name="example"), json=example)
-                assert response.is_success, (path, response.text)
-                ran.append(path.rpartition("/")[2])
-    assert {"{name}", "learn", "predict", "echoes", "calibrate", "unlearn", "labels"} <= set(ran)
-    assert "swagger" in http.get("/docs").text
+    def given(operation, place):
+        """What the viewer fills in."""
+        return {
+            each["name"]: each.get("example") or next(iter(each["examples"].values()))["value"]
+            for each in operation.get("parameters", ())
+            if each["in"] == place and each.keys() & {"example", "examples"}
+        }
+
+    document, answers = http.get("/openapi.json").json(), {}
+    tags = [tag["name"] for tag in document["tags"]]
+    calls = [(path, *call) for path, each in document["paths"].items() for call in each.items()]
+    for path, method, operation in sorted(calls, key=lambda call: tags.index(call[2]["tags"][0])):
+        content = operation.get("requestBody", {}).get("content")
+        if path.endswith("/import"):
+            body = {"content": answers["export"]}
+        else:
+            body = {"json": content["application/json"]["example"]} if content else {}
+        address, query = path.format(**given(operation, "path")), given(operation, "query")
+        response = http.request(method, address, params=query, **body)
+        assert response.is_success, (method, path, response.text)
+        answers[path.rpartition("/")[2]] = response.content
+    assert b"event: idle" in answers["decisions"]
 
 
 @only_on("redis")
@@ -36,16 +47,21 @@ def test_no_generated_call_fails_the_server(server, http):
     statuses = set()
 
     def call(case):
-        if case.method != "PUT" and http.put(EXAMPLE).status_code == 201:
+        creates = case.method == "PUT" and case.path.endswith("{name}")
+        if not creates and http.put(EXAMPLE).status_code == 201:
             http.post(f"{EXAMPLE}/learn", json=schemas.LABELLED).raise_for_status()
         # Most generated names would end at 404, before the body is looked at.
-        if "{name}" in case.path and case.method != "PUT":
-            case.path_parameters = {"name": "example"}
+        if "{name}" in case.path and not creates:
+            case.path_parameters = {
+                "reader": "display",
+                **(case.path_parameters or {}),
+                "name": "example",
+            }
         if case.path.endswith("/decisions"):
             case.query = {**(case.query or {}), "idle_seconds": 0}
         response = case.call_and_validate(checks=checks, timeout=60)
         statuses.add(response.status_code)
-        if case.method == "PUT" and response.status_code == 201:
+        if creates and response.status_code == 201:
             server.service.delete(response.json()["name"])
 
     quick = hypothesis.settings(max_examples=EXAMPLES, suppress_health_check=hypothesis.HealthCheck)
