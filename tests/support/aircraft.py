@@ -2,8 +2,12 @@
 
 from functools import cache
 
+import numpy as np
+
 from echosphere import Recognizer
 from echosphere.profiles.simulator import Simulator
+from echosphere.recognition.search.features import features_of
+from echosphere.recognition.search.ranking import Queries
 
 RADAR = Simulator(classes=5, cells=128)
 KNOWN, STRANGER = list(RADAR.names[:4]), RADAR.names[4]
@@ -23,6 +27,11 @@ def _trained(count, settings):
 
 def trained(count=3000, **settings):
     return _trained(count, tuple(settings.items())).copy()
+
+
+def queries_of(bank, profiles):
+    features, snr_db = features_of(bank.space.recipe, np.abs(profiles).astype(np.float32))
+    return Queries(features, snr_db, np.full_like(snr_db, np.nan))
 
 
 def stored(recognizer):

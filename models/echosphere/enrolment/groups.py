@@ -40,7 +40,7 @@ def group_unknowns(
     """The row numbers of each group, largest group first. Give the echoes in time order.
 
     A track counts as unknown if at least half of its echoes are rejected. It then brings its
-    other echoes too, except those accepted while the track stood as recognized. An echo with no
+    other echoes too, except those that came while the track stood as recognized. An echo with no
     track is a track of one look. Only the `MAX_TRACKS` longest, then latest, are grouped.
 
     Parameters
@@ -100,7 +100,7 @@ def _unknown_tracks(recognizer: Recognizer, profiles: Array, tracks: list[str]) 
     decisions, numbers = recognizer.recognize(profiles, tracks=tracks), track_numbers(tracks)
     unknown = in_rejected_track(numbers, decisions.rejected, _REJECTED_SHARE)
     # A tracker can jump from a known target to an unknown one.
-    rows = np.flatnonzero(unknown & (decisions.rejected | (decisions.track_code != RECOGNIZED)))
+    rows = np.flatnonzero(unknown & (decisions.track_code != RECOGNIZED))
     rows = rows[np.argsort(numbers[rows], kind="stable")]
     members = np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1) if len(rows) else []
     return sorted(members, key=lambda own: (len(own), own[-1]))[-MAX_TRACKS:]

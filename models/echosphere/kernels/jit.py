@@ -31,3 +31,12 @@ def compiled(loop: Loop) -> Loop:
 def inlined(loop: Loop) -> Loop:
     """A step of a compiled loop. It is merged into its callers and cannot be called from Python."""
     return cast(Loop, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(loop))
+
+
+def lean(loop: Loop) -> Loop:
+    """An inlined step that neither makes nor returns an array, so it counts no references.
+
+    Each count is an atomic operation, and a step that slices arrays would spend half its time so.
+    """
+    options = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(Loop, numba.njit(**options, **_OPTIONS)(loop))

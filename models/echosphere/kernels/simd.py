@@ -74,6 +74,12 @@ def _store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
     builder.store(value, _at(builder, pointer, index), align=4)
 
 
+def _load_bytes(builder: Any, pointer: Any, index: Any) -> Any:
+    start = builder.bitcast(pointer, ir.IntType(8).as_pointer())
+    values = builder.load(_at(builder, start, index, ir.VectorType(ir.IntType(8), LANES)), align=1)
+    return builder.sitofp(builder.zext(values, _INTEGERS), _VECTOR)
+
+
 def _prefetch(builder: Any, pointer: Any, index: Any) -> None:
     read, every_level, data = _INT32(0), _INT32(3), _INT32(1)
     line = _at(builder, pointer, index, ir.IntType(8))
@@ -97,19 +103,28 @@ def _least(builder: Any, value: Any) -> Any:
 floats_at = _operation(
     _floats(types.intp), lambda b, address: b.inttoptr(address, ir.FloatType().as_pointer())
 )
+integers_at = _operation(
+    types.CPointer(types.int64)(types.intp),
+    lambda b, address: b.inttoptr(address, ir.IntType(64).as_pointer()),
+)
 offset = _operation(_floats(_floats, types.intp), lambda b, pointer, by: b.gep(pointer, [by]))
 splat = _operation(_lanes(types.float32), _splat)
 load = _operation(_lanes(_floats, types.intp), lambda b, *at: b.load(_at(b, *at), align=4))
+# Sixteen unsigned bytes as floats. The index counts bytes.
+load_bytes = _operation(_lanes(_floats, types.intp), _load_bytes)
 store = _operation(types.void(_floats, types.intp, _lanes), _store)
 prefetch = _operation(types.void(_floats, types.intp), _prefetch)
 add = _operation(_lanes(_lanes, _lanes), lambda b, x, y: b.fadd(x, y))
+multiply = _operation(_lanes(_lanes, _lanes), lambda b, x, y: b.fmul(x, y))
 multiply_add = _operation(
     _lanes(_lanes, _lanes, _lanes), lambda b, *xyz: _call(b, "llvm.fmuladd.v16f32", _VECTOR, *xyz)
 )
 # These two read a lane's bits as integers: two int16 values in each factor, and an int32 sum.
 add_pair_products = _operation(_lanes(_lanes, _lanes, _lanes), _add_pair_products)
 sums_as_floats = _operation(_lanes(_lanes), lambda b, x: b.sitofp(b.bitcast(x, _INTEGERS), _VECTOR))
+divide = _operation(_lanes(_lanes, _lanes), lambda b, x, y: b.fdiv(x, y))
 larger = _operation(_lanes(_lanes, _lanes), lambda b, x, y: _if_less(b, y, x, x, y))
+smaller = _operation(_lanes(_lanes, _lanes), lambda b, x, y: _if_less(b, x, y, x, y))
 if_less = _operation(_lanes(_lanes, _lanes, _lanes, _lanes), _if_less)
 total = _operation(types.float32(_lanes), _total)
 least = _operation(types.float32(_lanes), _least)

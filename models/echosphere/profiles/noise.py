@@ -3,18 +3,40 @@
 import numpy as np
 
 from echosphere.arrays import Float32s
-from echosphere.kernels.jit import compiled, inlined
+from echosphere.kernels.jit import compiled, lean
 
 LOWEST_SNR_DB = -20.0
 HIGHEST_SNR_DB = 80.0
 SEGMENTS = 16
-# Below this, matching stops following the noise, so that stored profiles keep some shape.
-_LOWEST_MATCHED_SNR_DB = -2.0
+# Below this, what is left when the noise is taken off is too uncertain to set the gain by.
+_LOWEST_USED_SNR_DB = -2.0
 
 
-@inlined
-def estimate_snr(profile: Float32s, mean_power: float, work: Float32s) -> float:
-    """SNR in dB from the quietest quarter of the window. `work` has shape (2, SEGMENTS)."""
+@lean
+def noise_in(profile: Float32s, ground: bool, work: Float32s) -> float:
+    """Noise power per cell. `work` is (2, SEGMENTS).
+
+    `ground` says that the target is known to stand on a smooth background, which is not noise.
+    """
+    return _noise_over_ground(profile) if ground else _noise_in_quiet(profile, work)
+
+
+@lean
+def _noise_over_ground(profile: Float32s) -> float:
+    """Half of the noise's power moves a strong cell's magnitude, and shows as curvature."""
+    mean = curves = cells = np.float32(1e-20)
+    for cell in range(len(profile)):
+        mean += profile[cell] / np.float32(len(profile))
+    for cell in range(len(profile) - 2):
+        around = profile[cell] + profile[cell + 1] + profile[cell + 2]
+        curve, weak = around - 3 * profile[cell + 1], np.float32(around < 3 * mean)
+        curves, cells = curves + weak * curve * curve, cells + weak
+    return float(2 * curves / cells / 6)
+
+
+@lean
+def _noise_in_quiet(profile: Float32s, work: Float32s) -> float:
+    """From the quietest quarter of the window."""
     segments = min(SEGMENTS, len(profile) // 4)
     length = len(profile) // segments
     for segment in range(segments):
@@ -36,13 +58,17 @@ def estimate_snr(profile: Float32s, mean_power: float, work: Float32s) -> float:
         variance += quiet * work[1, segment]
         counted += quiet
     if not variance > 0:
-        return HIGHEST_SNR_DB
+        return 0.0
     # Pure noise has a roughness of 0.43. A smooth floor, such as averaged ground clutter, has far
     # less, and only about that share of its power is noise.
     roughness = 2 * variance / quiet_power
     share = min(1.0, roughness + 36 * roughness**3)
     # The quietest segments of pure noise read low, by about 0.9 of their standard deviation.
-    noise = share * quiet_power / counted / (1 - 0.9 * share / np.sqrt(length))
+    return float(share * quiet_power / counted / (1 - 0.9 * share / np.sqrt(length)))
+
+
+@lean
+def snr_in_db(mean_power: float, noise: float) -> float:
     snr = 10 * np.log10(max(mean_power - noise, 1e-30) / noise)
     return float(min(max(snr, LOWEST_SNR_DB), HIGHEST_SNR_DB))
 
@@ -50,4 +76,4 @@ def estimate_snr(profile: Float32s, mean_power: float, work: Float32s) -> float:
 @compiled
 def noise_power(snr_db: float) -> float:
     """Noise power over the mean signal power per cell."""
-    return float(np.exp(-np.log(10.0) / 10 * max(snr_db, _LOWEST_MATCHED_SNR_DB)))
+    return float(np.exp(-np.log(10.0) / 10 * max(snr_db, _LOWEST_USED_SNR_DB)))

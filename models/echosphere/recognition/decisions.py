@@ -20,12 +20,13 @@ class Decisions:
     nearest_index: Int32s  # into `classes`; −1 from an empty model
     rejected: Bools
     score: Float32s  # higher fits better
-    p_value: Float32s  # the share of known echoes that fit no better
+    p_value: Float32s  # the share of known echoes that fit no better; NaN if uncalibrated
     aspect: Float32s  # degrees; NaN if the nearest samples have none
     snr_db: Float32s
     track_index: Int32s | None = None
     track_score: Float32s | None = None
     track_code: Array | None = None  # into TRACK_STATES; −1 for an echo without a track
+    track_aspect: Float32s | None = None  # degrees, by the track's leading class
     top_index: Int32s | None = None  # (echoes, top), padded with −1
     top_scores: Float32s | None = None
 

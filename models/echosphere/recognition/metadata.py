@@ -7,7 +7,7 @@ from typing import Any, SupportsInt, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echosphere.arrays import Array, Float32s, Float64s
+from echosphere.arrays import Array, Float32s, Float64s, unknowns
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CELL_METRES, MAX_NAME_LENGTH, MIN_CELL_METRES
 
@@ -29,7 +29,7 @@ def refuse(error: InputError) -> None:
 def aspects_of(values: Any, count: int, report: Report = refuse) -> Float32s:
     """Degrees in [0, 360), with NaN where none is known."""
     if values is None:
-        return np.full(count, np.nan, np.float32)
+        return unknowns(count)
     degrees = (_numbers(values, count, "aspect", MAX_ASPECT, report) % 360).astype(np.float32)
     degrees[degrees == 360] = 0
     return degrees

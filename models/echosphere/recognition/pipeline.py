@@ -12,20 +12,14 @@ from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.profiles.preprocess import blocks
 from echosphere.recognition.decisions import Decisions
 from echosphere.recognition.metadata import aspects_of, snr_of, times_of, tracks_of
-from echosphere.recognition.model.bank import Bank, prepare
+from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.state import Model
-from echosphere.recognition.rejection.p_values import Verdicts, judge
+from echosphere.recognition.rejection.p_values import judge
 from echosphere.recognition.rules.choice import RULES
-from echosphere.recognition.search.ranking import LEAST_RANKS
-from echosphere.recognition.tracks.evidence import (
-    RANKS_USED,
-    UNDECIDED,
-    Scales,
-    TrackMemory,
-    follow,
-    no_track_verdicts,
-    signatures_of,
-)
+from echosphere.recognition.search.features import features_of
+from echosphere.recognition.search.ranking import LEAST_RANKS, Queries
+from echosphere.recognition.tracks.evidence import UNDECIDED, no_track_verdicts, weigh
+from echosphere.recognition.tracks.memory import TrackMemory, Tracks
 
 
 def recognize(
@@ -42,53 +36,51 @@ def recognize(
         error = InputError if top < 0 else LimitError
         raise error(f"top must be from 0 to {MAX_TOP_CLASSES}, not {top}")
     rows = as_rows(profiles, model.cells)
-    count, bank, calibration, settings = len(rows), model.bank, model.calibration, model.settings
-    hints = None if aspects is None else aspects_of(aspects, count)
-    given = snr_of(snr_db, count)
+    count, bank = len(rows), model.bank
+    hints, given = aspects_of(aspects, count), snr_of(snr_db, count)
     names = None if tracks is None else tracks_of(tracks, count)
     if bank is None or not bank.labels or not count:
         return _all_rejected(model, rows, names, top)
-    rule, rate = RULES[settings.rule], settings.false_reject_rate
-    listed = top if names is None else max(top, RANKS_USED)
-    ranks = max(LEAST_RANKS, listed + len(bank.classes) - len(bank.labels))
+    followed = None
+    if names is not None:
+        followed = Tracks(names, times_of(times, count), memory or {}, bank.space.recipe.length)
     parts = []
     for block in blocks(*rows.shape):
         values = magnitudes(rows[block], block.start)
-        queries = prepare(bank, values, _part(hints, block), _part(given, block))
-        matches = rule.rank(bank, queries, calibration.learned, ranks)
-        snr = queries.snr_db
-        verdicts = judge(matches, snr, len(bank.labels), rule.margin, calibration, rate, listed)
-        signatures = snr if names is None else signatures_of(queries.features, rows.shape[1])
-        parts.append((*verdicts, snr, signatures))
-    *fields, snr, signatures = (
-        parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    )
-    verdicts = Verdicts(*fields)
-    decisions = Decisions(model.version, calibration.kind, model.classes, *verdicts[:5], snr)
+        features, snr = features_of(bank.space.recipe, values, _part(given, block))
+        queries = Queries(features, snr, hints[block])
+        parts.append(_decide(model, bank, queries, top, followed, block))
+    fields = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    top_index, top_scores, *columns = fields
+    decisions = Decisions(model.version, model.calibration.kind, model.classes, *columns)
     if top:
-        decisions.top_index = np.ascontiguousarray(verdicts.classes[:, :top])
-        decisions.top_scores = np.ascontiguousarray(verdicts.scores[:, :top])
-    if names is not None:
-        decisions.track_index, decisions.track_score, decisions.track_code = follow(
-            names,
-            times_of(times, count),
-            signatures,
-            verdicts,
-            model.class_keys,
-            _track_scales(model, bank),
-            {} if memory is None else memory,
-        )
+        decisions.top_index, decisions.top_scores = top_index, top_scores
+    if followed is not None and memory is not None:
+        followed.save(memory)
     return decisions
+
+
+def _decide(
+    model: Model, bank: Bank, queries: Queries, top: int, tracks: Tracks | None, block: slice
+) -> tuple[Array, ...]:
+    """The best classes and their scores, and then the fields of `Decisions` in order."""
+    rule, learned = RULES[model.settings.rule], model.calibration.learned
+    ranks = max(LEAST_RANKS, top + len(bank.classes) - len(bank.labels))
+    matches = rule.rank(bank, queries, learned, ranks, tracks is not None)
+    verdicts = judge(matches, queries.snr_db, model.standard, top)
+    columns = verdicts.classes, verdicts.scores, *verdicts[:5], queries.snr_db
+    if tracks is None:
+        return columns
+    dwells = tracks.gather(block, queries, bank.packed, model.settings.track_idle_seconds)
+    if len(averaged := np.flatnonzero(dwells.pulses > 1)):
+        means = queries._replace(features=dwells.means).take(averaged)
+        matches[averaged] = rule.rank(bank, means, learned, LEAST_RANKS, True)
+    known = model.class_keys, model.standard, bank.packed.constants
+    return *columns, *weigh(tracks.states, dwells, matches, verdicts, *known)
 
 
 def _part(values: Array | None, block: slice) -> Array | None:
     return None if values is None else values[block]
-
-
-def _track_scales(model: Model, bank: Bank) -> Scales:
-    calibration, spacing = model.calibration, bank.space.geometry.scale.spacing
-    idle, calibrated = model.settings.track_idle_seconds, calibration.kind != "none"
-    return Scales(calibration.threshold, calibration.spread, spacing, idle, calibrated)
 
 
 def _all_rejected(model: Model, rows: Array, tracks: list[str] | None, top: int) -> Decisions:
@@ -103,7 +95,8 @@ def _all_rejected(model: Model, rows: Array, tracks: list[str] | None, top: int)
         decisions.top_index = np.full((count, top), -1, np.int32)
         decisions.top_scores = np.full((count, top), np.nan, np.float32)
     if tracks is not None:
-        decisions.track_index, decisions.track_score, codes = no_track_verdicts(count)
+        index, score, codes, decisions.track_aspect = no_track_verdicts(count)
+        decisions.track_index, decisions.track_score = index, score
         codes[[bool(track) for track in tracks]] = UNDECIDED
         decisions.track_code = codes
     return decisions

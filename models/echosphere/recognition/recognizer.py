@@ -17,12 +17,7 @@ from echosphere.recognition.estimator import Estimator
 from echosphere.recognition.inspection import description, explanation, trade
 from echosphere.recognition.intake import conformed, detected, lengths_of, taught
 from echosphere.recognition.metadata import Column, aspects_of, labels_of, snr_of, tracks_of
-from echosphere.recognition.model.geometry import features_of
-from echosphere.recognition.search.distance import shift_distances
-from echosphere.recognition.tracks.evidence import TrackMemory
-
-# A model that has no spacing yet compares profiles in this unit, which is typical of aircraft.
-_DEFAULT_SPACING = 0.05
+from echosphere.recognition.tracks.memory import TrackMemory
 
 
 class Recognizer(Estimator):
@@ -226,17 +221,14 @@ class Recognizer(Estimator):
         values = taught(model, profile)[0][:1]
         if model.bank is None or not model.bank.labels:
             return None
-        return description.nearest_profile(model, model.bank, values)
+        return description.nearest_profile(model.bank, values)
 
     def distances(self, profiles: ArrayLike, others: ArrayLike) -> Float32s:
         """Shift-searched distances. One is the usual distance to the nearest of another class."""
         model = self._model
         first = magnitudes(as_rows(profiles, model.cells))
         second = magnitudes(as_rows(others, first.shape[1]))
-        scale = model.bank.space.geometry.scale if model.bank else None
-        own, other = (features_of(model.settings, values)[0] for values in (first, second))
-        found = shift_distances(own, other, first.shape[1], scale.stride if scale else 1)
-        return found / np.float32(scale.spacing if scale else _DEFAULT_SPACING)
+        return description.distances(model, first, second)
 
     def nearest_distances(self, profiles: ArrayLike) -> Float32s:
         """From each echo to the nearest stored sample, in the units of `distances`."""
@@ -244,4 +236,4 @@ class Recognizer(Estimator):
         values = taught(model, profiles)[0]
         if model.bank is None or not model.bank.labels:
             return np.full(len(values), np.inf, np.float32)
-        return description.nearest_distances(model, model.bank, values)
+        return description.nearest_distances(model.bank, values)

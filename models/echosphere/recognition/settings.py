@@ -43,7 +43,7 @@ class Settings(BaseModel):
         default="equal", description="Adaptive frames are narrow where profiles change quickly."
     )
     frame_capacity: int = Field(
-        default=32, ge=2, le=MAX_FRAME_CAPACITY, description="Most samples that a frame keeps."
+        default=64, ge=2, le=MAX_FRAME_CAPACITY, description="Most samples that a frame keeps."
     )
     duplicate_radius: float = Field(
         default=0.12,
@@ -63,8 +63,11 @@ class Settings(BaseModel):
     features: Literal["profile", "spectrum"] = Field(
         default="profile", description="Compare profiles, or the magnitudes of their spectra."
     )
-    power: float = Field(
-        default=0.3, ge=0.05, le=2, description="Exponent that compresses magnitudes."
+    power: float | None = Field(
+        default=None,
+        ge=0.05,
+        le=2,
+        description="Exponent that compresses magnitudes: by default 0.1, or 0.6 for spectra.",
     )
     exhaustive: bool = Field(
         default=False, description="Compare with every stored sample instead of a shortlist."

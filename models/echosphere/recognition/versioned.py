@@ -12,6 +12,7 @@ from echosphere.arrays import Array
 from echosphere.container import PIECE_BYTES, Piece
 from echosphere.errors import ModelFileError
 from echosphere.output import replacing
+from echosphere.recognition.learning.rebuilding import brought_up_to_date
 from echosphere.recognition.learning.update import Update
 from echosphere.recognition.model.model_file import decode, encode
 from echosphere.recognition.model.state import Model, check_follows
@@ -53,7 +54,7 @@ class Versioned:
         """Move to the next version. A call to `recognize` sees all of the update or none."""
         with self._writing:
             check_follows(self._model, update.change)
-            return self._adopt(self._model.after(update.change))
+            return self._adopt(self._model.after(brought_up_to_date(self._model, update.change)))
 
     def copy(self) -> Self:
         """An independent recognizer at this version. It shares the samples, so it costs nothing."""
@@ -72,7 +73,7 @@ class Versioned:
         if not whole.whole:
             raise ModelFileError("this is one update of a model, not a whole model")
         empty = cls()
-        return empty._adopt(empty._model.after(whole))
+        return empty._adopt(empty._model.after(brought_up_to_date(empty._model, whole)))
 
     def to_bytes(self) -> bytes:
         return b"".join(self.pieces())

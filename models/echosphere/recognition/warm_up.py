@@ -6,7 +6,6 @@ from echosphere.recognition.recognizer import Recognizer
 
 
 def warm_up() -> None:
-    profiles = np.random.default_rng(0).random((3, 16), np.float32)
-    for exhaustive in (False, True):
-        recognizer = Recognizer(exhaustive=exhaustive).fit(profiles, [0, 1, 1], [0, 0, np.nan])
-        recognizer.recognize(profiles, tracks=[0, 0, 0])
+    profiles = np.random.default_rng(0).random((24, 16), np.float32)
+    recognizer = Recognizer().fit(profiles, np.arange(24) % 2, [0.0, 0.0] + [np.nan] * 22)
+    recognizer.recognize(profiles, tracks=0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from echosphere.errors import InputError
-from echosphere.profiles.preprocess import compress, preprocess
+from echosphere.profiles.preprocess import preprocess
 from tests.support.aircraft import echoes
 
 
@@ -40,15 +40,3 @@ def test_a_single_bright_cell_among_zeros_stays_finite():
 def test_a_power_of_zero_is_refused():
     with pytest.raises(InputError, match="power"):
         preprocess(np.ones(16), power=0)
-
-
-@pytest.mark.parametrize("snr_db", [0, 10, 20, 30])
-def test_the_snr_estimate_is_close(snr_db):
-    estimates = compress(np.abs(echoes(200, 4, snr_db=snr_db).profiles), 0.3, 0.0)[1]
-    assert abs(np.median(estimates) - snr_db) < 1
-
-
-def test_a_smooth_floor_is_not_taken_for_noise():
-    floored = np.abs(echoes(50, 4).profiles)
-    floored = np.hypot(floored, np.sqrt(np.mean(floored**2, axis=1, keepdims=True)))
-    assert compress(floored, 0.3, 0.0)[1].min() > 30

@@ -8,7 +8,13 @@ from benchmarks.scorecard.card import measure
 from benchmarks.scorecard.contenders import Echosphere
 
 # Where a target is not reached, the figure is held to this least value instead.
-FLOORS = {"aircraft at 30 dB: known rejected": 0, "aircraft at 20 dB: known rejected": 0}
+FLOORS = {
+    "cut out: one look": 77,
+    "cut out: four-look track": 93.5,
+    "pulses: one pulse": 48.5,
+    "pulses: dwell of eight": 67.5,
+}
+GROUPS = "looks pulses unknown vehicles no-aspects faint-classes damage pure-noise verdicts repeats"
 
 
 def misses(group):
@@ -19,7 +25,7 @@ def misses(group):
     return [figure.row() for figure in held if figure.missed]
 
 
-@pytest.mark.parametrize("group", ["vehicles", "no-aspects", "verdicts", "online", "repeats"])
+@pytest.mark.parametrize("group", [*GROUPS.split(), "online"])
 def test_measured_vehicles(group, data_dir):
     assert misses(group) == []
 

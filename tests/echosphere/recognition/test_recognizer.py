@@ -137,9 +137,13 @@ def test_profiles_of_very_low_contrast():
     assert np.mean(model.recognize(washed_out(fresh.profiles)).nearest == fresh.labels) > 0.85
 
 
-def test_an_oversampled_radar_gets_a_longer_shift_step():
-    known = Simulator(classes=2, cells=2048).echoes(400)
-    assert Recognizer().fit(known.profiles, known.labels)._model.bank.packed.stride > 1
+@pytest.mark.parametrize(("cells", "least", "most"), [(256, 256, 256), (4096, 256, 1024)])
+def test_an_oversampled_radar_is_compared_at_about_its_resolution(cells, least, most):
+    radar = Simulator(classes=2, cells=cells)
+    known, fresh = radar.echoes(1000), radar.echoes(100, seed=1)
+    model = Recognizer().fit(known.profiles, known.labels)
+    assert least <= model._model.bank.space.recipe.length <= most
+    assert model.score(fresh.profiles, fresh.labels) > 0.97
 
 
 def test_spectrum_features_need_no_alignment():

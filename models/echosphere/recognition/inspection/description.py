@@ -4,17 +4,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Int64s
-from echosphere.profiles.preprocess import compress
-from echosphere.recognition.model.bank import Bank, ClassFrames, prepare
+from echosphere.arrays import Array, Float32s, Int64s, unknowns
+from echosphere.profiles.preprocess import preprocess
+from echosphere.recognition.inspection.explanation import laid_over
+from echosphere.recognition.model.bank import Bank, ClassFrames
 from echosphere.recognition.model.frame import NEGATIVES
+from echosphere.recognition.model.geometry import estimate_scale, levels_of, recipe_of, singles_of
 from echosphere.recognition.model.samples import NO_IDS, Samples, joined
 from echosphere.recognition.model.state import Model
-from echosphere.recognition.rules.choice import RULES
-from echosphere.recognition.search.class_score import Matches
-from echosphere.recognition.search.distance import SHIFTS
-from echosphere.recognition.search.packing import PLACES
-from echosphere.recognition.search.ranking import LEAST_RANKS
+from echosphere.recognition.search.distance import shift_distances
+from echosphere.recognition.search.features import features_of
+from echosphere.recognition.search.ranking import (
+    CLASS,
+    DISTANCE,
+    LEAST_RANKS,
+    TEMPLATE,
+    Queries,
+    rank_classes,
+)
+from echosphere.recognition.search.templates import level_of
 
 _COVERAGE_BINS = 36
 
@@ -44,7 +52,7 @@ def stored_samples(model: Model, label: str | None) -> StoredSamples:
 
 def describe(model: Model) -> dict[str, Any]:
     groups = model.bank.classes if model.bank else {}
-    degrees = model.settings.frame_degrees
+    degrees, rate = model.settings.frame_degrees, model.settings.false_reject_rate
     labels: list[Any] = sorted(model.classes)
     classes = [_class(label, groups[str(label)], degrees) for label in labels]
     return {
@@ -52,6 +60,7 @@ def describe(model: Model) -> dict[str, Any]:
         "cells": model.cells,
         "cell_metres": model.cell_metres,
         "calibration": model.calibration.kind,
+        "supported_false_reject_rate": model.calibration.supported(rate),
         "samples": sum(entry["samples"] for entry in classes),
         "negatives": groups[NEGATIVES].size if NEGATIVES in groups else 0,
         "settings": model.settings.model_dump(),
@@ -59,27 +68,49 @@ def describe(model: Model) -> dict[str, Any]:
     }
 
 
-def nearest_profile(model: Model, bank: Bank, magnitudes: Float32s) -> tuple[Float32s, Float32s]:
+def nearest_profile(bank: Bank, magnitudes: Float32s) -> tuple[Float32s, Float32s]:
     """One echo and the nearest sample of its best class, aligned, each with a peak of 1."""
-    matches, cells = _rank(model, bank, magnitudes), magnitudes.shape[1]
-    rank = int(matches.classes[0, 0] >= len(bank.labels))
-    frame, slot = divmod(int(matches.places[0, rank]), PLACES)
-    stored = [frame for _, frame in bank.frames()][frame].samples.magnitudes[slot]
-    echo, sample = compress(np.stack([magnitudes[0], stored]), 1.0, 0.0)[0][:, :cells]
-    reach = SHIFTS * bank.packed.stride
-    shifted = (np.roll(sample, shift) for shift in range(-reach, reach + 1))
-    sample = max(shifted, key=lambda moved: float(moved @ echo))
-    return echo / echo.max(), sample / sample.max()
+    matches = _rank(bank, magnitudes)[0]
+    best = next(entry for entry in matches if entry[CLASS] < len(bank.labels))
+    number, frames = (
+        int(best[TEMPLATE]),
+        iter(bank.frames_of(bank.labels[int(best[CLASS])]).values()),
+    )
+    while number >= len((frame := next(frames)).names):
+        number -= len(frame.names)
+    echo = preprocess(magnitudes, 1.0)[0]
+    sample = laid_over(np.abs(frame.samples.magnitudes[frame.dwells == number][0]), echo)
+    return echo / echo.max(), (sample / sample.max()).astype(np.float32)
 
 
-def nearest_distances(model: Model, bank: Bank, magnitudes: Float32s) -> Float32s:
-    distances = _rank(model, bank, magnitudes).distances.min(axis=1)
-    return np.asarray(distances / np.float32(bank.space.geometry.scale.spacing))
+def nearest_distances(bank: Bank, magnitudes: Float32s) -> Float32s:
+    matches = _rank(bank, magnitudes)
+    nearest = np.where(matches[..., CLASS] < 0, np.inf, matches[..., DISTANCE]).min(axis=1)
+    return np.asarray(nearest / np.float32(bank.space.geometry.scale.spacing))
 
 
-def _rank(model: Model, bank: Bank, magnitudes: Float32s) -> Matches:
-    rule = RULES[model.settings.rule]
-    return rule.rank(bank, prepare(bank, magnitudes), model.calibration.learned, LEAST_RANKS)
+def distances(model: Model, first: Float32s, second: Float32s) -> Float32s:
+    """A model that has learned nothing takes its spacing from `second`, as if that were a class."""
+    if model.bank is not None:
+        scale = model.bank.space.geometry.scale
+    else:
+        ids, labels = np.arange(len(second)), np.full(len(second), "", object)
+        unseen = Samples(ids, ids, unknowns(len(ids)), labels, second)
+        scale = estimate_scale(model.settings, unseen, labels)
+    recipe, last = recipe_of(model.settings, *scale[:3]), levels_of(model.settings) - 1
+    readings = (features_of(recipe, values)[1].tolist() for values in (first, second))
+    own, other = ([min(max(level_of(snr), scale.level), last) for snr in each] for each in readings)
+    levels, found = np.maximum.outer(own, other), np.empty((len(own), len(other)), np.float32)
+    for level in np.unique(levels).tolist():
+        shared = scale._replace(level=level)
+        pair = [singles_of(model.settings, shared, values) for values in (first, second)]
+        np.copyto(found, shift_distances(*pair), where=levels == level)
+    return found / np.float32(scale.spacing)
+
+
+def _rank(bank: Bank, magnitudes: Float32s) -> Float32s:
+    queries = Queries(*features_of(bank.space.recipe, magnitudes), unknowns(len(magnitudes)))
+    return rank_classes(bank.packed, queries, LEAST_RANKS)
 
 
 def _class(label: str | int, group: ClassFrames, frame_degrees: float) -> dict[str, Any]:

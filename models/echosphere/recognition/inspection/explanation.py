@@ -9,7 +9,7 @@ from echosphere.limits import MAX_TOP_CLASSES
 from echosphere.recognition.decisions import Decisions
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.frame import NEGATIVES, FrameKey
-from echosphere.recognition.model.geometry import features_of
+from echosphere.recognition.model.geometry import singles_of
 from echosphere.recognition.model.samples import Samples, joined
 from echosphere.recognition.model.state import Model
 from echosphere.recognition.pipeline import recognize
@@ -27,7 +27,6 @@ def explain(model: Model, magnitudes: Float32s, aspect: float) -> dict[str, Any]
     decisions = recognize(model, magnitudes, [aspect], None, None, MAX_TOP_CLASSES, None, None)
     nearest, rejected = decisions.nearest.tolist()[0], bool(decisions.rejected[0])
     echo = np.abs(magnitudes[0]) / np.abs(magnitudes).max()
-    calibrated = model.calibration.kind != "none"
     answer: dict[str, Any] = {
         "version": model.version,
         "label": None if rejected else nearest,
@@ -35,8 +34,8 @@ def explain(model: Model, magnitudes: Float32s, aspect: float) -> dict[str, Any]
         "rejected": rejected,
         "score": _number(decisions.score[0]),
         "p_value": _number(decisions.p_value[0]),
-        "threshold": _number(model.calibration.threshold) if calibrated else None,
-        "false_reject_rate": model.settings.false_reject_rate,
+        "threshold": _number(model.standard.threshold),
+        "false_reject_rate": model.standard.rate,
         "calibration": model.calibration.kind,
         "snr_db": _number(decisions.snr_db[0]),
         "classes": [],
@@ -64,7 +63,7 @@ def _matched(
     samples, distances, key = found[best]
     frame = bank.frames_of(key.label)[key].samples
     span = _numbers([frame.aspects.min(), frame.aspects.max()])
-    stored = _laid_over(np.abs(samples.magnitudes[0]), echo)
+    stored = laid_over(np.abs(samples.magnitudes[0]), echo)
     negative = _nearest(bank, NEGATIVES, magnitudes, np.nan) if NEGATIVES in bank.classes else None
     return {
         "classes": [
@@ -100,18 +99,21 @@ def _nearest(
     """A class's nearest samples, their distances in class spacings, and the first one's frame."""
     frames, space = bank.frames_of(label), bank.space
     samples = joined([frame.samples for frame in frames.values()])
-    echo, own = (features_of(space.settings, rows)[0] for rows in (magnitudes, samples.magnitudes))
-    distances = shift_distances(echo, own, magnitudes.shape[1], space.geometry.scale.stride)[0]
+    scale = space.geometry.scale
+    echo, own = (
+        singles_of(space.settings, scale, rows) for rows in (magnitudes, samples.magnitudes)
+    )
+    distances = shift_distances(echo, own)[0]
     ruled_out = (
         np.abs((samples.aspects - aspect + 180) % 360 - 180) > space.settings.aspect_tolerance
     )
     rows = np.flatnonzero(~ruled_out | ruled_out.all())
     rows = rows[distances[rows].argsort()[:_SAMPLES_LISTED]]
     key = next(key for key, frame in frames.items() if samples.ids[rows[0]] in frame.samples.ids)
-    return samples.take(rows), distances[rows] / np.float32(space.geometry.scale.spacing), key
+    return samples.take(rows), distances[rows] / np.float32(scale.spacing), key
 
 
-def _laid_over(sample: Float32s, echo: Float32s) -> Array:
+def laid_over(sample: Float32s, echo: Float32s) -> Array:
     """`sample` at the circular shift and the gain at which it fits `echo` best."""
     sample = sample / sample.max()
     own, other = echo**_POWER, sample**_POWER

@@ -50,7 +50,7 @@ def _held_out(model: Model, bank: Bank) -> Array:
         frames = bank.frames_of(label)
         own = joined([frame.samples for frame in frames.values()]).magnitudes
         some = own[rng.permutation(len(own))[: _ECHOES // len(chosen)]]
-        parts.append(_p_values(replace(model, bank=bank.replacing(dict.fromkeys(frames))), some))
+        parts.append(_p_values(replace(model, bank=bank.holding(dict.fromkeys(frames))), some))
     return np.concatenate(parts)
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Int64s
+from echosphere.arrays import Bools, Float32s, Int64s
 from echosphere.kernels.jit import as_int, compiled, inlined
-from echosphere.recognition.search.distance import distances_to, scratch_for
+from echosphere.recognition.search.distance import check_templates, distances_among
 
 LEFT_OUT = -1
 
@@ -16,32 +16,32 @@ class Policy(NamedTuple):
     split_above: int  # a frame with more members than this is cut in two
     radius: float  # within which a sample repeats a stored one
     seed: int
-    cells: int
-    stride: int
 
 
-def admit(features: Float32s, ids: Int64s, groups: Int64s, frames: Int64s, policy: Policy) -> None:
+def admit(
+    templates: Float32s, ids: Int64s, groups: Int64s, frames: Int64s, follows: Bools, policy: Policy
+) -> None:
     """Offer the pool each row whose entry in `frames` is LEFT_OUT, in order.
 
     Afterwards `frames` has the frame number of each row that is kept. A sample joins the frame of
-    its nearest neighbour. `groups` numbers the rows' aspect bins or tracks from zero.
+    the row before it if it `follows` that, and else that of its nearest neighbour. `groups`
+    numbers the rows' aspect bins or tracks from zero.
     """
-    scratch = scratch_for(features, policy.cells, policy.stride)
-    _admit(features, ids, groups, frames, policy, scratch, np.zeros(groups.max() + 1, np.int64))
+    check_templates(templates)
+    _admit(templates, ids, groups, frames, follows, policy, np.zeros(groups.max() + 1, np.int64))
 
 
 @compiled
 def _admit(
-    features: Float32s,
+    templates: Float32s,
     ids: Int64s,
     groups: Int64s,
     frames: Int64s,
+    follows: Bools,
     policy: Policy,
-    scratch: Float32s,
     crowds: Int64s,
 ) -> None:
-    kept, distances = np.empty(len(ids), np.int64), np.empty(len(ids))
-    cells, stride = policy.cells, policy.stride
+    kept, distances = np.empty(len(ids), np.int64), np.empty(len(ids), np.float32)
     count = unused = as_int(0)
     for row in range(len(ids)):
         unused = max(unused, frames[row] + 1)
@@ -52,10 +52,11 @@ def _admit(
             continue
         full, repeats, frame = count >= policy.capacity, False, max(unused - 1, 0)
         if count and not (full and policy.split_above > policy.capacity):
-            nearest = distances_to(features, row, kept[:count], cells, stride, scratch, distances)[
-                0
-            ]
+            distances_among(templates, row, kept[:count], distances)
+            nearest = distances[:count].argmin()
             repeats, frame = distances[nearest] < policy.radius, frames[kept[nearest]]
+        if follows[row] and frames[row - 1] != LEFT_OUT:
+            frame = frames[row - 1]
         # A full pool takes repeats too. Turning them away would favour wrong labels, which never
         # repeat anything, until they filled it.
         if repeats and not full:
@@ -70,7 +71,7 @@ def _admit(
             for at in range(victim, count):
                 kept[at] = kept[at + 1]
         if count > policy.split_above:
-            unused += _split(features, kept[:count], frames, frame, unused, policy, scratch)
+            unused += _split(templates, kept[:count], frames, frame, unused, follows, policy)
 
 
 @inlined
@@ -102,13 +103,13 @@ def _scrambled(key: int) -> int:
 
 @inlined
 def _split(
-    features: Float32s,
+    templates: Float32s,
     kept: Int64s,
     frames: Int64s,
     frame: int,
     unused: int,
+    follows: Bools,
     policy: Policy,
-    scratch: Float32s,
 ) -> bool:
     """If `frame` is too large, move the half nearest its outermost member to frame `unused`."""
     members, count = np.empty(len(kept), np.int64), 0
@@ -117,10 +118,12 @@ def _split(
         count += frames[row] == frame
     if count <= policy.split_above:
         return False
-    members, distances = members[:count], np.empty(len(kept))
-    cells, stride = policy.cells, policy.stride
-    outermost = distances_to(features, members[0], members, cells, stride, scratch, distances)[1]
-    distances_to(features, members[outermost], members, cells, stride, scratch, distances)
+    members, distances = members[:count], np.empty(count, np.float32)
+    distances_among(templates, members[0], members, distances)
+    distances_among(templates, members[distances.argmax()], members, distances)
+    for at in range(1, count):
+        if follows[members[at]] and members[at - 1] == members[at] - 1:
+            distances[at] = distances[at - 1]
     for at in range(count):
         nearer = 0
         for other in range(count):

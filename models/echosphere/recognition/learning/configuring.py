@@ -21,11 +21,12 @@ _IMMEDIATE = {
     *_FIXED,
     "aspect_tolerance",
     "duplicate_radius",
+    "false_reject_rate",
     "seed",
     "track_idle_seconds",
     "unknown_label",
 }
-_OF_CALIBRATION = {"false_reject_rate", "exhaustive"}
+_OF_CALIBRATION = {"exhaustive"}
 _OF_FRAMES = {"frame_degrees", "framing", "frame_capacity"}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from echosphere.arrays import Array, Float32s
 from echosphere.recognition.learning.admission import LEFT_OUT, Policy, admit
 from echosphere.recognition.model.frame import Frame, FrameKey, Placement
-from echosphere.recognition.model.geometry import Scale, features_of
+from echosphere.recognition.model.geometry import Scale, singles_of
 from echosphere.recognition.model.samples import Samples, joined
 from echosphere.recognition.search.distance import shift_distances
 from echosphere.recognition.settings import Settings
@@ -16,7 +16,7 @@ from echosphere.recognition.settings import Settings
 QUARTERS = 4  # the unit of a frame key, per `frame_degrees`
 _WIDEST = 2 * QUARTERS  # an adaptive frame starts this wide, and is halved down to one quarter
 _BINS = 10  # aspect bins per frame, of which the most crowded loses a sample
-_DATA_FRAME_SIZE = 16
+_DATA_FRAME_SIZE = 32
 _LEAST_TO_HALVE = 8
 _HALVE_ABOVE_SPREADS = 1.25
 _SPREAD_SAMPLES = 32
@@ -64,8 +64,8 @@ class Framer(NamedTuple):
         members = np.where(pool.ids < first_id, 0, LEFT_OUT)
         bins = ((self._quarters(pool) - key.start) * (_BINS / key.width)).astype(np.int64)
         capacity = self.settings.frame_capacity
-        policy = self._policy(pool, capacity, capacity + 1)
-        admit(self._features(pool), pool.ids, bins, members, policy)
+        policy = self._policy(key.label, capacity, capacity + 1)
+        admit(self._singles(pool), pool.ids, bins, members, np.zeros(pool.size, bool), policy)
         kept = np.flatnonzero(members != LEFT_OUT)
         return {key: pool.ids[kept[pool.aspects[kept].argsort(kind="stable")]]}
 
@@ -78,35 +78,41 @@ class Framer(NamedTuple):
         if pool.size < _LEAST_TO_HALVE or not self.scale.frame_spread:
             return False
         rows = np.linspace(0, pool.size - 1, min(pool.size, _SPREAD_SAMPLES)).astype(np.int64)
-        features, cells = self._features(pool.take(rows)), pool.magnitudes.shape[1]
-        distances = shift_distances(features, features, cells, self.scale.stride)
+        singles = self._singles(pool.take(rows))
+        distances = shift_distances(singles, singles)
         spread = np.median(distances[np.triu_indices(len(rows), 1)])
         return bool(spread > _HALVE_ABOVE_SPREADS * self.scale.frame_spread)
 
     def _by_likeness(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
         held = {key: frame for key, frame in frames.items() if not key.width}
-        parts = [frame.samples for frame in held.values()]
-        ids = np.concatenate([part.ids for part in (*parts, new)])
-        tracks = np.concatenate([part.tracks for part in (*parts, new)]).tolist()
-        numbers: dict[str, int] = {}
-        groups = np.array([numbers.setdefault(track, len(numbers)) for track in tracks])
+        parts = [*(frame.samples for frame in held.values()), new]
+        ids = np.concatenate([part.ids for part in parts])
+        order = ids.argsort()
+        ids, tracks = ids[order], np.concatenate([part.tracks for part in parts])[order]
+        numbers = {"": 0}
+        groups = np.array([numbers.setdefault(track, len(numbers)) for track in tracks.tolist()])
+        # The looks of a track stay together, so that the pulses of a dwell can be averaged.
+        follows = (np.diff(groups, prepend=-1) == 0) & (groups > 0)
         serials = [key.start for key in held]
-        members = np.repeat([*serials, LEFT_OUT], [part.size for part in (*parts, new)])
-        features = [frame.features for frame in held.values()] + [self._features(new)]
+        members = np.repeat([*serials, LEFT_OUT], [part.size for part in parts])[order]
+        singles = [
+            frame.singles if frame.scale is self.scale else self._singles(frame.samples)
+            for frame in held.values()
+        ]
+        singles.append(self._singles(new))
         capacity = self.settings.frame_capacity
         class_capacity = capacity * int(np.ceil(360 / self.settings.frame_degrees))
-        policy = self._policy(new, class_capacity, min(capacity, _DATA_FRAME_SIZE))
-        admit(np.concatenate(features), ids, groups, members, policy)
+        policy = self._policy(label, class_capacity, min(capacity, _DATA_FRAME_SIZE))
+        admit(np.concatenate(singles)[order], ids, groups, members, follows, policy)
         serials = sorted({*serials, *members.tolist()} - {LEFT_OUT})
         return {FrameKey(label, serial, 0): ids[members == serial] for serial in serials}
 
     def _quarters(self, samples: Samples) -> Array:
         return samples.aspects / np.float64(self.settings.frame_degrees) * QUARTERS
 
-    def _features(self, samples: Samples) -> Float32s:
-        return features_of(self.settings, samples.magnitudes)[0]
+    def _singles(self, samples: Samples) -> Float32s:
+        return singles_of(self.settings, self.scale, samples.magnitudes)
 
-    def _policy(self, samples: Samples, capacity: int, split_above: int) -> Policy:
-        radius = self.settings.duplicate_radius * self.scale.spacing
-        cells = samples.magnitudes.shape[1]
-        return Policy(capacity, split_above, radius, self.settings.seed, cells, self.scale.stride)
+    def _policy(self, label: str, capacity: int, split_above: int) -> Policy:
+        radius = self.settings.duplicate_radius * self.scale.spacing_of(label)
+        return Policy(capacity, split_above, radius, self.settings.seed)

@@ -10,11 +10,14 @@ from echosphere.limits import MAX_CLASSES
 from echosphere.recognition.learning.accounting import accounted, check_size
 from echosphere.recognition.learning.framing import Framer
 from echosphere.recognition.learning.rebuilding import rebuilt_if_due, recalibrated, scale_for
+from echosphere.recognition.model.calibration import scores_needed
 from echosphere.recognition.model.frame import NEGATIVES, Placement
 from echosphere.recognition.model.samples import Probes, Samples
 from echosphere.recognition.model.state import Change, Model
-from echosphere.recognition.rejection.p_values import scores_needed
-from echosphere.recognition.rejection.threshold import MAX_PROBES
+from echosphere.recognition.rejection.trials import MAX_PROBES, stored_copies
+
+_FEW_CLASSES = 3
+_MOST_COPIES = 0.1
 
 
 def plan_learning(
@@ -51,9 +54,9 @@ def plan_learning(
     check_size(model, change, magnitudes.shape[1])
     kind = "negatives" if NEGATIVES in rows else "learn"
     counts = {"stored": stored.size, "skipped": count - stored.size}
-    # With a second class, spacing and scores get another meaning.
-    first_rival = len(known) < 2 and bool(rows.keys() - known - {NEGATIVES})
-    return rebuilt_if_due(model, accounted(model, change, kind, "evicted", **counts), first_rival)
+    # While there are few classes, each new one changes the spacing and the worth of a lead.
+    rival = len(known) < _FEW_CLASSES and bool(rows.keys() - known - {NEGATIVES})
+    return rebuilt_if_due(model, accounted(model, change, kind, "evicted", **counts), rival)
 
 
 def plan_unlearning(
@@ -97,6 +100,11 @@ def plan_calibration(model: Model, probes: Probes) -> Change:
         raise InputError(f"calibrating for a false-reject rate of {rate:g} takes {needed}")
     kept = max(MAX_PROBES, scores_needed(rate))
     probes = _some(probes, np.random.default_rng(model.settings.seed).permutation(count)[:kept])
+    if (copies := stored_copies(model.bank, probes)[1]) > _MOST_COPIES * len(probes.labels):
+        raise InputError(
+            f"{copies} of {len(probes.labels)} calibration echoes are ones that the model has "
+            "learned, so they would set the threshold far too high; use a separate recording"
+        )
     summary = {"kind": "calibrate", "kept": len(probes.labels), "created": []}
     change = Change(model.version + 1, model.ledger, summary, probes=probes)
     check_size(model, change, probes.magnitudes.shape[1])

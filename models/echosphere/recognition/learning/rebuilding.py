@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from echosphere.arrays import Array
 from echosphere.recognition.learning.accounting import size_after
 from echosphere.recognition.model.calibration import UNCALIBRATED
 from echosphere.recognition.model.frame import NEGATIVES
@@ -21,6 +22,7 @@ from echosphere.recognition.settings import Settings
 # Width, axes and calibration are rebuilt when the store has grown or shrunk by this share, or has
 # turned over. A rebuild's cost per update then does not grow with the store.
 _REBUILD_SHARE = 0.2
+_SCALE_VALUES = 1 << 23
 
 
 def rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
@@ -34,10 +36,8 @@ def rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
     settings = change.settings or model.settings
     changed = model.members() | model.members_after(change)
     members = {key: part for key, part in changed.items() if part}
-    samples = joined([members[key] for key in sorted(members)])
-    labels = [key.label for key in sorted(members) for _ in members[key].ids]
-    geometry = estimate_geometry(settings, _scale_of(settings, samples, labels), samples.magnitudes)
-    del samples  # a copy of the whole store
+    pool = _some_of(settings, [(key.label, members[key]) for key in sorted(members)])
+    geometry = estimate_geometry(settings, estimate_scale(settings, *pool), pool[0].magnitudes)
     ledger = ledger._replace(size_at_rebuild=size, stored_since_rebuild=0)
     return recalibrated(model, replace(change, ledger=ledger, geometry=geometry))
 
@@ -53,15 +53,27 @@ def scale_for(model: Model, new: Samples, labels: list[str]) -> Scale:
     """The scale by which `new` is framed: the model's own, unless they will change it."""
     if model.bank and new.size < _REBUILD_SHARE * model.size:
         return model.bank.space.geometry.scale
-    rows = np.random.default_rng(model.settings.seed).permutation(new.size)[:SCALE_SAMPLES]
-    held = model.members()
-    names = [labels[row] for row in rows] + [key.label for key in held for _ in held[key].ids]
-    return _scale_of(model.settings, joined([new.take(rows), *held.values()]), names)
+    held = [(key.label, part) for key, part in model.members().items()]
+    some = np.random.default_rng(model.settings.seed).permutation(new.size)[:SCALE_SAMPLES]
+    names = np.array(labels, object)[some]
+    held += [(label, new.take(some[names == label])) for label in dict.fromkeys(names)]
+    return estimate_scale(model.settings, *_some_of(model.settings, held))
 
 
-def _scale_of(settings: Settings, samples: Samples, labels: list[str]) -> Scale:
-    numbers: dict[str, int] = {NEGATIVES: 0}
-    classes = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
-    if classes.any() and not classes.all():
-        samples, classes = samples.take(classes > 0), classes[classes > 0]
-    return estimate_scale(settings, samples.magnitudes, classes, samples.aspects)
+def brought_up_to_date(model: Model, change: Change) -> Change:
+    """A change of format 1 brings samples and frames, but its geometry was another scorer's."""
+    if not change.outdated:
+        return change
+    return rebuilt_if_due(Model(model.settings) if change.whole else model, change, forced=True)
+
+
+def _some_of(settings: Settings, parts: list[tuple[str, Samples]]) -> tuple[Samples, Array]:
+    """A seeded subset in random order, with its labels. Negative examples count only if alone."""
+    parts = [part for part in parts if part[0] != NEGATIVES] or parts
+    rng, size = np.random.default_rng(settings.seed), sum(part.size for _, part in parts)
+    share = min(SCALE_SAMPLES, _SCALE_VALUES // parts[0][1].magnitudes.shape[1]) / size
+    if share < 1:
+        parts = [(label, part.take(rng.random(part.size) < share)) for label, part in parts]
+    labels = np.array([label for label, part in parts for _ in range(part.size)], object)
+    order = rng.permutation(len(labels))
+    return joined([part for _, part in parts]).take(order), labels[order]

@@ -59,7 +59,7 @@ def plan_restore(model: Model, past: Model) -> Change:
             whole=False,
             samples=list(differing.values()),
             frames={key: part.ids for key, part in differing.items()} | gone,
-            probes=past.probes or Probes([], np.empty((0, past.bank.packed.cells), np.float32)),
+            probes=past.probes or Probes([], np.empty((0, past.bank.cells), np.float32)),
         )
     return accounted(model, change, "rollback", "removed", restored=past.size - len(shared))
 

@@ -1,25 +1,21 @@
 """All frames of a model, by class."""
 
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Float64s, Int32s, Int64s
-from echosphere.recognition.model.frame import NEGATIVES, Frame, FrameKey, Space
-from echosphere.recognition.model.geometry import features_of
+from echosphere.arrays import Array
+from echosphere.recognition.model.frame import NEGATIVES, Frame, FrameKey, Space, build_frame
 from echosphere.recognition.model.samples import Samples, joined
-from echosphere.recognition.search.packing import Packed
-from echosphere.recognition.search.queries import Queries, finish
-
-_NONE_LEFT_OUT = np.empty((0, 0), np.int32)
+from echosphere.recognition.search.nearness import Packed
+from echosphere.recognition.search.packing import PackedClass, pack_class
+from echosphere.recognition.search.templates import level_of
 
 
 class ClassFrames(NamedTuple):
     frames: dict[FrameKey, Frame]  # in key order
-    layout: Int64s
-    table: Float64s
+    packed: PackedClass
     size: int
 
 
@@ -27,70 +23,52 @@ class Bank:
     """Never changed once made. It keeps alive the arrays whose addresses `packed` holds."""
 
     def __init__(self, space: Space, classes: Mapping[str, ClassFrames]) -> None:
-        self.space = space
+        self.space, self.cells = space, space.geometry.cells
         self.labels = tuple(sorted(label for label in classes if label != NEGATIVES))
         # Negative examples come last, so that a class's index is the same with or without them.
         order = (*self.labels, NEGATIVES) if NEGATIVES in classes else self.labels
         self.classes = {label: classes[label] for label in order}
-        groups = self.classes.values()
-        self.size = sum(group.size for group in groups)
+        self.size = sum(group.size for group in classes.values())
+        constants = space.recipe.constants
         self.packed = Packed(
-            np.concatenate([group.layout for group in groups] or [np.empty((0, 0), np.int64)]),
-            np.concatenate([group.table for group in groups]) if groups else np.empty((0, 0)),
-            np.array([0, *accumulate(len(group.table) for group in groups)]),
+            np.array([group.packed.row for group in self.classes.values()], np.int64),
             space.geometry.padded_axes,
-            space.floors,
-            space.geometry.axes.shape[1],
-            space.geometry.scale.stride,
-            space.gamma,
-            space.settings.power,
+            space.shaping,
+            constants._replace(sphere_share=1.0) if space.settings.rule == "cosine" else constants,
+            space.settings.aspect_tolerance,
+            space.settings.exhaustive,
         )
 
     def frames_of(self, label: str) -> dict[FrameKey, Frame]:
         return self.classes[label].frames if label in self.classes else {}
 
     def frames(self) -> Iterator[tuple[FrameKey, Frame]]:
-        """In the order of the table."""
+        """Class by class, in the order of their templates."""
         for group in self.classes.values():
             yield from group.frames.items()
 
     def samples(self) -> tuple[Samples, Array]:
-        """Every sample, in the order of the table, and the index of its class."""
+        """A copy of every sample, in the order of `frames`, and the index of its class."""
         sizes = [group.size for group in self.classes.values()]
         every = joined([frame.samples for _, frame in self.frames()])
         return every, np.repeat(np.arange(len(sizes)), sizes)
 
-    def replacing(self, changed: Mapping[FrameKey, Frame | None]) -> "Bank":
-        """A bank with these frames put in, or taken out where None."""
-        touched = {label: dict(self.frames_of(label)) for label in {key.label for key in changed}}
-        for key, frame in changed.items():
-            if frame is None:
-                touched[key.label].pop(key, None)
-            else:
-                touched[key.label][key] = frame
-        classes = dict(self.classes)
-        for label, frames in touched.items():
-            classes.pop(label, None)
-            if frames:
-                ordered = {key: frames[key] for key in sorted(frames)}
-                layout = np.array([frame.layout for frame in ordered.values()])
-                table = np.array([frame.row for frame in ordered.values()])
-                size = sum(len(frame.alpha) for frame in frames.values())
-                classes[label] = ClassFrames(ordered, layout, table, size)
+    def holding(self, members: Mapping[FrameKey, Samples | None]) -> "Bank":
+        """A bank in which these frames hold these samples, or are gone where there are none."""
+        touched = {label: dict(self.frames_of(label)) for label in {key.label for key in members}}
+        for key, samples in members.items():
+            before = touched[key.label].pop(key, None)
+            if samples is not None and samples.size:
+                touched[key.label][key] = build_frame(self.space, key.label, samples, before)
+        classes = {label: group for label, group in self.classes.items() if label not in touched}
+        classes |= {label: _class_of(label, frames) for label, frames in touched.items() if frames}
         return Bank(self.space, classes)
 
 
-def prepare(
-    bank: Bank,
-    magnitudes: Float32s,
-    hints: Float32s | None = None,
-    snr_db: Float32s | None = None,
-    left_out: Int32s = _NONE_LEFT_OUT,
-) -> Queries:
-    """Checked magnitudes as the search of `bank` takes them."""
-    settings = bank.space.settings
-    features, snr = features_of(settings, magnitudes, snr_db)
-    hints = np.full(len(snr), np.nan, np.float32) if hints is None else hints.copy()
-    queries = Queries(features, snr, np.empty_like(snr), hints, settings.aspect_tolerance, left_out)
-    finish(bank.packed, queries, bank.space.geometry.floor_curve, len(bank.labels))
-    return queries
+def _class_of(label: str, frames: dict[FrameKey, Frame]) -> ClassFrames:
+    ordered = {key: frames[key] for key in sorted(frames)}
+    snr_db = np.sort(np.concatenate([frame.snr_db for frame in ordered.values()]))
+    # A few noisy samples must not coarsen the class, nor clutter the whole model.
+    level = 0 if label == NEGATIVES else level_of(float(snr_db[len(snr_db) // 4]))
+    packed = pack_class([frame.packed for frame in ordered.values()], level)
+    return ClassFrames(ordered, packed, len(snr_db))

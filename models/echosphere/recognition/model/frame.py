@@ -1,21 +1,23 @@
-"""One frame: a few samples of a class, and the sphere around them."""
+"""One frame: a few samples of a class, their dwells' templates, and the sphere around those."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from echosphere.arrays import Float32s, Float64s, Int64s
-from echosphere.kernels.alignment import LANES, aligned_zeros
 from echosphere.kernels.jit import compiled
-from echosphere.recognition.model.geometry import Geometry, features_of
+from echosphere.recognition.model.geometry import Geometry, Scale, levels_of, recipe_of
 from echosphere.recognition.model.samples import Samples
-from echosphere.recognition.search.packing import ASPECT, REACH, TERMS_EACH, WEIGHT, layout_of
-from echosphere.recognition.search.sketches import sketch_blocks
+from echosphere.recognition.search.dwells import group_dwells
+from echosphere.recognition.search.features import Recipe, features_of
+from echosphere.recognition.search.packing import PackedFrame, pack_frame
+from echosphere.recognition.search.templates import Shaping, shapes_in, shaping_of, templates_of
 from echosphere.recognition.settings import Settings
 from echosphere.svdd.path import move_to
 
 # The class name of negative examples. No label can be empty.
 NEGATIVES = ""
+_NEAREST_FEW = 2
 
 
 class FrameKey(NamedTuple):
@@ -33,75 +35,95 @@ class Space(NamedTuple):
 
     settings: Settings
     geometry: Geometry
-    gamma: float
-    floors: Float32s
+    recipe: Recipe
+    shaping: Shaping
+
+
+Name = tuple[int, ...]  # of a template: its samples' ids
+
+
+class Sphere(NamedTuple):
+    alpha: Float64s  # of each template
+    centre_norm: float  # in the kernel's feature space
+    radius_squared: float
+    scatter: float  # the mean log distance from a template to its nearest few, or NaN
 
 
 class Frame(NamedTuple):
     samples: Samples
-    features: Float32s
-    alpha: Float64s
-    terms: Float32s
-    sketches: Float32s
-    layout: Int64s  # its rows in the bank's two tables
-    row: Float64s
+    snr_db: Float32s
+    dwells: Int64s  # each sample's template
+    names: list[Name]
+    sphere: Sphere
+    packed: PackedFrame
+    scale: Scale
+    singles: Float32s  # each sample as a template of its own, in a frame that was formed from data
 
 
-def kernel_width(settings: Settings) -> float:
-    """γ times the class spacing. Rules that judge by a sphere's radius need a wide kernel."""
-    return 5.0 if settings.rule in ("blend", "cosine") else 0.5
+def space_of(settings: Settings, geometry: Geometry) -> Space:
+    recipe = recipe_of(settings, *geometry.scale[:3])
+    return Space(settings, geometry, recipe, shaping_of(recipe, levels_of(settings)))
 
 
-def build_frame(space: Space, key: FrameKey, samples: Samples, before: Frame | None) -> Frame:
+def gamma_of(space: Space, label: str) -> float:
+    """Rules that judge by a sphere's radius need one wide kernel for all classes."""
+    scale, constants = space.geometry.scale, space.recipe.constants
+    if space.settings.rule in ("blend", "cosine"):
+        return constants.sphere_width / scale.spacing_of(label)
+    return constants.radius_rule_width / scale.spacing
+
+
+def build_frame(space: Space, label: str, samples: Samples, before: Frame | None) -> Frame:
     """The frame of `samples`. The sphere of `before` is moved there by the incremental path."""
-    count, cells = samples.magnitudes.shape
-    computed = features_of(space.settings, samples.magnitudes)[0]
-    features = aligned_zeros(computed.shape)
-    features[:] = computed
-    alpha = np.zeros(count)
-    held = np.zeros(count, bool)
-    if before is not None:
-        staying, was = np.nonzero(samples.ids[:, None] == before.samples.ids)
-        alpha[staying], held[staying] = before.alpha[was], True
-        if len(was) < before.samples.size:
-            leaving = np.ones(before.samples.size, bool)
-            leaving[was] = False
-            computed = np.concatenate([computed, before.features[leaving]])
-            alpha = np.concatenate([alpha, before.alpha[leaving]])
-            held = np.concatenate([held, leaving[leaving]])
-    gram = _gaussian_gram(computed, space.gamma)
-    radius_squared = move_to(gram, alpha, held, np.arange(len(alpha)) < count, 1.0)
-    alpha = alpha[:count].copy()
-    overlaps = gram[:count, :count] @ alpha
-    norm = float(np.sqrt(alpha @ overlaps))
-    terms = np.empty((count, TERMS_EACH), np.float32)
-    terms[:, WEIGHT], terms[:, REACH] = alpha / norm, overlaps / norm
-    terms[:, ASPECT] = samples.aspects
-    # The shortlist keeps one sample a lane, so small neighbouring frames start in different ones.
-    first_lane = key.start // max(key.width, 1) * 7 % LANES
-    sketches = sketch_blocks(features, space.floors, cells, space.geometry.padded_axes, first_lane)
-    low, high = float(samples.aspects.min()), float(samples.aspects.max())
-    span = (0.0, 180.0) if np.isnan(low) else ((low + high) / 2, (high - low) / 2)
-    layout = layout_of(features, sketches, terms, first_lane)
-    row = np.array([*span, norm, radius_squared])
-    return Frame(samples, features, alpha, terms, sketches, layout, row)
+    shaping, scale, constants = space.shaping, space.geometry.scale, space.recipe.constants
+    features, snr_db = features_of(space.recipe, samples.magnitudes)
+    means, dwells = np.empty_like(features), np.empty(samples.size, np.int64)
+    singles, positions = features[:0], samples.aspects / np.float32(constants.dwell_degrees)
+    if np.isnan(positions[0]):
+        singles = templates_of(features, shaping, range(scale.level, scale.level + 1))[0]
+        tracks = samples.tracks.tolist()
+        positions[:] = [tracks.index(track) if track else np.nan for track in tracks]
+    count = group_dwells(features, snr_db, positions, shaping, constants, means, dwells)
+    templates = templates_of(means[:count], shaping, range(len(shaping.levels)))
+    members: list[list[int]] = [[] for _ in range(count)]
+    for own, dwell in zip(samples.ids.tolist(), dwells.tolist(), strict=True):
+        members[dwell].append(own)
+    names = list(map(tuple, members))
+    sphere = _sphere(gamma_of(space, label), scale.level, templates, names, before)
+    aspects = (np.bincount(dwells, samples.aspects) / np.bincount(dwells)).astype(np.float32)
+    # Relative to equal weights, so that a full frame counts for more than a thin one.
+    share = constants.sphere_weights
+    weights = (1 - share + share * count * sphere.alpha).astype(np.float32)
+    packed = pack_frame(templates, space.geometry.padded_axes, aspects, weights, sphere.scatter)
+    return Frame(samples, snr_db, dwells, names, sphere, packed, scale, singles)
+
+
+def _sphere(
+    gamma: float, level: int, templates: Float32s, names: list[Name], before: Frame | None
+) -> Sphere:
+    rows, count = templates[level], len(names)
+    held = dict(zip(before.names, before.sphere.alpha.tolist(), strict=True)) if before else {}
+    if before is not None and (gone := held.keys() - names):
+        leaving = [at for at, name in enumerate(before.names) if name in gone]
+        rows = np.concatenate([rows, before.packed.templates[level, leaving]])
+        names = names + [before.names[at] for at in leaving]
+    alpha = np.array([held.get(name, 0.0) for name in names])
+    distances, wanted = _distances(shapes_in(rows)), np.arange(len(names)) < count
+    gram = np.exp(-gamma * distances)
+    radius_squared = move_to(gram, alpha, np.array([name in held for name in names]), wanted, 1.0)
+    near = np.sort(distances[:count, :count])[:, 1 : 1 + _NEAREST_FEW]
+    scatter = float(np.log(near + 1e-9).sum() / near.size) if count > _NEAREST_FEW else np.nan
+    return Sphere(alpha[:count], float(np.sqrt(alpha @ gram @ alpha)), radius_squared, scatter)
 
 
 @compiled
-def _gaussian_gram(features: Float32s, gamma: float) -> Float64s:
-    """The kernel between unit rows. It searches no shifts, which would make it indefinite."""
-    count, width = features.shape
-    gram = np.empty((count, count))
-    for row in range(count):
+def _distances(shapes: Float32s) -> Float64s:
+    """They search no shifts, which would make a kernel of them indefinite."""
+    distances = np.empty((len(shapes), len(shapes)))
+    for row in range(len(shapes)):
         for other in range(row + 1):
-            product = 0.0
-            for cell in range(width):
-                product += np.float64(features[row, cell]) * np.float64(features[other, cell])
-            gram[row, other] = product
-    for row in range(count):
-        for other in range(row):
-            cosine = gram[row, other] / np.sqrt(gram[row, row] * gram[other, other])
-            gram[row, other] = gram[other, row] = np.exp(2 * gamma * min(cosine - 1, 0.0))
-    for row in range(count):
-        gram[row, row] = 1.0
-    return gram
+            summed = 0.0
+            for cell in range(shapes.shape[1]):
+                summed += (np.float64(shapes[row, cell]) - shapes[other, cell]) ** 2
+            distances[row, other] = distances[other, row] = summed
+    return distances

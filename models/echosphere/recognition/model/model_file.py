@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from echosphere.arrays import Array
 from echosphere.container import Piece, damaged, pack_pieces, unpack_pieces
 from echosphere.errors import ModelFileError
+from echosphere.kernels.alignment import padded
 from echosphere.limits import (
     MAX_CELL_METRES,
     MAX_CELLS,
@@ -21,21 +22,23 @@ from echosphere.limits import (
     MIN_CELLS,
 )
 from echosphere.profiles.checks import profile_faults
+from echosphere.recognition.constants import LEVELS
 from echosphere.recognition.model.calibration import (
     PARAMETER_COUNTS,
-    SNR,
     SPREAD,
     Calibration,
     Kind,
 )
 from echosphere.recognition.model.frame import NEGATIVES, FrameKey, Placement
-from echosphere.recognition.model.geometry import LEAST_SPACING, Geometry, Scale, largest_stride
+from echosphere.recognition.model.geometry import LEAST_SPACING, Geometry, Scale, levels_of
 from echosphere.recognition.model.samples import Probes, Samples
 from echosphere.recognition.model.state import Change, Ledger
-from echosphere.recognition.search.packing import SKETCH_SIZE
+from echosphere.recognition.search.sketches import AXES
 from echosphere.recognition.settings import MAX_FRAME_CAPACITY, Settings
 
 _Count = Annotated[int, Field(ge=0, le=2**53)]
+_Level = Annotated[int, Field(ge=0, lt=LEVELS)]
+_Spacing = Annotated[float, Field(ge=LEAST_SPACING, le=1e15)]
 _Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 
 
@@ -45,15 +48,18 @@ class _Header(BaseModel):
     version: _Count
     ledger: tuple[_Count, bool, _Count, _Count]
     summary: dict[str, JsonValue]
-    whole: bool | None = None  # in format 1, settings come only with a whole model
+    whole: bool
+    outdated: bool = False
     cell_metres: Annotated[float, Field(ge=MIN_CELL_METRES, le=MAX_CELL_METRES)] | None = None
     settings: Settings | None = None
     labels: Annotated[list[_Name], Field(max_length=MAX_CLASSES + 1)]
     tracks: list[_Name] | None = None
-    scale: tuple[Annotated[float, Field(ge=LEAST_SPACING, le=4)], float, _Count] | None = None
+    cells: Annotated[int, Field(ge=MIN_CELLS, le=MAX_CELLS)] | None = None
+    scale: tuple[_Count, float, float, _Level, _Spacing, float, dict[_Name, _Spacing]] | None = None
     calibration: Kind | None = None
     learned: dict[str, list[float]] = {}
-    least_explained: float | None = None
+    offsets: dict[_Name, Annotated[float, Field(gt=-1e9, lt=1e9)]] = {}
+    lead_share: Annotated[float, Field(ge=0, le=1)] = 0
     probe_labels: list[_Name] | None = None
 
 
@@ -68,6 +74,7 @@ def encode(change: Change) -> Iterator[Piece]:
         "ledger": change.ledger[:4],
         "cell_metres": change.ledger.cell_metres,
         "whole": change.whole,
+        "outdated": change.outdated,
         "summary": change.summary,
         "labels": list(labels),
     }
@@ -86,11 +93,11 @@ def encode(change: Change) -> Iterator[Piece]:
         arrays |= {name: [getattr(part, name) for part in parts] for name in Samples._fields}
         arrays["tracks"] = np.array(numbers, np.int32)
     if (geometry := change.geometry) is not None:
-        header["scale"] = tuple(geometry.scale)
-        arrays |= {"axes": geometry.axes, "floor_curve": geometry.floor_curve}
+        header |= {"cells": geometry.cells, "scale": tuple(geometry.scale)}
+        arrays["axes"] = geometry.axes
     if (calibration := change.calibration) is not None:
         header |= {"calibration": calibration.kind, "learned": calibration.learned}
-        header["least_explained"] = calibration.least_explained
+        header |= {"offsets": calibration.offsets, "lead_share": calibration.lead_share}
         arrays |= {"scores": calibration.scores, "curve": calibration.curve}
     if change.probes is not None:
         header["probe_labels"], arrays["probes"] = change.probes
@@ -99,6 +106,8 @@ def encode(change: Change) -> Iterator[Piece]:
 
 def decode(pieces: Iterable[Piece]) -> Change:
     fields, arrays = unpack_pieces(pieces)
+    if "whole" not in fields:
+        fields = _from_format_1(fields)
     try:
         header = _Header.model_validate(fields)
     except ValidationError as error:
@@ -115,16 +124,28 @@ def decode(pieces: Iterable[Piece]) -> Change:
         _calibration(header, arrays),
         _probes(header, arrays),
         header.settings,
-        header.settings is not None if header.whole is None else header.whole,
+        header.whole,
         _array(arrays, "removed", np.int64, None) if "removed" in arrays else None,
+        header.outdated,
     )
-    widths = {arrays[name].shape[1] for name in ("magnitudes", "axes", "probes") if name in arrays}
+    widths = {arrays[name].shape[1] for name in ("magnitudes", "probes") if name in arrays}
+    widths |= {change.geometry.cells} if change.geometry else set()
     _require(len(widths) <= 1, "its profiles differ in length")
     if change.whole:
         if header.settings is None:
             raise damaged("its settings are missing")
         _check_whole(change, header.settings, widths)
     return change
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Samples, frames and calibration echoes carry over, and the rest is derived from them."""
+    derived = ("scale", "calibration", "learned", "least_explained")
+    kept = {name: value for name, value in fields.items() if name not in derived}
+    settings = fields.get("settings")
+    if isinstance(settings, dict) and settings.get("power") == 0.3:  # the default of that release
+        kept["settings"] = settings | {"power": None}
+    return kept | {"whole": settings is not None, "outdated": len(kept) < len(fields)}
 
 
 def _require(holds: Any, cause: str) -> None:
@@ -188,32 +209,26 @@ def _frames(header: _Header, arrays: dict[str, Array]) -> Placement:
 
 
 def _geometry(header: _Header, arrays: dict[str, Array]) -> Geometry | None:
-    if header.scale is None:
-        _require("axes" not in arrays, "its axes lack their scale")
+    if header.scale is None or header.cells is None:
         return None
-    axes, scale = _array(arrays, "axes", np.float16, None, None), Scale(*header.scale)
-    cells = axes.shape[1]
-    usable = len(axes) <= SKETCH_SIZE and MIN_CELLS <= cells <= MAX_CELLS
-    _require(usable and (np.abs(axes) <= 1).all(), "its axes are unusable")
-    _require(scale.stride <= largest_stride(cells), "its shift step is too long")
-    curve = _array(arrays, "floor_curve", np.float64, 2, None)
-    usable = curve.size > 0 and bool(((curve >= 0) & (curve < 100)).all())
-    _require(usable and (np.diff(curve[0]) > 0).all(), "its noise floors are unusable")
-    return Geometry(scale, curve, axes)
+    scale = Scale(*header.scale)
+    _require(MIN_CELLS <= scale.length <= header.cells, "its features have an unusable length")
+    axes = _array(arrays, "axes", np.float16, None, padded(scale.length))
+    _require(len(axes) <= AXES and (np.abs(axes) <= 1).all(), "its axes are unusable")
+    return Geometry(header.cells, scale, axes)
 
 
 def _calibration(header: _Header, arrays: dict[str, Array]) -> Calibration | None:
     if header.calibration is None:
         return None
     scores = _array(arrays, "scores", np.float32, None)
-    curve = _array(arrays, "curve", np.float64, None, 3)
+    curve = _array(arrays, "curve", np.float64, LEVELS, 3)
     bounded = (np.abs(scores) < 1e9).all() and (np.abs(curve) < 1e9).all()
-    _require(
-        len(curve) and bounded and (curve[:, SPREAD] > 1e-9).all(), "its calibration is unusable"
-    )
-    ordered = (np.diff(scores) >= 0).all() and (np.diff(curve[:, SNR]) > 0).all()
-    _require(ordered, "its calibration is out of order")
-    return Calibration(header.calibration, scores, curve, header.learned, header.least_explained)
+    _require(bounded and (curve[:, SPREAD] > 1e-9).all(), "its calibration is unusable")
+    _require((np.diff(scores) >= 0).all(), "its calibration is out of order")
+    _require((header.calibration == "none") == (not len(scores)), "its calibration is unusable")
+    rest = header.offsets, header.lead_share, header.learned
+    return Calibration(header.calibration, scores, curve, *rest)
 
 
 def _probes(header: _Header, arrays: dict[str, Array]) -> Probes | None:
@@ -227,8 +242,14 @@ def _check_whole(change: Change, settings: Settings, widths: set[int]) -> None:
     _require(settings.cells is None or widths <= {settings.cells}, "its profiles differ in length")
     sizes = [len(ids) for ids in change.frames.values()]
     _require(all(0 < size <= settings.frame_capacity for size in sizes), "a frame has a wrong size")
-    complete = bool(change.samples) and change.geometry is not None
+    complete = bool(change.samples) and (change.geometry is not None or change.outdated)
     _require(complete if sizes else change.geometry is None, "a part is missing")
+    if len(change.samples) == len(sizes):
+        pairs = zip(change.frames, change.samples, strict=True)
+        placed = all((np.isnan(part.aspects) == (not key.width)).all() for key, part in pairs)
+        _require(placed, "a sample is in a frame of another kind")
+    level = change.geometry.scale.level if change.geometry else 0
+    _require(level < levels_of(settings), "its noise level is out of range")
     labels = {key.label for key in change.frames} - {NEGATIVES}
     probed = set(change.probes.labels) if change.probes else set()
     _require(probed <= labels, "it is calibrated on a class that it does not hold")

@@ -11,17 +11,9 @@ import numpy as np
 from echosphere.arrays import Array, Int64s
 from echosphere.errors import InputError, ModelFileError
 from echosphere.recognition.model.bank import Bank
-from echosphere.recognition.model.calibration import UNCALIBRATED, Calibration
-from echosphere.recognition.model.frame import (
-    Frame,
-    FrameKey,
-    Placement,
-    Space,
-    build_frame,
-    kernel_width,
-)
+from echosphere.recognition.model.calibration import UNCALIBRATED, Calibration, Standard
+from echosphere.recognition.model.frame import Frame, FrameKey, Placement, space_of
 from echosphere.recognition.model.geometry import Geometry
-from echosphere.recognition.model.noise_floor import sketch_floors
 from echosphere.recognition.model.samples import Probes, Samples, joined
 from echosphere.recognition.settings import Settings
 
@@ -49,6 +41,7 @@ class Change:
     settings: Settings | None = None
     whole: bool = False  # whether it replaces the whole model, and then has settings
     removed: Int64s | None = None  # ids of the samples that leave, for the record
+    outdated: bool = False  # whether its geometry and calibration have yet to be derived
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +55,7 @@ class Model:
 
     @cached_property
     def cells(self) -> int | None:
-        return self.bank.packed.cells if self.bank else self.settings.cells
+        return self.bank.cells if self.bank else self.settings.cells
 
     @property
     def cell_metres(self) -> float | None:
@@ -81,7 +74,12 @@ class Model:
     @cached_property
     def class_keys(self) -> Int64s:
         """A number for each class that stays the same while other classes come and go."""
-        return np.array([1 + zlib.crc32(str(label).encode()) for label in self.classes], np.int64)
+        return np.array([zlib.crc32(str(label).encode()) or 1 for label in self.classes], np.int64)
+
+    @cached_property
+    def standard(self) -> Standard:
+        labels = self.bank.labels if self.bank else ()
+        return self.calibration.standard(labels, self.settings)
 
     def after(self, change: Change) -> "Model":
         base = Model(self.settings) if change.whole else self
@@ -147,23 +145,12 @@ class Model:
             bank = Bank(space_of(self.settings, change.geometry), {})
         if bank is None or not members:
             return bank
-        bank = bank.replacing(
-            {
-                key: samples
-                and build_frame(bank.space, key, samples, bank.frames_of(key.label).get(key))
-                for key, samples in members.items()
-            }
-        )
+        bank = bank.holding(members)
         return bank if bank.size else None
 
 
 def typed_labels(labels: Sequence[str], integers: bool) -> tuple[str, ...] | tuple[int, ...]:
     return tuple(map(int, labels)) if integers and all(map(_is_integer, labels)) else tuple(labels)
-
-
-def space_of(settings: Settings, geometry: Geometry) -> Space:
-    gamma = kernel_width(settings) / geometry.scale.spacing
-    return Space(settings, geometry, gamma, sketch_floors(settings))
 
 
 def check_follows(model: Model, change: Change) -> None:

@@ -1,65 +1,83 @@
-"""How frames are laid out for the compiled loops.
+"""How a bank is laid out for the compiled loops. Addresses are taken here and nowhere else.
 
-A frame's arrays never change, and a bank is a table of their addresses. An update therefore
-writes one new frame and a new table, while readers go on with the old ones.
+A frame's templates never change, and a class lists their addresses beside its sketches. An update
+therefore writes one frame, one class's lists and a small table, while readers go on with the old.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Float64s, Int64s
-from echosphere.kernels.alignment import LANES
-from echosphere.recognition.settings import MAX_FRAME_CAPACITY
+from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.kernels.alignment import LANES, aligned_zeros, padded
+from echosphere.recognition.search.sketches import SKETCH_LENGTH, SQUARES, sketches_of
 
-# Columns of the layout: the addresses of (size, width) features, of (levels, blocks) sketch blocks
-# and of (size, TERMS_EACH) terms, then the number of samples and the lane of the first.
-FEATURES, SKETCHES, TERMS, SIZE, FIRST_LANE = range(5)
+# Columns of the class table.
+SIZE = 0  # templates
+SKETCHES = 1  # address of (levels, blocks, SKETCH_LENGTH, LANES): one template in each lane
+TEMPLATES = 2  # address of (levels, SIZE) addresses
+ASPECTS = 3  # address of float32, in whole vectors
+WEIGHTS = 4  # address of float32
+SCATTERS = 5  # address of float32: how much looser than the class's usual each one's frame is
+LEVEL = 6  # of the noise in the class's own samples
 
-# Columns of the frame table.
-MIDDLE_ASPECT = 0
-HALF_SPAN = 1  # degrees to each side of the middle; 180 if any aspect is unknown
-CENTRE_NORM = 2  # ‖a‖ of the sphere's centre a in feature space
-RADIUS_SQUARED = 3
-
-WEIGHT = 0  # αᵢ / ‖a‖
-REACH = 1  # Σⱼ αⱼ·k(xᵢ, xⱼ) / ‖a‖: the sample's own cosine to the centre
-ASPECT = 2
-TERMS_EACH = 3
-
-# A block holds 16 samples, one in each lane: half their squared norms as float32, then each
-# pair of coordinates as two int16. Its length is counted in float32 places.
-SKETCH_SIZE = 2 * LANES  # fixed: `sketch` holds it in two vectors
-PAIRS = SKETCH_SIZE // 2
-BLOCK_LENGTH = LANES + PAIRS * LANES
-SKETCH_UNIT = 32_000
-
-# A sample's place is frame × PLACES + slot.
-PLACES = MAX_FRAME_CAPACITY
-NOWHERE = -1
+_MOST_SCATTER = 1.0  # a frame of near copies or of strays says nothing of new echoes
+FAR = 1e30  # the distance to what is not there
 
 
-class Packed(NamedTuple):
-    layout: Int64s  # a row for each frame, class by class
-    table: Float64s  # in the same order
-    starts: Int64s  # each class's first row in the table, and the end
-    axes: Float32s
-    floors: Float32s  # of the sketch levels
-    cells: int
-    stride: int
-    gamma: float
-    power: float
+class PackedFrame(NamedTuple):
+    templates: Float32s  # (levels, templates, template length)
+    addresses: Int64s  # (levels, templates)
+    sketches: Float32s  # (levels, templates, SKETCH_LENGTH)
+    aspects: Float32s
+    weights: Float32s
+    scatter: float  # the usual log distance between neighbouring templates, or NaN
 
 
-def check_layout(width: int, *arrays: Float32s) -> None:
-    """Refuse arrays that a pointer would misread. Their rows must hold `width` values or more."""
-    for array in arrays:
-        if array.dtype != np.float32 or not array.flags.c_contiguous or array.shape[-1] < width:
-            raise TypeError(f"the search needs C-ordered float32 rows of {width} values or more")
+class PackedClass(NamedTuple):
+    row: tuple[int, ...]  # of the class table
+    arrays: tuple[object, ...]  # all that the row points at, kept alive here
 
 
-def layout_of(features: Float32s, sketches: Float32s, terms: Float32s, first_lane: int) -> Int64s:
-    """A frame's row of `Packed.layout`. The frame must keep the three arrays alive."""
-    check_layout(TERMS_EACH, features, sketches, terms)
-    addresses = [array.ctypes.data for array in (features, sketches, terms)]
-    return np.array([*addresses, len(features), first_lane], np.int64)
+def pack_frame(
+    templates: Float32s, axes: Float32s, aspects: Float32s, weights: Float32s, scatter: float
+) -> PackedFrame:
+    levels, count, length = templates.shape
+    offsets = np.arange(levels * count).reshape(levels, count) * (4 * length)
+    addresses = _address(templates, np.float32) + offsets
+    return PackedFrame(
+        templates, addresses, sketches_of(templates, axes), aspects, weights, scatter
+    )
+
+
+def pack_class(frames: Sequence[PackedFrame], level: int) -> PackedClass:
+    _, places, parts, degrees, shares, logs = zip(*frames, strict=True)
+    addresses, weights = np.concatenate(places, axis=1), np.concatenate(shares)
+    levels, count = addresses.shape
+    empty = np.zeros((levels, padded(count) - count, SKETCH_LENGTH), np.float32)
+    empty[..., SQUARES] = FAR
+    rows = np.concatenate([*parts, empty], axis=1).reshape(levels, -1, LANES, SKETCH_LENGTH)
+    sketches = aligned_zeros((levels, rows.shape[1], SKETCH_LENGTH, LANES))
+    sketches[:] = rows.swapaxes(2, 3)
+    aspects = np.concatenate([*degrees, empty[0, :, 0]])
+    scatters = np.repeat(np.array(logs, np.float32), list(map(len, shares)))
+    known = scatters[~np.isnan(scatters)]
+    scatters = np.where(np.isnan(scatters), 0, scatters - known.sum() / max(len(known), 1))
+    scatters = scatters.clip(-_MOST_SCATTER, _MOST_SCATTER)
+    row = (
+        count,
+        _address(sketches, np.float32),
+        _address(addresses, np.int64),
+        _address(aspects, np.float32),
+        _address(weights, np.float32),
+        _address(scatters, np.float32),
+        level,
+    )
+    return PackedClass(row, (sketches, addresses, aspects, weights, scatters, frames))
+
+
+def _address(array: Array, dtype: type) -> int:
+    if array.dtype != dtype or not array.flags.c_contiguous:
+        raise TypeError(f"the loops read this array as C-ordered {dtype.__name__}")
+    return int(array.ctypes.data)

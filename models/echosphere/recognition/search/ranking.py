@@ -1,203 +1,182 @@
-"""Rank the classes for each echo, from a shortlist or from every stored sample."""
+"""Rank the classes for each echo: scan the sketches, then fit the classes that are near."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Float64s, Int32s, Int64s
-from echosphere.kernels.alignment import LANES, padded
-from echosphere.kernels.jit import as_int, compiled, inlined
-from echosphere.kernels.simd import prefetch
-from echosphere.recognition.search.class_score import (
-    BLENDED,
-    CANDIDATE_COLUMNS,
-    DISTANCE,
-    Matches,
-    Work,
-    add_candidate,
+from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.kernels.alignment import LANES
+from echosphere.kernels.jit import as_int, compiled, lean
+from echosphere.kernels.simd import Pointer, floats_at, offset
+from echosphere.recognition.constants import SECTORS, Constants
+from echosphere.recognition.search.class_fit import (
+    MOST_NEIGHBOURS,
     class_fit,
-    clear_matches,
-    empty_matches,
-    features_at,
-    file_match,
-    flat_distance,
-    sphere_distance,
-    template_distance,
-    terms_at,
-    work_in,
+    fit_room,
 )
-from echosphere.recognition.search.distance import query_room, row_of, set_floors, set_query
-from echosphere.recognition.search.packing import (
-    NOWHERE,
-    PLACES,
-    SIZE,
-    WEIGHT,
-    Packed,
-    check_layout,
+from echosphere.recognition.search.distance import LEAST_DISTANCE, start_of
+from echosphere.recognition.search.nearness import Packed, Work, measure
+from echosphere.recognition.search.packing import ASPECTS, FAR, LEVEL, SIZE
+from echosphere.recognition.search.shortlist import choose
+from echosphere.recognition.search.templates import (
+    MARGIN,
+    Shaping,
+    level_of,
+    set_shape,
+    shape_room,
 )
-from echosphere.recognition.search.queries import Queries, is_near
-from echosphere.recognition.search.shortlist import CANDIDATES, CONTENDERS, shortlist
 
+_F = np.float32
 LEAST_RANKS = 2  # the best class and its rival
-_FINALISTS = 3  # the most classes whose candidates are all compared
-_HINTED_CONTENDERS = _FINALISTS
-# A class whose first candidates are this many times as far as the best class's cannot win.
-_OUT_OF_REACH = 2.0
-_FIRST_LOOK = 3  # candidates of each contender that decide the finalists
-# Cache lines of a candidate that are fetched ahead. The processor follows a longer row itself.
-_LINES_AHEAD = 16
+RANKS = 6  # the most that are listed: five classes and the negative examples
+
+# What is known of each listed class. With sectors, SECTORS more columns follow: how much worse
+# than at its best the class fits in each.
+CLASS, COST, DISTANCE, TEMPLATE, ASPECT, UNEXPLAINED, USED_LEVEL, SCATTER, FIRST_SECTOR = range(9)
 
 
-def search_shortlist(bank: Packed, queries: Queries, blend: float, ranks: int) -> Matches:
-    """The best `ranks` classes. `blend` is the local template's share in a class's fit."""
-    scratch = _scratch(bank, queries)
-    contenders, places, turns = shortlist(bank, queries)
-    matches = empty_matches(len(contenders), max(ranks, _FINALISTS))
-    candidates = np.empty((CONTENDERS, CANDIDATES, CANDIDATE_COLUMNS))
-    _refine(bank, queries, contenders, places, turns, blend, ranks, scratch, candidates, matches)
+class Queries(NamedTuple):
+    features: Float32s
+    snr_db: Float32s
+    hints: Float32s  # NaN searches every aspect
+
+    def take(self, rows: Array | slice) -> "Queries":
+        return Queries(self.features[rows], self.snr_db[rows], self.hints[rows])
+
+
+def rank_classes(bank: Packed, queries: Queries, ranks: int, sectors: bool = False) -> Float32s:
+    """The best classes of each echo, (echoes, RANKS, columns). CLASS is −1 past the last.
+
+    At least `ranks` are listed if there are so many.
+    """
+    features, snr_db, hints = queries
+    if features.shape[1] != bank.shaping.turns.shape[1] or not features.flags.c_contiguous:
+        raise TypeError("these are not C-ordered features of the bank's length")
+    matches = np.empty((len(features), RANKS, FIRST_SECTOR + SECTORS * sectors), np.float32)
+    # numba takes microseconds to recognise a named tuple, so these go in plain.
+    table, axes, shaping, constants, tolerance, exhaustive = bank
+    plain = table, axes, shaping[:], constants[:], tolerance, exhaustive
+    _rank(plain, features, snr_db, hints, ranks, matches)
     return matches
 
 
-def search_all(bank: Packed, queries: Queries, blend: float) -> tuple[Matches, Float64s]:
-    """Every class, and the log of each echo's cosine to each sphere's centre.
-
-    A frame that the hint rules out has a cosine of zero.
-    """
-    count = len(queries.floors)
-    matches = empty_matches(count, len(bank.starts) - 1)
-    cosines = np.full((count, len(bank.table)), -np.inf)
-    candidates = np.empty((BLENDED + 1, CANDIDATE_COLUMNS))
-    _exhaust(bank, queries, blend, _scratch(bank, queries), candidates, matches, cosines)
-    return matches, cosines
-
-
-def _scratch(bank: Packed, queries: Queries) -> Float32s:
-    check_layout(len(bank.axes), queries.features)
-    return np.zeros((3, padded(query_room(len(bank.axes), bank.stride))), np.float32)
-
-
-@inlined
-def _begin(bank: Packed, queries: Queries, row: int, scratch: Float32s, matches: Matches) -> Work:
-    set_floors(queries.floors[row], bank.cells, scratch[1])
-    set_query(row_of(queries.features, row), scratch[1], bank.cells, bank.stride, scratch[0])
-    clear_matches(matches, row)
-    return work_in(bank, scratch, queries.floors[row])
-
-
-@inlined
-def _fetch(bank: Packed, places: Int32s, first: int, end: int) -> None:
-    width = len(bank.axes)
-    for at in range(first, end):
-        if places[at] != NOWHERE:
-            sample = features_at(bank, as_int(places[at]), width)
-            prefetch(terms_at(bank, as_int(places[at])), 0)
-            for cell in range(0, min(width, _LINES_AHEAD * LANES), LANES):
-                prefetch(sample, cell)
-
-
-@inlined
-def _compare(bank: Packed, work: Work, places: Int32s, held: int, end: int, into: Float64s) -> int:
-    while held < end and places[held] != NOWHERE:
-        add_candidate(bank, work, as_int(places[held]), into, held)
-        held += 1
-    return held
-
-
 @compiled
-def _refine(
-    bank: Packed,
-    queries: Queries,
-    contenders: Int32s,
-    places: Int32s,
-    turns: Int64s,
-    blend: float,
+def _rank(
+    plain: Any,
+    features: Float32s,
+    snr_db: Float32s,
+    hints: Float32s,
     ranks: int,
-    scratch: Float32s,
-    candidates: Float64s,
-    matches: Matches,
+    matches: Float32s,
 ) -> None:
-    held, order = np.empty(CONTENDERS, np.int64), np.empty(CONTENDERS, np.int64)
-    none, few, every = as_int(0), as_int(_FIRST_LOOK), as_int(CANDIDATES)
-    for row in turns:
-        # A hint leaves so few samples in play that their sketches rank the classes well.
-        open_to = CONTENDERS if np.isnan(queries.hints[row]) else _HINTED_CONTENDERS
-        for at in range(open_to):
-            _fetch(bank, places[row, at], none, few)
-        work, count = _begin(bank, queries, row, scratch, matches), 0
-        while count < min(max(open_to, ranks), CONTENDERS) and contenders[row, count] != NOWHERE:
-            held[count] = _compare(bank, work, places[row, count], none, few, candidates[count])
-            rank, nearest = count, candidates[count, 0, DISTANCE]
-            while 0 < rank < open_to and nearest < candidates[order[rank - 1], 0, DISTANCE]:
-                order[rank] = order[rank - 1]
-                rank -= 1
-            order[rank] = count
-            count += 1
-        finalists, reach = 0, _OUT_OF_REACH * candidates[order[0], 0, DISTANCE] if count else 0.0
-        while finalists < min(count, _FINALISTS):
-            if finalists >= LEAST_RANKS and candidates[order[finalists], 0, DISTANCE] > reach:
-                break
-            finalists += 1
-        for rank in range(finalists):
-            _fetch(bank, places[row, order[rank]], few, every)
-        closest = np.inf
-        for rank in range(max(finalists, min(count, ranks))):
-            at = order[rank]
-            if rank < finalists:
-                held[at] = _compare(bank, work, places[row, at], held[at], every, candidates[at])
-            found = candidates[at, : held[at]]
-            template = template_distance(bank, work, found)
-            fit = class_fit(work, sphere_distance(bank, work, found), template, blend)
-            if rank < finalists:
-                closest = min(closest, template)
-            else:
-                # Asking for more ranks must not change the first ones.
-                fit = min(fit, matches.fits[row, finalists - 1])
-            file_match(bank, matches, row, rank, as_int(contenders[row, at]), fit, found)
-        matches.explained[row] = 1 - closest / flat_distance(bank, work)
+    bank = Packed(plain[0], plain[1], Shaping(*plain[2]), Constants(*plain[3]), plain[4], plain[5])
+    table, starts = bank.table, np.zeros(len(bank.table) + 1, np.int64)
+    for member in range(len(table)):
+        starts[member + 1] = starts[member] + (table[member, SIZE] + LANES - 1) // LANES * LANES
+    room = shape_room(2 * starts[-1] + fit_room(len(bank.axes)))
+    distances = offset(start_of(room), MARGIN)
+    work = Work(
+        shape_room(len(bank.axes)),
+        starts,
+        np.empty(len(table), np.float32),
+        np.empty(min(len(table), int(bank.constants.shortlisted), LANES), np.int64),
+        np.empty(LANES, np.int64),
+        distances,
+        offset(distances, starts[-1]),
+        offset(distances, 2 * starts[-1]),
+    )
+    _rank_rows(bank, features, snr_db, hints, ranks, work, matches)
+    room[0] = 0  # a pointer keeps nothing alive, so this holds the array until here
 
 
-@compiled
-def _exhaust(
+@lean
+def _rank_rows(
     bank: Packed,
-    queries: Queries,
-    blend: float,
-    scratch: Float32s,
-    candidates: Float64s,
-    matches: Matches,
-    cosines: Float64s,
+    features: Float32s,
+    snr_db: Float32s,
+    hints: Float32s,
+    ranks: int,
+    work: Work,
+    matches: Float32s,
 ) -> None:
-    for row in range(len(cosines)):
-        work, count, closest = _begin(bank, queries, row, scratch, matches), as_int(0), np.inf
-        for member in range(len(bank.starts) - 1):
-            held, best = as_int(0), -np.inf
-            for frame in range(bank.starts[member], bank.starts[member + 1]):
-                if not is_near(bank.table, frame, queries.hints[row], queries.tolerance):
-                    continue
-                # The sum is kept relative to its largest kernel, which alone would underflow.
-                largest, summed = -np.inf, 0.0
-                for place in range(frame * PLACES, frame * PLACES + bank.layout[frame, SIZE]):
-                    if _is_left_out(queries.left_out, row, place):
-                        continue
-                    exponent = -work.gamma * add_candidate(bank, work, place, candidates, held)
-                    held = min(held + 1, BLENDED)
-                    weight = terms_at(bank, place)[WEIGHT]
-                    if weight > 0 and exponent > largest:
-                        largest, summed = exponent, summed * np.exp(largest - exponent) + weight
-                    elif weight > 0:
-                        summed += weight * np.exp(exponent - largest)
-                cosines[row, frame] = largest + np.log(summed)
-                best = max(best, cosines[row, frame])
-            if held:
-                found = candidates[:held]
-                template = template_distance(bank, work, found)
-                sphere = -best / work.gamma if best > -np.inf else found[0, DISTANCE]
-                fit = class_fit(work, sphere, template, blend)
-                file_match(bank, matches, row, count, member, fit, found)
-                closest, count = min(closest, template), count + 1
-        matches.explained[row] = 1 - closest / flat_distance(bank, work)
+    table, last, noisiest = bank.table, len(bank.shaping.levels) - 1, as_int(0)
+    for member in range(len(table)):
+        noisiest = max(noisiest, table[member, LEVEL])
+    for row in range(len(features)):
+        own, hint, found = min(level_of(snr_db[row]), last), np.float64(hints[row]), matches[row]
+        # Noise belongs to the pair. All classes are first compared above the noisiest one's, so
+        # that none is favoured, and then, if the leaders are far cleaner, above theirs.
+        level = min(max(own, noisiest), last)
+        while True:
+            _rank_one(bank, features[row], level, hint, ranks, work, found)
+            if found[0, CLASS] < 0 and not np.isnan(hint):
+                hint = np.float64(np.nan)  # no class has been seen from there
+                continue
+            needed = own
+            for rank in range(LEAST_RANKS):
+                if found[rank, CLASS] >= 0:
+                    needed = max(needed, table[int(found[rank, CLASS]), LEVEL])
+            if needed >= level - 1:
+                break
+            level = needed
 
 
-@inlined
-def _is_left_out(left_out: Int32s, row: int, place: int) -> bool:
-    found = False
-    for at in range(left_out.shape[1]):
-        found |= left_out[row, at] == place
-    return found
+@lean
+def _rank_one(
+    bank: Packed,
+    features: Float32s,
+    level: int,
+    hint: float,
+    ranks: int,
+    work: Work,
+    found: Float32s,
+) -> None:
+    constants, width, order, nearest = bank.constants, len(bank.axes), work.order, work.nearest
+    squares = set_shape(features, bank.shaping, level, work.wrapped)
+    shape, least = offset(start_of(work.wrapped), MARGIN), LEAST_DISTANCE * squares + 1e-12
+    measure(bank, shape, squares, level, hint, work)
+    wanted = min(int(constants.neighbours), MOST_NEIGHBOURS)
+    fitted = RANKS if bank.exhaustive else int(constants.contenders)
+    reach, worst = np.inf if bank.exhaustive else constants.clear_ratio * nearest[order[0]], -np.inf
+    found[:, CLASS] = -1
+    for rank in range(min(len(order), RANKS)):
+        member = order[rank]
+        contends = rank < LEAST_RANKS or (rank < fitted and nearest[member] <= reach)
+        if nearest[member] > FAR / 2 or not (contends or rank < ranks):
+            break
+        own, distances = bank.table[member], offset(work.distances, work.starts[member])
+        chosen = work.chosen[: choose(own[SIZE], distances, wanted, work.spare, work.chosen)]
+        offsets = offset(work.offsets, work.starts[member])
+        cost, left, distance, template, aspect, scatter = class_fit(
+            own, level, shape, width, least, chosen, offsets, constants, work.spare
+        )
+        # Asking for more ranks must not change the first ones.
+        cost = cost if contends else max(cost, worst)
+        worst, at = max(worst, cost) if contends else worst, rank
+        while at and _F(cost) < found[at - 1, COST]:
+            for column in range(found.shape[1]):
+                found[at, column] = found[at - 1, column]
+            at -= 1
+        entry = found[at]
+        entry[CLASS], entry[COST], entry[ASPECT] = member, cost, aspect
+        entry[DISTANCE], entry[TEMPLATE], entry[SCATTER] = distance, template, scatter
+        entry[UNEXPLAINED], entry[USED_LEVEL] = left / (squares + 1e-20), level
+        if len(entry) > FIRST_SECTOR:
+            _set_sectors(own, distances, distances[chosen[0]], distance, entry[FIRST_SECTOR:])
+
+
+@lean
+def _set_sectors(
+    own: Int64s, distances: Pointer, least: float, closest: float, sectors: Float32s
+) -> None:
+    """Each sector's least distance over the class's. What a sketch leaves out is added to both."""
+    aspects, anywhere = floats_at(own[ASPECTS]), _F(FAR)
+    sectors[:] = FAR
+    for number in range(own[SIZE]):
+        if np.isnan(aspects[number]):
+            anywhere = min(anywhere, distances[number])
+        else:
+            at = min(np.uint32(aspects[number] * _F(SECTORS / 360)), np.uint32(SECTORS - 1))
+            sectors[at] = min(sectors[at], distances[number])
+    for sector in range(SECTORS):
+        sectors[sector] = 1 + max(min(sectors[sector], anywhere) - least, 0) / closest

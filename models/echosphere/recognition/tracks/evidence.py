@@ -1,184 +1,219 @@
-"""Evidence that builds up over the looks of a track.
+"""Evidence that builds up over the looks of a track. A dwell of pulses is one look.
 
-A track holds a weighted mean score for each of a few classes. A look counts by how much it
-differs from the track's recent ones, and old looks fade, so a repeated echo never weighs more than
-one look and a track can follow a change of target.
+For each of a few classes and each aspect sector, a track holds a deficit: by how much the cheapest
+smooth path of aspects that ends there has fitted worse than each look's best class. That is the
+Viterbi recursion, with old looks fading.
 """
 
-from collections.abc import MutableMapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Float64s, Int32s, Int64s
-from echosphere.kernels.jit import compiled, inlined
+from echosphere.arrays import Array, Float32s, Int32s, Int64s
+from echosphere.kernels.jit import compiled, lean
+from echosphere.profiles.steps import unroll
+from echosphere.recognition.constants import SECTORS, Constants
+from echosphere.recognition.model.calibration import Standard
 from echosphere.recognition.rejection.p_values import Verdicts
+from echosphere.recognition.search.dwells import NEW
+from echosphere.recognition.search.ranking import ASPECT, CLASS, COST, FIRST_SECTOR
+from echosphere.recognition.tracks.memory import AFRESH, BELIEF, BELIEFS, MEAN, SLOTS, Dwells
 
-TrackMemory = MutableMapping[str, bytes]
 UNDECIDED, RECOGNIZED, UNKNOWN = range(3)
-
-_FADE = 0.85  # of all evidence, per look
-# Looks whose signatures differ by this share of the class spacing count as independent.
-_INDEPENDENT_SPACINGS = 0.05
-# The rest are in spreads: a known echo's median score less the 5% quantile.
-_LOWEST_SCORE, _HIGHEST_SCORE = -3.0, 3.0  # of one look, from the rejection threshold
-_LARGEST_DEFICIT = 2.0  # of a class behind the look's best
-_RECOGNIZED_ABOVE = 1.0  # summed scores, from the threshold
-_UNKNOWN_BELOW = -1.5
-_LEAD_NEEDED = 0.75  # summed, over the second class
-
-RANKS_USED = 2  # classes of each look
-_SLOTS = 6
-_RECENT = 6
-SIGNATURE_SIZE = 24
-# A state is a row of float64: these fields, then the keys and credits of the classes in its slots,
-# then the recent signatures as float32.
-_TIME, _LOOKS, _WEIGHT, _SUM, _KEYS = range(5)
-_CREDITS = _KEYS + _SLOTS
-_SIGNATURES = _CREDITS + _SLOTS
-_LENGTH = _SIGNATURES + _RECENT * SIGNATURE_SIZE // 2
-_NEW = bytes(8 * _LENGTH)
-
-
-class Scales(NamedTuple):
-    threshold: float
-    spread: float
-    spacing: float
-    idle_seconds: float
-    calibrated: bool
+_F = np.float32
+_UNIT = _F(1024)  # of a stored deficit
+_TURN = 3  # sectors to each side that a smooth turn can reach
+_SEVERAL = 4.0
+_SCORE_RANGE = 3.0  # spreads from the threshold within which one look counts
 
 
 class TrackVerdicts(NamedTuple):
     nearest: Int32s
     score: Float32s
     code: Array
+    aspect: Float32s
 
 
 def no_track_verdicts(count: int) -> TrackVerdicts:
-    nothing = np.full(count, np.nan, np.float32)
-    return TrackVerdicts(np.full(count, -1, np.int32), nothing, np.full(count, -1, np.int8))
+    score, aspect = np.full((2, count), np.nan, np.float32)
+    return TrackVerdicts(np.full(count, -1, np.int32), score, np.full(count, -1, np.int8), aspect)
 
 
-def signatures_of(features: Float32s, cells: int) -> Float32s:
-    """Low harmonics' magnitudes, which depend on neither shift nor gain nor the model's version."""
-    harmonics = np.abs(np.fft.rfft(features[:, :cells])[:, : SIGNATURE_SIZE + 1])
-    signatures = np.zeros((len(features), SIGNATURE_SIZE), np.float32)
-    signatures[:, : harmonics.shape[1] - 1] = harmonics[:, 1:] / harmonics[:, :1]
-    return signatures
-
-
-def follow(
-    tracks: list[str],
-    times: Float64s,
-    signatures: Float32s,
+def weigh(
+    states: Array,
+    dwells: Dwells,
+    matches: Float32s,
     verdicts: Verdicts,
-    class_keys: Int64s,
-    scales: Scales,
-    memory: TrackMemory,
+    keys: Int64s,
+    standard: Standard,
+    constants: Constants,
 ) -> TrackVerdicts:
-    """Each track's verdict as of each echo. `memory` is brought up to date."""
-    numbers = {"": -1}
-    owners = np.array([numbers.setdefault(track, len(numbers) - 1) for track in tracks], np.int64)
-    names = list(numbers)[1:]
-    stored = (memory.get(name, _NEW) for name in names)
-    joined = bytearray().join(state if len(state) == len(_NEW) else _NEW for state in stored)
-    states = np.frombuffer(joined, np.float64).reshape(len(names), _LENGTH)
-    result = no_track_verdicts(len(tracks))
-    recent = states.view(np.float32)
-    _follow(owners, times, signatures, verdicts, class_keys, scales, states, recent, result)
-    for name, state in zip(names, states, strict=True):
-        memory[name] = state.tobytes()
+    """Each track's verdict as of each echo. `matches` are the dwells', `verdicts` the echoes'."""
+    result = no_track_verdicts(len(matches))
+    _weigh(states, matches, keys, (dwells[:], verdicts[:], standard[:], constants[:], result[:]))
     return result
 
 
 @compiled
-def _follow(
-    owners: Int64s,
-    times: Float64s,
-    signatures: Float32s,
-    verdicts: Verdicts,
-    class_keys: Int64s,
-    scales: Scales,
-    states: Float64s,
-    recent: Float32s,
-    result: TrackVerdicts,
-) -> None:
-    for row in range(len(owners)):
-        if owners[row] < 0:
+def _weigh(states: Array, matches: Float32s, keys: Int64s, plain: Any) -> None:
+    dwells, verdicts, standard = Dwells(*plain[0]), Verdicts(*plain[1]), Standard(*plain[2])
+    constants, result = Constants(*plain[3]), TrackVerdicts(*plain[4])
+    work = np.empty((3, SECTORS + 2 * _TURN), np.float32)
+    threshold = standard.threshold if np.isfinite(standard.threshold) else 0.0
+    for row in range(len(matches)):
+        if dwells.owners[row] < 0:
             continue
-        state = states[owners[row]]
-        if times[row] - state[_TIME] > scales.idle_seconds:
-            for at in range(_SIGNATURES):
-                state[at] = 0
-        if not state[_LOOKS] or not times[row] < state[_TIME]:
-            state[_TIME] = times[row]
-        past = recent[owners[row], 2 * _SIGNATURES :]
-        novelty = _novelty(signatures[row], past, int(state[_LOOKS]), scales.spacing)
-        # At the least weight, a repeated look just makes up for what fades.
-        weight = 1 - _FADE + _FADE * novelty
-        _add_look(state, weight, verdicts, row, class_keys, scales)
-        _decide(state, class_keys, scales, result, row)
-
-
-@inlined
-def _novelty(signature: Float32s, past: Float32s, looks: int, spacing: float) -> float:
-    novelty = 1.0
-    for look in range(min(looks, _RECENT)):
-        distance = 0.0
-        for at in range(SIGNATURE_SIZE):
-            distance += 2 * (signature[at] - past[look * SIGNATURE_SIZE + at]) ** 2
-        novelty = min(novelty, distance / (_INDEPENDENT_SPACINGS * spacing))
-    for at in range(SIGNATURE_SIZE):
-        past[looks % _RECENT * SIGNATURE_SIZE + at] = signature[at]
-    return novelty
-
-
-@inlined
-def _add_look(
-    state: Float64s, weight: float, verdicts: Verdicts, row: int, keys: Int64s, scales: Scales
-) -> None:
-    """A class's credit is 1 where it is the look's best, and falls to 0 at the largest deficit."""
-    score = (verdicts.score[row] - scales.threshold) / scales.spread
-    score = min(max(score, _LOWEST_SCORE), _HIGHEST_SCORE) if scales.calibrated else score
-    state[_LOOKS] += 1
-    state[_WEIGHT] = _FADE * state[_WEIGHT] + weight
-    state[_SUM] = _FADE * state[_SUM] + weight * score
-    for slot in range(_SLOTS):
-        state[_CREDITS + slot] *= _FADE
-    for rank in range(min(verdicts.classes.shape[1], RANKS_USED)):
-        if verdicts.classes[row, rank] < 0:
-            break
-        key, chosen = keys[verdicts.classes[row, rank]], 0
-        for slot in range(_SLOTS):
-            if state[_KEYS + slot] == key:
-                chosen = slot
+        both = states[dwells.owners[row], BELIEFS:MEAN].view(BELIEF)
+        kind, pulses = dwells.kinds[row], dwells.pulses[row]
+        before, now = both[0], both[1]
+        # All that a track has gathered was measured against its leader.
+        leader = _member(keys, now["leader"])
+        afresh = kind == AFRESH or leader < 0
+        if kind == NEW:
+            both[0] = both[1]
+        lead = verdicts.score[row] - verdicts.base[row]
+        base = verdicts.score[row] - threshold
+        if len(standard.scores):
+            base = min(max(base, -_SCORE_RANGE), _SCORE_RANGE)
+        share = 1.0 if afresh or kind == NEW else 1 / pulses
+        now["dwell_base"] += share * (base - lead - now["dwell_base"])
+        # Averaging has already made the differences between classes larger, so pulses add less.
+        weight, fade = np.sqrt(np.float64(pulses)), constants.fade ** np.float64(pulses)
+        for _ in range(2):
+            if afresh:
+                before["weight"] = before["base"] = before["rest"] = 0
+                before["keys"][:] = 0
+            now["weight"] = fade * before["weight"] + weight
+            now["base"] = fade * before["base"] + weight * now["dwell_base"]
+            _advance(before, now, matches[row], keys, _F(weight), _F(fade), constants, work)
+            scale = verdicts.scale[row]
+            deficit = _decide(now, matches[row], keys, scale, standard, constants, result, row)
+            # A new leader that the earlier looks contradict is another target.
+            if afresh or result.nearest[row] == leader or deficit < constants.contradicted_above:
                 break
-            chosen = slot if state[_CREDITS + slot] < state[_CREDITS + chosen] else chosen
+            afresh = True
+        result.score[row] += threshold
+
+
+@lean
+def _member(keys: Int64s, key: int) -> int:
+    for member in range(len(keys)):
+        if keys[member] == key:
+            return member
+    return -1
+
+
+@lean
+def _least(belief: Any, slot: int) -> np.float32:
+    deficits, least = belief["deficits"][slot * SECTORS :], np.uint16(0xFFFF)
+    for sector in range(SECTORS):
+        least = min(least, deficits[sector])
+    return _F(least) / _UNIT
+
+
+@lean
+def _advance(
+    before: Any,
+    now: Any,
+    found: Float32s,
+    keys: Int64s,
+    weight: np.float32,
+    fade: np.float32,
+    constants: Constants,
+    work: Float32s,
+) -> None:
+    """Add a look to `before`, giving `now`."""
+    ranks, held, most = work[2], work[2, SLOTS:], _F(constants.longest_lead)
+    for slot in range(SLOTS):
+        now["keys"][slot], ranks[slot] = before["keys"][slot], -1
+        held[slot] = _least(before, slot) if before["keys"][slot] else np.inf
+    listed = 0
+    for entry in found:
+        listed += entry[CLASS] >= 0
+    # A class that is not listed fits no better than the last, or was too far to be fitted.
+    unlisted = found[listed - 1, COST] - found[0, COST]
+    if listed < constants.contenders:
+        unlisted = max(unlisted, _F(np.log(constants.clear_ratio)))
+    unlisted = min(unlisted, most)
+    for rank in range(listed):
+        for slot in range(SLOTS if found[rank, CLASS] < len(keys) else 0):
+            if now["keys"][slot] == keys[int(found[rank, CLASS])]:
+                ranks[slot] = rank
+    for rank in range(listed):
+        worst, placed = -1, found[rank, CLASS] >= len(keys)
+        for slot in range(SLOTS):
+            placed |= ranks[slot] == rank
+            worst = slot if ranks[slot] < 0 and (worst < 0 or held[slot] > held[worst]) else worst
+        if not placed:
+            now["keys"][worst], ranks[worst] = keys[int(found[rank, CLASS])], rank
+    now["rest"] = fade * before["rest"] + weight * unlisted
+    paths, wrapped = work[0, :SECTORS], work[1]
+    for slot in range(SLOTS):
+        if not now["keys"][slot]:
+            continue
+        old, new = before["deficits"][slot * SECTORS :], now["deficits"][slot * SECTORS :]
+        if now["keys"][slot] != before["keys"][slot]:
+            paths[:] = fade * before["rest"]
         else:
-            state[_KEYS + chosen], state[_CREDITS + chosen] = key, 0
-        deficit = (verdicts.score[row] - verdicts.scores[row, rank]) / scales.spread
-        state[_CREDITS + chosen] += weight * max(1 - deficit / _LARGEST_DEFICIT, 0)
+            for sector in range(SECTORS):
+                paths[sector] = _F(old[sector]) * (fade / _UNIT)
+            unroll(paths, -_TURN, wrapped)
+            paths[:] = fade * held[slot] + _F(constants.jump_price)
+            for turn in range(2 * _TURN + 1):
+                price, moved = _F(constants.turn_price * (turn - _TURN) ** 2), wrapped[turn:]
+                for sector in range(SECTORS):
+                    turned = moved[sector] + price
+                    paths[sector] = turned if turned < paths[sector] else paths[sector]
+        entry = found[max(int(ranks[slot]), 0)]
+        deficit = min(entry[COST] - found[0, COST], most) if ranks[slot] >= 0 else unlisted
+        pull, ratios = _F(constants.aspect_weight * (ranks[slot] >= 0)), entry[FIRST_SECTOR:]
+        for sector in range(SECTORS):
+            # The first term of the logarithm's series, which is bounded and vectorises.
+            apart = _F(2) * (ratios[sector] - _F(1)) / (ratios[sector] + _F(1))
+            total = (paths[sector] + weight * (deficit + pull * apart)) * _UNIT + _F(0.5)
+            new[sector] = np.uint16(np.int32(total if total < _F(0xFFFF) else _F(0xFFFF)))
 
 
-@inlined
-def _decide(state: Float64s, keys: Int64s, scales: Scales, result: TrackVerdicts, row: int) -> None:
-    leader, credit, second = -1, 0.0, 0.0
-    for slot in range(_SLOTS):
-        own = state[_CREDITS + slot]
-        if own > second:
-            # A class that has been unlearned since is passed over.
-            for member in range(len(keys)):
-                if keys[member] == state[_KEYS + slot]:
-                    if own > credit:
-                        leader, credit, second = member, own, credit
-                    else:
-                        second = own
-                    break
-    summed = state[_SUM] - _LARGEST_DEFICIT * (state[_WEIGHT] - credit)
+@lean
+def _decide(
+    now: Any,
+    found: Float32s,
+    keys: Int64s,
+    scale: float,
+    standard: Standard,
+    constants: Constants,
+    result: TrackVerdicts,
+    row: int,
+) -> float:
+    """Write the verdict, and give the leader's deficit per look if there are several looks."""
+    leader, chosen, first, second = -1, 0, np.inf, np.inf
+    for slot in range(SLOTS):
+        own = float(_least(now, slot)) if now["keys"][slot] else np.inf
+        # A class that has been unlearned since is passed over.
+        member = _member(keys, now["keys"][slot]) if own < second else -1
+        if member >= 0 and own < first:
+            leader, chosen, first, second = member, slot, own, first
+        elif member >= 0:
+            second = own
+    now["leader"], weight, share = now["keys"][chosen], now["weight"], standard.lead_share
+    lead = min(second - first, standard.longest_lead * weight)
+    summed = now["base"] + scale * (share * lead - (1 - share) * first)
     code = UNDECIDED
-    if scales.calibrated and summed <= _UNKNOWN_BELOW:
+    if standard.rate > 0 and len(standard.scores) and summed <= constants.unknown_below:
         code = UNKNOWN
-    elif scales.calibrated and summed >= _RECOGNIZED_ABOVE:
-        code = RECOGNIZED if _LARGEST_DEFICIT * (credit - second) >= _LEAD_NEEDED else UNDECIDED
-    result.nearest[row], result.code[row] = leader, code
-    result.score[row] = scales.threshold + scales.spread * summed / state[_WEIGHT]
+    elif len(standard.scores) and summed >= constants.recognized_above:
+        code = RECOGNIZED if lead >= constants.lead_needed else UNDECIDED
+    result.nearest[row], result.code[row], result.score[row] = leader, code, summed / weight
+    result.aspect[row] = np.nan
+    deficits, best = now["deficits"][chosen * SECTORS :], 0
+    for sector in range(SECTORS):
+        best = sector if deficits[sector] < deficits[best] else best
+    # All sectors are alike for a class that was learned without aspects.
+    if deficits[best] < deficits[(best + SECTORS // 2) % SECTORS] or best:
+        result.aspect[row] = (best + 0.5) * 360 / SECTORS
+    for entry in found:
+        # The look's own estimate is finer than a sector, if the track agrees with it.
+        apart = abs((entry[ASPECT] - result.aspect[row] + 180) % 360 - 180)
+        if entry[CLASS] == leader and not apart > 360 / SECTORS:
+            result.aspect[row] = entry[ASPECT]
+    return float(first / max(weight, _SEVERAL))

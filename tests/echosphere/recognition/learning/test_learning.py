@@ -165,7 +165,8 @@ def test_adaptive_frames_are_narrow_where_the_profile_changes_quickly():
 
 
 def test_negative_examples_tighten_rejection_near_them():
-    model, decoys, fresh = trained(800), echoes(300, 2, STRANGER).profiles, echoes(400, 2)
+    model, decoys = trained(800, false_reject_rate=0), echoes(300, 2, STRANGER).profiles
+    fresh = echoes(400, 2)
     before = model.recognize(decoys).rejected.mean()
     model.learn_negatives(echoes(300, 1, STRANGER).profiles)
     after = model.recognize(decoys, top=5)

@@ -89,7 +89,7 @@ def test_a_rollback_brings_back_evicted_samples_settings_and_scores():
     earlier = reloaded(model)
     labels = [*np.roll(wrong.labels, 1)[:-50], *[STRANGER] * 50]
     assert logged(model, model.plan_learn(wrong.profiles, labels, wrong.aspects))["evicted"] > 100
-    model.configure(false_reject_rate=0.3).calibrate(wrong.profiles, wrong.labels)
+    model.configure(false_reject_rate=0.3).calibrate(echoes(600, 3).profiles, echoes(600, 3).labels)
     later = reloaded(model)
     assert logged(model, model.plan_restore(earlier))["restored"] > 100
     assert model.describe() == earlier.describe() | {"version": 5}

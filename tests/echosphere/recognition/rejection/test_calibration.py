@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.protocols import KNOWN_VEHICLES, vehicles
 from echosphere import InputError, Recognizer
 from tests.support.aircraft import KNOWN, RADAR, STRANGER, echoes, trained
 
@@ -50,11 +51,71 @@ def test_too_few_or_foreign_echoes_are_refused():
         trained().calibrate(echoes(30, 3, STRANGER).profiles, STRANGER)
 
 
-def test_nothing_is_rejected_before_there_are_enough_scores_or_at_a_rate_of_zero():
-    noise = np.random.default_rng(0).rayleigh(size=(50, 128))
-    few = Recognizer().fit(echoes(18, 1).profiles, echoes(18, 1).labels)
-    assert not few.recognize(noise).rejected.any()
-    assert not trained(400, false_reject_rate=0).recognize(noise).rejected.any()
+NOISE = np.random.default_rng(0).rayleigh(size=(200, 128))
+
+
+@pytest.mark.parametrize("count", [1, 18])
+def test_too_few_samples_give_no_p_value_but_still_reject_noise(count):
+    known = echoes(count, 1)
+    few = Recognizer().fit(known.profiles, known.labels)
+    assert few.recognize(NOISE).rejected.all()
+    own = few.recognize(known.profiles)
+    assert np.isnan(own.p_value).all()
+    assert not own.rejected.any()
+
+
+def test_a_rate_of_zero_rejects_nothing():
+    assert not trained(400, false_reject_rate=0).recognize(NOISE).rejected.any()
+
+
+def test_a_rate_that_the_scores_cannot_support_gets_the_strictest_that_they_can():
+    model = trained(400, false_reject_rate=0.0005)
+    assert 1 / 401 <= model.describe()["supported_false_reject_rate"] < 1 / 300
+    assert model.recognize(NOISE).rejected.all()
+    assert model.recognize(echoes(1000, 2).profiles).rejected.mean() < 0.02
+    assert model.recognize(echoes(200, 2, STRANGER).profiles).rejected.any()
+
+
+@pytest.mark.parametrize("count", [400, 3000])
+def test_an_estimated_threshold_is_near_the_rate_asked(count):
+    assert 0.01 <= trained(count).recognize(echoes(3000, 2).profiles).rejected.mean() <= 0.1
+
+
+def test_calibrating_on_the_training_echoes_is_refused_whatever_their_gain_and_shift():
+    own = echoes(400, 1)
+    with pytest.raises(InputError, match="calibration echoes are ones that the model has learned"):
+        trained(400).calibrate(3 * np.roll(own.profiles, 5, axis=1), own.labels)
+
+
+@pytest.mark.parametrize("label", KNOWN)
+def test_calibrating_on_one_class_keeps_the_rate_of_all(label):
+    model = trained().calibrate(echoes(300, 3, label).profiles, label)
+    assert 0.01 <= model.recognize(echoes(2000, 2).profiles).rejected.mean() <= 0.1
+
+
+def test_unrelated_classes_do_not_blunt_rejection(data_dir):
+    train, test = vehicles("train").of(KNOWN_VEHICLES), vehicles("test")
+    model = Recognizer().fit(train.profiles, train.labels, train.aspects)
+    unknown = ~np.isin(test.labels, KNOWN_VEHICLES)
+    before = model.recognize(test.profiles).rejected
+    aircraft = echoes(4000, 1)
+    model.partial_fit(aircraft.profiles, aircraft.labels, aircraft.aspects)
+    after = model.recognize(test.profiles).rejected
+    assert after[unknown].mean() > max(before[unknown].mean() - 0.15, 0.65)
+    assert after[~unknown].mean() < 0.1
+    assert model.recognize(echoes(500, 2).profiles).rejected.mean() < 0.1
+
+
+def test_a_class_learned_in_noise_is_not_named_for_its_noise():
+    known = echoes(3000, 1)
+    faint = np.isin(known.labels, KNOWN[:2])[:, None]
+    profiles = np.where(faint, echoes(3000, 1, snr_db=10.0).profiles, known.profiles)
+    model = Recognizer().fit(profiles, known.labels, known.aspects)
+    for snr_db in (30.0, 10.0):
+        fresh = echoes(1000, 2, snr_db=snr_db)
+        found = model.recognize(fresh.profiles)
+        assert np.mean(found.nearest == fresh.labels) > 0.97
+        assert found.rejected.mean() < 0.1
 
 
 @pytest.mark.parametrize("given", [False, True])

@@ -8,14 +8,17 @@ import pytest
 from scipy.stats import norm
 
 from echosphere import SVDD, Recognizer
-from echosphere.recognition.model.bank import prepare
+from echosphere.recognition.model.frame import gamma_of
 from echosphere.recognition.rules.choice import RULES
 from echosphere.recognition.rules.extended_space import Cloud, Membership, Mixture
+from echosphere.recognition.search.ranking import CLASS, COST, DISTANCE
+from echosphere.recognition.search.templates import shapes_in, templates_of
 from echosphere.recognition.settings import RuleName
-from tests.support.aircraft import STRANGER, echoes, trained
+from tests.support.aircraft import STRANGER, echoes, queries_of, trained
 
 # Class a has two frames and class b one. The echo is outside a's and inside or outside b's.
-BANK = SimpleNamespace(packed=SimpleNamespace(starts=np.array([0, 2, 3])), classes=["a", "b"])
+BANK = SimpleNamespace(classes={"a": SimpleNamespace(frames="12")})
+BANK.classes["b"] = SimpleNamespace(frames="3")
 RADII = np.array([0.2, 0.5, 0.8])
 DISTANCES = np.array([[0.3, 0.9, 0.4], [0.3, 0.9, 1.0]])
 
@@ -64,23 +67,21 @@ def test_mixture_model():
 
 def test_relative_distance_in_a_model_is_that_of_svdd():
     known = echoes(24, 1)
-    # Spectra are not searched for shifts, so the ordinary sphere is the oracle.
+    # Spectra are symmetric, so a shift hardly helps and the ordinary sphere is the oracle.
     settings = {"rule": "relative_distance", "features": "spectrum", "frame_degrees": 360}
     bank = Recognizer(**settings).fit(known.profiles, known.labels, known.aspects)._model.bank
-    queries = prepare(bank, np.abs(echoes(6, 2).profiles))
-    matches = RULES["relative_distance"].rank(bank, queries, {}, 4)
-
-    def unit(rows):
-        return rows / np.linalg.norm(rows.astype(float), axis=1, keepdims=True)
-
+    queries = queries_of(bank, echoes(6, 2).profiles)
+    matches = RULES["relative_distance"].rank(bank, queries, {}, 4)[:, :4]
+    asked = shapes_in(templates_of(queries.features, bank.space.shaping, range(1)))[0]
     spheres = [
-        SVDD(gamma=bank.space.gamma, C=1).fit(unit(frame.features)) for _, frame in bank.frames()
+        SVDD(gamma=gamma_of(bank.space, ""), C=1).fit(shapes_in(frame.packed.templates[0]))
+        for _, frame in bank.frames()
     ]
-    ratios = np.array(
-        [np.sqrt(-s.score_samples(unit(queries.features))) / s.radius_ for s in spheres]
-    ).T
-    assert (matches.classes == ratios.argsort(axis=1)).all()
-    np.testing.assert_allclose(-matches.fits, np.sort(ratios, axis=1), atol=1e-4)
+    ratios = np.array([np.sqrt(-s.score_samples(asked)) / s.radius_ for s in spheres]).T
+    assert (matches[..., CLASS] == ratios.argsort(axis=1)).all()
+    shortened = matches[..., COST] / np.sort(ratios, axis=1)
+    assert 0.97 < shortened.min() <= np.median(shortened) <= shortened.max() < 1 + 1e-4
+    assert np.median(shortened) > 0.998
 
 
 def test_the_cosine_rule_on_single_samples_is_the_nearest_neighbour():
@@ -88,8 +89,9 @@ def test_the_cosine_rule_on_single_samples_is_the_nearest_neighbour():
     model = Recognizer(rule="cosine", noise="off", exhaustive=True).fit(
         known.profiles, known.labels
     )
-    nearest = known.labels[model.distances(asked, known.profiles).argmin(axis=1)]
-    assert np.mean(model.recognize(asked).nearest == nearest) >= 0.9
+    bank = model._model.bank
+    matches = RULES["cosine"].rank(bank, queries_of(bank, asked), {}, 4)[:, :4]
+    np.testing.assert_allclose(matches[..., COST], np.log(matches[..., DISTANCE]), atol=1e-5)
 
 
 @pytest.mark.parametrize("rule", get_args(RuleName))

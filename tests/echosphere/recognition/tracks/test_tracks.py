@@ -18,19 +18,33 @@ def test_known_tracks_are_recognized_and_a_stranger_is_unknown():
     assert np.mean(states[~known] == "unknown") >= 0.5
 
 
-def test_a_tracks_score_is_a_fading_mean_of_independent_looks():
-    model, spread_out = trained(), echoes(400, 2, KNOWN[0]).profiles
-    single = model.recognize(spread_out)
-    calibration = model._model.calibration
-    plain = np.abs(single.score - calibration.threshold) < 3 * calibration.spread
-    rows = np.flatnonzero(plain & (single.nearest == KNOWN[0]))
-    rows = rows[np.argsort(np.abs(np.cos(np.radians(single.aspect[rows]))))][
-        [0, len(rows) // 2, -1]
-    ]
-    found = model.recognize(spread_out[rows], tracks="t").track_score
-    np.testing.assert_allclose(found[0], single.score[rows[0]], atol=1e-5)
-    expected = np.average(single.score[rows], weights=[0.85**2, 0.85, 1])
-    np.testing.assert_allclose(found[2], expected, atol=1e-5)
+def test_a_track_of_one_look_has_that_looks_verdict():
+    asked = echoes(200, 2).profiles
+    found = trained().recognize(asked, tracks=np.arange(200))
+    usual = np.abs(found.score) < 2
+    np.testing.assert_allclose(found.track_score[usual], found.score[usual], atol=0.01)
+    assert (found.track_nearest == found.nearest).all()
+
+
+def test_a_track_gives_its_aspect():
+    flights = RADAR.tracks(20, 30, labels=KNOWN * 5, seed=3)
+    found = trained().recognize(flights.profiles, tracks=flights.tracks).track_aspect[-20:]
+    # The aircraft are nearly symmetric, so θ and −θ count alike.
+    folded = np.degrees(np.arccos(np.cos(np.radians([found, flights.aspects[-20:]]))))
+    assert np.median(np.abs(folded[0] - folded[1])) < 5
+    plain = Recognizer().fit(echoes(400, 1).profiles, echoes(400, 1).labels)
+    assert np.isnan(plain.recognize(flights.profiles, tracks=flights.tracks).track_aspect).all()
+
+
+def test_the_tracks_of_an_unlearned_class_are_not_given_to_another():
+    model, memory = trained(), {}
+    flights = RADAR.tracks(20, 30, labels=KNOWN[2], seed=3)
+    model.recognize(flights.profiles[:-20], tracks=flights.tracks[:-20], track_memory=memory)
+    model.unlearn(label=KNOWN[2])
+    last = {"profiles": flights.profiles[-20:], "tracks": flights.tracks[-20:]}
+    after = model.recognize(**last, track_memory=memory)
+    assert after.rejected.mean() > 0.8
+    assert not (after.track_state[after.rejected] == "recognized").any()
 
 
 def test_repeating_an_echo_decides_nothing_new():

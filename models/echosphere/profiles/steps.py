@@ -1,0 +1,69 @@
+"""Steps on one profile that compiled loops share."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from echosphere.arrays import Float32s
+from echosphere.kernels.jit import lean
+from echosphere.kernels.simd import bits_of, from_bits
+
+_F = np.float32
+
+
+@lru_cache(maxsize=64)
+def turns_of(cells: int) -> Float32s:
+    """The cosine and the sine of each cell's angle on a circle, (2, cells)."""
+    angles = 2 * np.pi * np.arange(cells) / cells
+    return np.array([np.cos(angles), np.sin(angles)], np.float32)
+
+
+@lean
+def copy(source: Float32s, target: Float32s) -> None:
+    for cell in range(len(source)):
+        target[cell] = source[cell]
+
+
+@lean
+def unroll(values: Float32s, first: int, into: Float32s) -> None:
+    """Fill `into` from cell `first` on, going round the window as often as it takes."""
+    first, filled = first % len(values), 0
+    while filled < len(into):
+        count = min(len(values) - first, len(into) - filled)
+        copy(values[first : first + count], into[filled:])
+        first, filled = 0, filled + count
+
+
+@lean
+def largest(values: Float32s) -> np.float32:
+    """The largest absolute value. Such floats sort as their bits do, and integers vectorise."""
+    peak = np.int32(0)
+    for cell in range(len(values)):
+        peak = max(peak, bits_of(abs(values[cell])))
+    return _F(from_bits(peak))
+
+
+@lean
+def scale_to_peak(profile: Float32s, scaled: Float32s) -> float:
+    """Divide by the peak, so that squares neither overflow nor vanish. Returns the mean power."""
+    gain, power = _F(1) / largest(profile), _F(0)
+    for cell in range(len(profile)):
+        scaled[cell] = abs(profile[cell]) * gain
+        power += scaled[cell] * scaled[cell]
+    return float(power / len(profile))
+
+
+@lean
+def raised(value: np.float32, power: np.float32) -> np.float32:
+    """`value ** power` to float32 precision, by series that vectorise where libm's call cannot."""
+    exponent = np.int32((bits_of(value) - bits_of(_F(np.sqrt(0.5)))) >> 23)
+    mantissa = from_bits(bits_of(value) - (exponent << 23))
+    ratio = (mantissa - _F(1)) / (mantissa + _F(1))
+    square = ratio * ratio
+    atanh = ratio * (_F(1) + square * (_F(1 / 3) + square * (_F(1 / 5) + square * _F(1 / 7))))
+    log2 = max(power * (_F(exponent) + _F(2 / np.log(2)) * atanh), _F(-60))
+    whole = np.rint(log2)
+    rest = (log2 - whole) * _F(np.log(2))
+    series = _F(1 / 24) + rest * (_F(1 / 120) + rest * _F(1 / 720))
+    series = _F(1) + rest * (_F(1) + rest * (_F(1 / 2) + rest * (_F(1 / 6) + rest * series)))
+    return _F(series * from_bits((np.int32(whole) + 127) << 23))

@@ -1,0 +1,99 @@
+"""Every statistical constant of the recognizer, with its reason.
+
+They follow from one model of an echo. A cell's power is the target's mean power there, times
+speckle, plus receiver noise. Speckle is a factor, so profiles are compared close to the logarithm
+of their power, where it has one size in every cell. Noise is a sum, so both sides are first raised
+to a floor above it. What is left is taken as Gaussian about the class's nearest templates.
+Lengths are in feature cells, and differences in nepers of power.
+
+`python -m benchmarks.ablation` measures what each step earns.
+"""
+
+from typing import NamedTuple
+
+# Profiles are compared at one of these noise levels, as SNRs in dB.
+CLEANEST_DB, LEVEL_STEP_DB, LEVELS = 30.0, 5.0, 7
+# A track follows each class through this many aspect sectors.
+SECTORS = 36
+# Exponents of magnitude. A spectrum's nulls are deep and say little, so it is compressed less.
+POWERS = {"profile": 0.1, "spectrum": 0.6}
+
+
+class Constants(NamedTuple):
+    """All are floats, so that compiled loops take the tuple whatever its values."""
+
+    # Features
+    ground_db: float = 0.0  # the SNR that a smooth background's own roughness reads as, if any
+    fills_gaps: float = 1.0  # zero cells are missing, not empty
+    spike_ratio: float = 2.5  # in power over both neighbours; no window is this sharp by itself
+    speckle_smoothing: float = 0.05  # each neighbour's share of power, which fills speckle nulls
+    floor_over_noise: float = 1.5  # 78% of noise cells lie below this many times its mean power
+    pedestal: float = 0.005  # of the mean power, added to each cell, as sidelobes do not repeat
+    centre_above: float = 0.01  # of the mean power; weaker cells would only shake the centre
+
+    # Dwells
+    dwell_degrees: float = 0.75  # a scatterer stays in its cell over a turn this small
+    dwell_pulses: float = 16.0  # along a track, after which the target may have turned
+    speckle_allowance: float = 2.0  # pulses of a dwell differ by at most this times their speckle
+    least_speckle: float = 0.55  # variance a cell below which a profile is already an average
+    smooth_allowance: float = 0.7  # the same allowance for such a profile
+    repeat_share: float = 0.02  # of the usual difference, below which an echo is a repeat
+
+    # Search
+    offset_cells: float = 2.0  # speckle moves the centre by about this much
+    offset_growth: float = 0.4  # and each level of noise by this much more
+    clear_ratio: float = 1.8  # a class this many times as far as the best cannot catch up
+    shortlisted: float = 10.0  # classes that the scan passes on
+    contenders: float = 6.0  # classes that are fitted in full
+    neighbours: float = 10.0  # templates in a class's fit
+
+    # Class fit
+    ridge: float = 0.4  # of the nearest distance: what a template's own speckle costs its weight
+    warp: float = (
+        12.0  # variance of shift and of each half's stretch, in cells², per nearest distance
+    )
+    contrast: float = 1.0  # the same for the contrast between target and background
+    sphere_share: float = 0.3  # of the kernel sum, which speckle disturbs less than the fit
+    sphere_weights: float = 1.0  # 0 puts 1/n in place of the solver's weights
+
+    sphere_width: float = 5.0  # γ times the spacing; narrow, so that every template has a say
+    radius_rule_width: float = 0.5  # the same for rules that need a radius to mean something
+
+    # Rejection
+    longest_lead: float = 1.4  # a rival four times as far adds no more, to a look or a track
+    scatter_weight: float = 0.8  # of a frame's own looseness, which excuses a loose fit
+    flat_share: float = 0.75  # of an echo's shape left unexplained, from which it is only noise
+    pass_variance: float = 0.12  # a cell, by which a new pass differs beyond the stored ones
+    pass_spacings: float = 0.7  # and at most this share of the class spacing
+    class_prior: float = 10.0  # probes that a class needs to get half its own threshold
+
+    # Tracks
+    fade: float = 0.93  # of all evidence an echo, so that a track follows a change of target
+    aspect_weight: float = 1.0  # of a sector's log distance over the class's best
+    turn_price: float = 0.04  # times the square of the sectors turned in one look
+    jump_price: float = 0.6  # of any larger turn, as looks may be far apart
+    contradicted_above: float = 0.5  # mean deficit, twice what a true class has on hard data
+    recognized_above: float = 1.0  # summed score, in spreads above the threshold
+    unknown_below: float = -1.0
+    lead_needed: float = 0.3  # summed log distance over the second class
+
+
+# Profiles that are already averages, such as those from images or incoherent integration.
+AVERAGED = Constants()
+# Single pulses, whose speckle is fully developed. Each cell says less, so more is shared between
+# cells and templates, and the outline of the target counts for more.
+PULSES = AVERAGED._replace(
+    speckle_smoothing=0.15,
+    pedestal=0.0003,
+    speckle_allowance=3.5,
+    least_speckle=0.15,
+    ridge=2.5,
+    pass_variance=0.005,
+)
+# The `speckle_in` of such profiles, up to which and from which each set applies alone.
+AVERAGED_BELOW, PULSES_ABOVE = 0.4, 0.8
+
+
+def constants_for(speckle: float) -> Constants:
+    share = min(max((speckle - AVERAGED_BELOW) / (PULSES_ABOVE - AVERAGED_BELOW), 0.0), 1.0)
+    return Constants(*(a + share * (b - a) for a, b in zip(AVERAGED, PULSES, strict=True)))
