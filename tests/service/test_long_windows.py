@@ -71,6 +71,19 @@ def test_a_declared_cell_size_is_resampled_in_calls_and_on_the_stream(client, mo
             call(model, profiles[:2], cell_metres=[size, -1])
 
 
+@only_on("sqlite")
+def test_a_model_taught_long_windows_takes_them_in_every_call(client, name, radar):
+    known, new = radar.windows([1] * 300, 600), radar.windows([1] * 3, 600, seed=1).profiles
+    client.create(name)
+    client.learn(name, known.profiles, known.labels)
+    expected = Recognizer.from_bytes(client.export_model(name)).recognize(new)
+    assert client.describe(name)["profile_cells"] <= 200
+    assert_same(client.predict(name, new).rows(), expected)
+    assert_same(collect(client, name, ids := client.send(name, new)), expected)
+    assert client.explain(name, id=ids[0])["nearest"] == expected.nearest[0]
+    assert client.label(name, ["glider"], ids=ids[:1])["learned"] == 1
+
+
 @only_on("redis")
 def test_labelled_windows_sent_to_redis_start_a_model(client, module_redis, name, radar):
     scene = radar.windows([1] * 30, 600)
@@ -106,3 +119,14 @@ def test_the_commands_train_on_windows_and_detect(tmp_path, monkeypatch, radar, 
     run("predict", "m", "finer.npz", "--cell-metres", 0.5, "--out", "finer.csv")
     expected = Recognizer.load("m").recognize(FINER.echoes(6).profiles, cell_metres=0.5)
     assert [row["nearest"] for row in read_decisions("finer.csv")] == expected.nearest.tolist()
+
+
+def test_evaluate_cuts_long_windows_as_train_does(tmp_path, radar):
+    for seed, (name, count) in enumerate({"train.npz": 600, "test.npz": 60}.items()):
+        scene = radar.windows([1] * count, 600, seed=seed)
+        np.savez(tmp_path / name, profiles=scene.profiles, labels=scene.labels)
+    run("train", tmp_path / "train.npz", "--out", tmp_path / "m")
+    accuracy = Recognizer.load(tmp_path / "m").score(scene.profiles, scene.labels)
+    files = tmp_path / "train.npz", tmp_path / "test.npz"
+    shown = run("evaluate", *files, "--no-peers", "--hold-out", "none").out
+    assert f"[{round(60 * accuracy)} of 60" in shown

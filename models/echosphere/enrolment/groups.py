@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
 from echosphere.arrays import Array, Bools, Float64s, Int64s
-from echosphere.profiles.checks import as_rows
 from echosphere.recognition.metadata import Column, tracks_of
 from echosphere.recognition.recognizer import Recognizer
 from echosphere.recognition.tracks.evidence import RECOGNIZED
@@ -63,7 +62,7 @@ def group_unknowns(
     >>> [set(seen.labels[rows].tolist()) for rows in groups]
     [{'aircraft-02'}]
     """
-    profiles = as_rows(profiles, recognizer.cells)
+    profiles = recognizer.resample(profiles, None)
     names = tracks_of(tracks, len(profiles))
     members = _unknown_tracks(recognizer, profiles, names) if names else []
     if len(members) < 2:

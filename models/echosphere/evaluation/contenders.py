@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from echosphere.errors import InputError
 from echosphere.evaluation.frame_svms import FrameSVMs
 from echosphere.evaluation.methods import METHODS, Method
 from echosphere.files.batch import Batch
+from echosphere.profiles.checks import magnitudes
 from echosphere.profiles.preprocess import preprocess
+from echosphere.profiles.resampling import fit_window
 from echosphere.recognition.decisions import Decisions
 from echosphere.recognition.intake import taught
 from echosphere.recognition.model.state import Model
@@ -80,17 +83,29 @@ def contenders(
     return [known[name] for name in dict.fromkeys([RECOGNIZER, *names, *(beside * peers)])]
 
 
-def conformed(echoes: Batch, settings: Settings) -> tuple[Batch, Settings]:
-    """The echoes resampled as a recognizer would learn them, so that every method gets the same.
+class Grid(NamedTuple):
+    """What the training echoes fix for the test echoes."""
 
-    Also returns `settings` with that length and cell size, for conforming a test set.
+    settings: Settings  # with their length and cell size
+    window_cells: int | None = None  # if they were cut out of long windows
+
+
+def conformed(echoes: Batch, grid: Grid) -> tuple[Batch, Grid]:
+    """The echoes resampled and cut as a recognizer would learn them, so every method gets the same.
+
+    Also returns the grid that they are on, for conforming a test set.
     """
-    size = settings.cell_metres
-    if echoes.cell_metres is not None:
-        profiles, size = taught(Model(settings), echoes.profiles, echoes.cell_metres)
-        echoes = replace(echoes, profiles=profiles, cell_metres=None)
-    grid = {"cells": echoes.profiles.shape[1], "cell_metres": size}
-    return echoes, settings.model_copy(update=grid)
+    settings, window = grid
+    profiles, size = echoes.profiles, settings.cell_metres
+    if echoes.cell_metres is None and settings.cells and profiles.shape[1] == window:
+        profiles = fit_window(magnitudes(profiles), settings.cells)
+    else:
+        found = taught(Model(settings), profiles, echoes.cell_metres)
+        size, window = found.cell_metres, window or found.window_cells
+        if echoes.cell_metres is not None or found.window_cells:
+            profiles = found.magnitudes
+    settings = settings.model_copy(update={"cells": profiles.shape[1], "cell_metres": size})
+    return replace(echoes, profiles=profiles, cell_metres=None), Grid(settings, window)
 
 
 def recognized(model: Recognizer, echoes: Batch, along_tracks: bool = False) -> Decisions:

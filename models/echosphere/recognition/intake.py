@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from echosphere.arrays import Array, Float32s, Float64s, Int64s
 from echosphere.blocks import row_blocks
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CELLS, MAX_RESAMPLING, MAX_WINDOW_CELLS, MIN_CELLS
-from echosphere.profiles.checks import as_rows, magnitudes
+from echosphere.profiles.checks import as_rows, magnitudes, profile_faults
 from echosphere.profiles.detection import Targets, find_targets
 from echosphere.profiles.resampling import fit_window, resample
 from echosphere.recognition.metadata import Report, cell_metres_of, refuse
@@ -22,38 +22,69 @@ _SAME_SIZE = 1e-3
 # For a model that has no length yet, the windows are searched as if it had this one, or shorter.
 _TRIAL_CELLS = 256
 _ROOM = 1.5  # of the length that is then chosen, over that of the longest targets
+_ENOUGH_WINDOWS = 32  # to tell how long targets are
+_LEAST_WINDOW = 512  # cells; shorter echoes are taken as they are
+
+
+class Taught(NamedTuple):
+    """Checked magnitudes to learn from, and what the model knows of its radar once it has."""
+
+    magnitudes: Float32s
+    cell_metres: float | None
+    window_cells: int | None
 
 
 def conformed(model: Model, profiles: ArrayLike, cell_metres: Any) -> ArrayLike:
-    """`profiles` as the model takes them. Without a declared cell size, that is as they are."""
-    if cell_metres is None or model.cells is None:
+    """`profiles` as the model takes them."""
+    if (cell_metres is None and model.window_cells is None) or model.cells is None:
         return profiles
     rows = as_rows(profiles, longest=MAX_WINDOW_CELLS)
-    lengths = lengths_of(rows, cell_metres, model.cell_metres, model.cells)
+    lengths = lengths_of(rows, cell_metres, model.cell_metres, _required(model, rows))
     return _to_length(rows, lengths, model.cells)
 
 
 def taught(
     model: Model, profiles: ArrayLike, cell_metres: Any = None, detect: bool = False
-) -> tuple[Float32s, float | None]:
-    """Checked magnitudes to learn from, and the model's cell size once it has learned them."""
-    size, cells = model.cell_metres, model.cells
-    if cell_metres is None and not detect:
-        rows = as_rows(profiles, cells)
-    else:
-        rows = as_rows(profiles, longest=MAX_WINDOW_CELLS)
+) -> Taught:
+    size, cells, window = model.cell_metres, model.cells, model.window_cells
+    plain = cell_metres is None and not detect and window is None
+    rows = as_rows(profiles, cells) if plain else as_rows(profiles, longest=MAX_WINDOW_CELLS)
     if not len(rows):
         raise InputError("no profiles were given")
-    if cell_metres is not None or detect:
-        declared = cell_metres_of(cell_metres, len(rows))
-        if size is None and model.bank is None and not np.isnan(declared).all():
-            size = float(declared[~np.isnan(declared)][0])
-        lengths = lengths_of(rows, declared, size, None if detect else cells)
-        if detect:
-            rows = _one_target_each(rows, lengths, cells or _length_for(rows, lengths))
-        else:
-            rows = as_rows(_to_length(rows, lengths, cells or min(int(lengths[0]), MAX_CELLS + 1)))
-    return magnitudes(rows), size
+    if plain and cells is not None:
+        return Taught(magnitudes(rows), size, window)
+    declared = cell_metres_of(cell_metres, len(rows))
+    if size is None and model.bank is None and not np.isnan(declared).all():
+        size = float(declared[~np.isnan(declared)][0])
+    lengths = lengths_of(rows, declared, size, None if detect else _required(model, rows))
+    if detect:
+        cut = _one_target_each(rows, lengths, cells or _length_for(rows, lengths)[0])
+        return Taught(magnitudes(cut), size, window)
+    if cells is None:
+        cells = min(int(lengths[0]), MAX_CELLS + 1)
+        if shorter := _length_in_background(rows, lengths):
+            cells, window = shorter, cells if cells <= MAX_CELLS else None
+    return Taught(magnitudes(as_rows(_to_length(rows, lengths, cells))), size, window)
+
+
+def faults_of(
+    model: Model, profiles: ArrayLike, cell_metres: Any, detect: bool, report: Report
+) -> Array:
+    """Report each row that would be refused. A fault of them all is raised. Returns the rows."""
+    plain = cell_metres is None and not detect and model.window_cells is None
+    longest = MAX_WINDOW_CELLS if detect or (model.cells and not plain) else MAX_CELLS
+    rows = as_rows(profiles, model.cells if plain else None, longest)
+    for row, cause in profile_faults(rows, detect).items():
+        report(InputError(cause, row))
+    if not plain:
+        cells = None if detect else _required(model, rows)
+        lengths_of(rows, cell_metres, model.cell_metres, cells, report)
+    return rows
+
+
+def _required(model: Model, rows: Array) -> int | None:
+    """The length that rows need if they declare no cell size."""
+    return rows.shape[1] if rows.shape[1] == model.cells else model.window_cells or model.cells
 
 
 def detected(model: Model, rows: Array, cell_metres: Any) -> Targets:
@@ -157,17 +188,32 @@ def _one_target_each(rows: Array, lengths: Int64s, cells: int) -> Float32s:
     return found.profiles[order[np.unique(found.row, return_index=True)[1]]]
 
 
-def _length_for(rows: Array, lengths: Int64s) -> int:
-    """A profile length that holds these targets with some background to each side."""
+def _length_for(rows: Array, lengths: Int64s) -> tuple[int, float]:
+    """A length that holds these targets with room to spare, and the share of rows with just one."""
     some = np.linspace(0, len(rows) - 1, min(len(rows), 256)).astype(np.int64)
-    magnitudes(rows, 0, True)  # so that a fault is reported with its own row
+    for block in row_blocks(len(rows), rows.shape[1], least_rows=1):
+        magnitudes(rows[block], block.start, True)  # so that a fault is reported with its own row
     rows, lengths = rows[some], lengths[some]
     most = int(min(lengths.min(), MAX_CELLS))
     cells = min(_TRIAL_CELLS, most)
+    # A few windows may all show a target from its narrow side.
+    room = _ROOM if len(rows) >= _ENOUGH_WINDOWS else 2 * _ROOM
     while True:
         found = _targets(rows, lengths, cells)
         extents = found.length * lengths[found.row] / rows.shape[1]
-        needed = _ROOM * np.quantile(extents, 0.98) if len(extents) else cells
+        needed = room * np.quantile(extents, 0.98) if len(extents) else cells
         if needed <= cells or cells == most:
-            return min(32 * int(np.ceil(needed / 32)), most)
+            single = np.count_nonzero(np.bincount(found.row) == 1) / len(rows)
+            return min(32 * int(np.ceil(needed / 32)), most), single
         cells = min(2 * cells, most)
+
+
+def _length_in_background(rows: Array, lengths: Int64s) -> int | None:
+    """A profile length, if the rows are plainly long windows with one small target in each.
+
+    Compared whole, such windows differ mostly in their noise.
+    """
+    if len(rows) < _ENOUGH_WINDOWS or lengths.min() < _LEAST_WINDOW:
+        return None
+    cells, single = _length_for(rows, lengths)
+    return cells if single >= 0.95 and 3 * cells <= lengths.min() else None

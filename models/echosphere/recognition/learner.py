@@ -49,7 +49,8 @@ class Learner(Versioned):
         cell_metres : float or array of shape (echoes,), optional
             The length of a range cell. Echoes are resampled, and cut or padded, to the model's.
         detect : bool
-            The profiles are long windows with one target each, which is found and cut out.
+            The profiles are long windows with one target each, which is found and cut out. If
+            the first echoes plainly are, that is done without asking.
         insist : bool
             Allow a new class that differs from another only in case or spacing.
         """
@@ -146,22 +147,24 @@ class Learner(Versioned):
     ) -> Update:
         """What `partial_fit` would do, for `apply` here or in another process."""
         model = self._model
-        values, size = taught(model, profiles, cell_metres, detect)
+        values, size, window = taught(model, profiles, cell_metres, detect)
         names, integers = self._labels(labels, len(values))
         if not insist:
             check_new_labels(model.bank.labels if model.bank else (), names)
         columns = aspects_of(aspects, len(values)), tracks_of(tracks, len(values))
-        return Update(planning.plan_learning(model, values, names, *columns, integers, size))
+        return Update(
+            planning.plan_learning(model, values, names, *columns, integers, size, window)
+        )
 
     def plan_negatives(
         self, profiles: ArrayLike, *, cell_metres: Column = None, detect: bool = False
     ) -> Update:
         """What `learn_negatives` would do."""
         model = self._model
-        values, size = taught(model, profiles, cell_metres, detect)
+        values, size, window = taught(model, profiles, cell_metres, detect)
         names = [NEGATIVES] * len(values)
         columns = aspects_of(None, len(values)), tracks_of(None, len(values))
-        return Update(planning.plan_learning(model, values, names, *columns, False, size))
+        return Update(planning.plan_learning(model, values, names, *columns, False, size, window))
 
     def plan_calibrate(
         self,

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from echosphere.arrays import Array, Float32s
 from echosphere.errors import InputError
 from echosphere.kernels.unknown_label import with_unknown
-from echosphere.limits import MAX_CELLS, MAX_WINDOW_CELLS
-from echosphere.profiles.checks import as_rows, magnitudes, profile_faults
+from echosphere.limits import MAX_WINDOW_CELLS
+from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.recognition import pipeline
 from echosphere.recognition.decisions import Decisions, Detections
 from echosphere.recognition.estimator import Estimator
 from echosphere.recognition.inspection import description, explanation, trade
-from echosphere.recognition.intake import conformed, detected, lengths_of, taught
+from echosphere.recognition.intake import conformed, detected, faults_of, taught
 from echosphere.recognition.metadata import Column, aspects_of, labels_of, snr_of, tracks_of
 from echosphere.recognition.tracks.memory import TrackMemory
 
@@ -137,8 +137,9 @@ class Recognizer(Estimator):
         return Detections(*found, decisions)
 
     def resample(self, profiles: ArrayLike, cell_metres: Column) -> Array:
-        """Echoes of this cell size as the model takes them, of shape (echoes, `cells`)."""
-        return as_rows(conformed(self._model, profiles, cell_metres))
+        """Echoes of this cell size as the model takes them, of shape (echoes, `profile_cells`)."""
+        model = self._model
+        return as_rows(conformed(model, profiles, cell_metres), model.cells)
 
     def explain(
         self, profile: ArrayLike, aspect: float | None = None, *, cell_metres: float | None = None
@@ -187,24 +188,18 @@ class Recognizer(Estimator):
         detect: bool = False,
     ) -> dict[int, str]:
         """The cause for every row that `recognize`, or `detect`, would refuse."""
-        model, plain = self._model, cell_metres is None and not detect
+        errors = list[InputError]()
         try:
-            longest = MAX_CELLS if plain or model.cells is None else MAX_WINDOW_CELLS
-            rows = as_rows(profiles, model.cells if plain else None, longest)
+            rows = faults_of(self._model, profiles, cell_metres, detect, errors.append)
         except InputError as error:
             given = profiles if isinstance(profiles, np.ndarray) else np.array(profiles, object)
             return dict.fromkeys(range(len(np.atleast_2d(given))), error.cause)
-        faults, errors = profile_faults(rows, detect), list[InputError]()
-        if not plain:
-            cells = None if detect else model.cells
-            lengths_of(rows, cell_metres, model.cell_metres, cells, errors.append)
         aspects_of(aspects, len(rows), errors.append)
         tracks_of(tracks, len(rows), errors.append)
         snr_of(snr_db, len(rows), errors.append)
         if labels is not None:
             self._labels(labels, len(rows), errors.append)
-        causes = {error.row: error.cause for error in errors[::-1] if error.row is not None}
-        return causes | faults
+        return {error.row: error.cause for error in errors[::-1] if error.row is not None}
 
     def samples(self, label: str | int | None = None) -> description.StoredSamples:
         """A copy of the stored echoes of one class, or of all."""
@@ -226,8 +221,8 @@ class Recognizer(Estimator):
     def distances(self, profiles: ArrayLike, others: ArrayLike) -> Float32s:
         """Shift-searched distances. One is the usual distance to the nearest of another class."""
         model = self._model
-        first = magnitudes(as_rows(profiles, model.cells))
-        second = magnitudes(as_rows(others, first.shape[1]))
+        first = magnitudes(as_rows(conformed(model, profiles, None), model.cells))
+        second = magnitudes(as_rows(conformed(model, others, None), first.shape[1]))
         return description.distances(model, first, second)
 
     def nearest_distances(self, profiles: ArrayLike) -> Float32s:

@@ -37,7 +37,12 @@ class Versioned:
 
     @property
     def cells(self) -> int | None:
-        """Cells per profile: the setting, or else what the first echoes had."""
+        """Cells per echo: the setting, or else what the first echoes had."""
+        return self._model.window_cells or self._model.cells
+
+    @property
+    def profile_cells(self) -> int | None:
+        """Cells per stored profile. Fewer than `cells` if targets are cut out of long windows."""
         return self._model.cells
 
     @property

@@ -68,7 +68,8 @@ class Offers:
 def _groups(
     recognizer: Recognizer, echoes: Kept, labelled: Callable[[Kept], list[bool]]
 ) -> list[Int64s]:
-    if not echoes.size or recognizer.cells not in (None, echoes.profiles.shape[1]):
+    lengths = recognizer.cells, recognizer.profile_cells
+    if not echoes.size or (recognizer.cells and echoes.profiles.shape[1] not in lengths):
         return []
     runs = echoes.runs(recognizer.settings.track_idle_seconds)
     doubtful = in_rejected_track(runs, echoes.rejected, _CANDIDATE_SHARE)

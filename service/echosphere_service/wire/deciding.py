@@ -29,7 +29,7 @@ def row_faults(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
 def decide(recognizer: Recognizer, echoes: Echoes, **tracking: Any) -> Decided:
     if echoes.detect:
         return _detected(recognizer, echoes)
-    if echoes.cell_metres is not None:
+    if echoes.cell_metres is not None or recognizer.cells != recognizer.profile_cells:
         profiles = recognizer.resample(echoes.profiles, echoes.cell_metres)
         echoes = replace(echoes, profiles=profiles, cell_metres=None)
     given = echoes.profiles, echoes.aspects, echoes.tracks

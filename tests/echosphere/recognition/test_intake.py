@@ -102,6 +102,21 @@ def test_training_takes_long_windows_with_one_target_each(cells):
         model.partial_fit(FOUR.windows([1, 0], 1024).profiles, KNOWN[0], detect=True)
 
 
+def test_long_windows_are_noticed_and_cut_without_being_asked():
+    known, new = FOUR.windows([1] * 1200, 1024), FOUR.windows([1] * 100, 1024, seed=1)
+    model = Recognizer.from_bytes(Recognizer().fit(known.profiles, known.labels).to_bytes())
+    assert model.cells == model.describe()["cells"] == 1024 > 3 * model.profile_cells
+    assert model.score(new.profiles, new.labels) > 0.9
+    assert model.find_faults(new.profiles) == {}
+    assert model.partial_fit(new.profiles[0], "other").cells == 1024
+    assert len(model.detect(FOUR.windows([3], 1024).profiles)) == 3
+    with pytest.raises(InputError, match="500 cells, but the model's have 1024"):
+        model.recognize(new.profiles[:, :500])
+    assert Recognizer(cells=1024).fit(new.profiles, new.labels).profile_cells == 1024
+    filled = Simulator(2, 1024).echoes(40)
+    assert Recognizer().fit(filled.profiles, filled.labels).profile_cells == 1024
+
+
 def test_detection_takes_far_less_memory_than_its_windows():
     model, windows = sized(), np.tile(FOUR.windows([1] * 10, 4096).profiles, (150, 1))
     model.detect(windows[:1], cell_metres=SIZE * 1.05)

@@ -57,7 +57,8 @@ def describe(model: Model) -> dict[str, Any]:
     classes = [_class(label, groups[str(label)], degrees) for label in labels]
     return {
         "version": model.version,
-        "cells": model.cells,
+        "cells": model.window_cells or model.cells,
+        "profile_cells": model.cells,
         "cell_metres": model.cell_metres,
         "calibration": model.calibration.kind,
         "supported_false_reject_rate": model.calibration.supported(rate),

@@ -28,6 +28,7 @@ def plan_learning(
     tracks: list[str],
     integer_labels: bool,
     cell_metres: float | None,
+    window_cells: int | None,
 ) -> Change:
     count, version, ledger, bank = len(labels), model.version + 1, model.ledger, model.bank
     known = set(bank.labels) if bank else set()
@@ -49,6 +50,7 @@ def plan_learning(
         integer_labels=ledger.integer_labels if known else integer_labels,
         stored_since_rebuild=ledger.stored_since_rebuild + stored.size,
         cell_metres=cell_metres,
+        window_cells=window_cells,
     )
     change = Change(version, ledger, samples=(stored,), frames=frames)
     check_size(model, change, magnitudes.shape[1])

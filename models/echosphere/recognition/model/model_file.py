@@ -51,6 +51,7 @@ class _Header(BaseModel):
     whole: bool
     outdated: bool = False
     cell_metres: Annotated[float, Field(ge=MIN_CELL_METRES, le=MAX_CELL_METRES)] | None = None
+    window_cells: Annotated[int, Field(ge=MIN_CELLS, le=MAX_CELLS)] | None = None
     settings: Settings | None = None
     labels: Annotated[list[_Name], Field(max_length=MAX_CLASSES + 1)]
     tracks: list[_Name] | None = None
@@ -73,6 +74,7 @@ def encode(change: Change) -> Iterator[Piece]:
         "version": change.version,
         "ledger": change.ledger[:4],
         "cell_metres": change.ledger.cell_metres,
+        "window_cells": change.ledger.window_cells,
         "whole": change.whole,
         "outdated": change.outdated,
         "summary": change.summary,
@@ -116,7 +118,7 @@ def decode(pieces: Iterable[Piece]) -> Change:
     frames = _frames(header, arrays)
     change = Change(
         header.version,
-        Ledger(*header.ledger, header.cell_metres),
+        Ledger(*header.ledger, header.cell_metres, header.window_cells),
         dict(header.summary),
         _by_frame(_samples(header, arrays), frames),
         frames,

@@ -24,6 +24,7 @@ class Ledger(NamedTuple):
     size_at_rebuild: int = 0
     stored_since_rebuild: int = 0
     cell_metres: float | None = None  # that the first echoes declared
+    window_cells: int | None = None  # of the first echoes, if their targets were cut out
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,11 @@ class Model:
     @property
     def cell_metres(self) -> float | None:
         return self.settings.cell_metres or (self.ledger.cell_metres if self.bank else None)
+
+    @property
+    def window_cells(self) -> int | None:
+        """The length of the long windows that it takes, besides profiles of `cells` cells."""
+        return self.ledger.window_cells if self.bank else None
 
     @property
     def size(self) -> int:

@@ -69,7 +69,8 @@ def _waterfall(echoes: Kept) -> dict[str, Any]:
 def _overlay(recognizer: Recognizer, echoes: Kept, row: int) -> dict[str, Any]:
     """Against the model as it is now, which may have learned since the echo was decided."""
     profile = echoes.profiles[row].astype(np.float32)
-    pair = recognizer.nearest_profile(profile) if recognizer.cells == len(profile) else None
+    usable = len(profile) in (recognizer.cells, recognizer.profile_cells)
+    pair = recognizer.nearest_profile(profile) if usable else None
     if pair is None:
         return {"profile": rounded(decibels(centred(profile)[0], _PLOT_CELLS)), "stored": None}
     decisions = recognizer.recognize(profile)

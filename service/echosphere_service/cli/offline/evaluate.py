@@ -21,6 +21,7 @@ from echosphere_service.cli.terminal import console, progress_bar, say, say_fact
 
 if TYPE_CHECKING:
     from echosphere.evaluation.background import Background
+    from echosphere.evaluation.contenders import Grid
     from echosphere.evaluation.trial import Result, Trial
     from echosphere.files.batch import Batch
     from echosphere.recognition.settings import Settings
@@ -138,14 +139,15 @@ def _sides(
     test_share: float,
     seed: int,
 ) -> tuple["Batch", "Batch", dict[str, str]]:
+    from echosphere.evaluation.contenders import Grid
     from echosphere.evaluation.splits import split
 
-    training, settings = _usable(train, reading, settings, EXTRAS if test else ())
+    training, grid = _usable(train, reading, Grid(settings), EXTRAS if test else ())
     facts = {}
     if test:
         # A name that neither file has is a mistake.
         found = [extra for extra in EXTRAS if extra in training.arrays()]
-        testing, _ = _usable(test, test_reading, settings, found, is_test=True)
+        testing, _ = _usable(test, test_reading, grid, found, is_test=True)
     else:
         sides = split(training, test_share, seed)
         training, testing = training[sides.train], training[sides.test]
@@ -163,10 +165,10 @@ def _sides(
 def _usable(
     path: Path,
     reading: ReadOptions,
-    settings: "Settings",
+    grid: "Grid",
     may_lack: Collection[str],
     is_test: bool = False,
-) -> tuple["Batch", "Settings"]:
+) -> tuple["Batch", "Grid"]:
     """Conformed, and with labels as text, so that class 1 of one file is "1" of the other."""
     import numpy as np
 
@@ -174,14 +176,14 @@ def _usable(
     from echosphere.files.reader import faults_in
     from echosphere.recognition.recognizer import Recognizer
 
-    echoes = read_whole(path, reading, settings.cells, may_lack=may_lack)
+    echoes = read_whole(path, reading, grid.window_cells or grid.settings.cells, may_lack=may_lack)
     with faults_in(path):
-        echoes, conforming = conformed(echoes, settings)
+        echoes, conforming = conformed(echoes, grid)
     assert echoes.labels is not None
     labels = echoes.labels.astype(str)
     # A test file may well call its strangers "unknown", which no class can be trained as.
     trained = np.where(labels == "", "", "any") if is_test else labels
-    faults = Recognizer(**settings.model_dump()).find_faults(
+    faults = Recognizer(**grid.settings.model_dump()).find_faults(
         echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr, trained
     )
     if faults:

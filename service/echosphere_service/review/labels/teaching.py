@@ -101,7 +101,7 @@ def _misplaced(
 ) -> Int64s:
     """Samples are matched by their profiles, which also finds those that the stream taught."""
     found, texts = [np.empty(0, np.int64)], np.array(list(map(str, labels)), object)
-    if recognizer.cells != echoes.profiles.shape[1]:
+    if echoes.profiles.shape[1] not in (recognizer.cells, recognizer.profile_cells):
         return found[0]
     unrecorded = np.array([each.classes is None for each in held])
     suspects = {name for each in held for name in each.classes or ()}
