@@ -28,7 +28,7 @@ class Decisions:
     score, p_value : higher fits better
     aspect, snr_db : degrees and decibels
     time : as sent, or else when the echo arrived, in Unix seconds
-    tracks, track_nearest, track_score, track_state : None unless the batch has tracks
+    tracks, track_nearest, track_score, track_aspect, track_state : None without tracks
     top_labels, top_scores : of shape (rows, top), or None unless `top` was asked for
     windows, cell, length : None unless these are targets in long windows
     version, calibration : of the model that decided
@@ -77,6 +77,7 @@ class Decisions:
     tracks = cached_property(lambda self: None if self.track_state is None else self._tracks())
     track_nearest = cached_property(lambda self: self._optional("track_nearest", object))
     track_score = cached_property(lambda self: self._optional("track_score", np.float32))
+    track_aspect = cached_property(lambda self: self._optional("track_aspect", np.float32))
     track_state = cached_property(lambda self: self._optional("track_state", object))
     windows = cached_property(lambda self: self._optional("window", object))
     cell = cached_property(lambda self: self._optional("cell", np.int64))

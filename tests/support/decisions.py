@@ -24,7 +24,15 @@ def assert_same(rows, expected):
     for column in ("nearest", "rejected", "track_nearest", "track_state", "top_labels"):
         if (values := getattr(expected, column)) is not None:
             assert [row.get(column) for row in rows] == values.tolist(), column
-    for column in ("score", "p_value", "aspect", "snr_db", "track_score", "top_scores"):
+    for column in (
+        "score",
+        "p_value",
+        "aspect",
+        "snr_db",
+        "track_score",
+        "track_aspect",
+        "top_scores",
+    ):
         if (values := getattr(expected, column)) is not None:
             got = np.array([row.get(column) for row in rows], float)
             np.testing.assert_allclose(got, values, rtol=0, atol=1e-4, err_msg=column)

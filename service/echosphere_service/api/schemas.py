@@ -44,6 +44,7 @@ class Decision(BaseModel):
     snr_db: float | None
     track_nearest: str | int | None = None
     track_score: float | None = None
+    track_aspect: float | None = None
     track_state: Literal["undecided", "recognized", "unknown"] | None = None
     top_labels: list[str | int | None] = []
     top_scores: list[float | None] = []

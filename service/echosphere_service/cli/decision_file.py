@@ -29,7 +29,7 @@ class Sheet:
         self.faults: dict[int, str] = {}
         names = ["nearest", "rejected", *_NUMBERS]
         if echoes.tracks is not None:
-            names += ["track_nearest", "track_score", "track_state"]
+            names += ["track_nearest", "track_score", "track_state", "track_aspect"]
         self._copied = list(names)
         names += [f"top_{n}{part}" for n in range(1, top + 1) for part in ("", "_score")]
         self.columns = {name: _blank(name, len(echoes)) for name in names}
@@ -52,7 +52,7 @@ class Sheet:
 def _blank(name: str, rows: int) -> Array:
     if name == "rejected":
         return np.ones(rows, bool)
-    is_number = name in _NUMBERS or name.endswith("_score")
+    is_number = name in _NUMBERS or name.endswith(("_score", "_aspect"))
     return np.full(rows, np.nan, np.float32) if is_number else np.full(rows, None, object)
 
 

@@ -69,6 +69,7 @@ def _columns(decided: Decided, arrived: Any) -> dict[str, Any]:
     if decisions.track_index is not None and decisions.track_code is not None:
         columns["track_nearest"] = [names[index] for index in decisions.track_index.tolist()]
         columns["track_score"] = decisions.track_score
+        columns["track_aspect"] = decisions.track_aspect
         columns["track_state"] = [_STATES[code] for code in decisions.track_code.tolist()]
     if decisions.top_index is not None:
         columns["top_labels"] = np.array(names, dtype=object)[decisions.top_index].tolist()
