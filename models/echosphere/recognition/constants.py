@@ -26,9 +26,9 @@ class Constants(NamedTuple):
     ground_db: float = 0.0  # the SNR that a smooth background's own roughness reads as, if any
     fills_gaps: float = 1.0  # zero cells are missing, not empty
     spike_ratio: float = 2.5  # in power over both neighbours; no window is this sharp by itself
-    speckle_smoothing: float = 0.05  # each neighbour's share of power, which fills speckle nulls
+    speckle_smoothing: float = 0.04  # each neighbour's share of power, which fills speckle nulls
     floor_over_noise: float = 1.5  # 78% of noise cells lie below this many times its mean power
-    pedestal: float = 0.005  # of the mean power, added to each cell, as sidelobes do not repeat
+    pedestal: float = 0.003  # of the mean power, added to each cell, as sidelobes do not repeat
     centre_above: float = 0.01  # of the mean power; weaker cells would only shake the centre
 
     # Dwells
@@ -48,7 +48,7 @@ class Constants(NamedTuple):
     neighbours: float = 10.0  # templates in a class's fit
 
     # Class fit
-    ridge: float = 0.4  # of the nearest distance: what a template's own speckle costs its weight
+    ridge: float = 0.5  # of the nearest distance: what a template's own speckle costs its weight
     warp: float = (
         12.0  # variance of shift and of each half's stretch, in cells², per nearest distance
     )
@@ -83,15 +83,17 @@ AVERAGED = Constants()
 # Single pulses, whose speckle is fully developed. Each cell says less, so more is shared between
 # cells and templates, and the outline of the target counts for more.
 PULSES = AVERAGED._replace(
+    spike_ratio=40.0,
     speckle_smoothing=0.15,
-    pedestal=0.0003,
+    pedestal=0.0001,
+    floor_over_noise=1.1,
     speckle_allowance=3.5,
     least_speckle=0.15,
-    ridge=2.5,
+    ridge=2.0,
     pass_variance=0.005,
 )
 # The `speckle_in` of such profiles, up to which and from which each set applies alone.
-AVERAGED_BELOW, PULSES_ABOVE = 0.4, 0.8
+AVERAGED_BELOW, PULSES_ABOVE = 0.35, 0.6
 
 
 def constants_for(speckle: float) -> Constants:

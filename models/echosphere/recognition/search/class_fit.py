@@ -103,7 +103,7 @@ def class_fit(
         gram[at * LANES + _ONES] = at < count
     fitted, share = _least_distance(gram, count + _WARPS), constants.sphere_share
     # Rounding can spoil the solution for an echo that is a copy of a template.
-    fitted = fitted if closest / 100 < fitted < 2 * closest else closest
+    fitted = fitted if closest / 100 < fitted < (1.01 + constants.ridge) * closest else closest
     sphere = closest / np.sqrt(np.sqrt(kernels))
     cost = np.log(_F(fitted)) + share * np.log(_F(sphere / fitted))
     aspect -= _F(360) * np.floor(aspect / _F(360))
