@@ -22,6 +22,7 @@ TABLES = (
     "files",
     "evaluation",
     "scorecard",
+    "ablation",
     "svms",
     "covering",
 )
@@ -29,6 +30,7 @@ TABLES = (
 PAGES = ("long_windows", "long_windows_speed", "rules", "toolbox")
 SLOW_PAGES = ("toolbox_scale",)
 NEED_DATA = {
+    "ablation",
     "long_windows_speed",
     "long_windows",
     "speed",

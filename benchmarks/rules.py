@@ -1,29 +1,38 @@
-"""Write docs/rules.md: every decision rule on the same data."""
+"""Every decision rule on the same data: the tables and the chart of docs/rules.md."""
 
+import time
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from benchmarks.figures import markdown, seconds_each
+from benchmarks.pages import DOCS, publish
 from benchmarks.protocols import (
     KNOWN_AIRCRAFT,
     KNOWN_VEHICLES,
     Outcome,
     aircraft,
     outcome,
+    targets,
     trained,
-    vehicles,
 )
-from echosphere.profiles.simulator import add_noise
 from echosphere.recognition.rules.choice import RULES
 
-DOCS = Path(__file__).parents[1] / "docs"
-SNRS_DB = (30, 20, 15, 10, 5)
-TRAINING_AIRCRAFT, TEST_AIRCRAFT = 5_000, 1_500
+SNRS_DB = (30, 20, 10, 5)
+CURVES = {
+    "noise": "aircraft, white noise",
+    "clutter": "aircraft, sea clutter",
+    "vehicles": "cut-out vehicles, white noise added",
+}
+OTHER_SETTINGS = (
+    ("noise", "threshold"),
+    ("noise", "off"),
+    ("framing", "adaptive"),
+    ("features", "spectrum"),
+)
+TRAINING_AIRCRAFT, TEST_AIRCRAFT = 5_000, 1_000
 
 
 @dataclass(frozen=True)
@@ -35,19 +44,16 @@ class Result:
 
 
 def run(**settings: str) -> Result:
-    train, test, rng = vehicles("train"), vehicles("test"), np.random.default_rng(0)
+    train, test = targets("train"), targets("test")
     closed, seven = trained(train, **settings), trained(train.of(KNOWN_VEHICLES), **settings)
     flying = trained(aircraft(TRAINING_AIRCRAFT, 1).of(KNOWN_AIRCRAFT), **settings)
     curves = {
-        "aircraft, white noise": [outcome(flying, aircraft(TEST_AIRCRAFT, 2, s)) for s in SNRS_DB],
-        "aircraft, sea clutter": [
-            outcome(flying, aircraft(TEST_AIRCRAFT, 2, 30, s)) for s in SNRS_DB
-        ],
-        "vehicles, white noise added": [
-            outcome(seven, test.with_profiles(add_noise(test.profiles, s, rng))) for s in SNRS_DB
-        ],
+        CURVES["noise"]: [outcome(flying, aircraft(TEST_AIRCRAFT, 2, s)) for s in SNRS_DB],
+        CURVES["clutter"]: [outcome(flying, aircraft(TEST_AIRCRAFT, 2, 30, s)) for s in SNRS_DB],
+        CURVES["vehicles"]: [outcome(seven, test.with_noise(s)) for s in SNRS_DB],
     }
-    (seconds,) = seconds_each(partial(closed.recognize, test.profiles), rounds=3)
+    recognize = partial(closed.recognize, test.profiles)
+    (seconds,) = seconds_each(recognize, rounds=1, clock=time.process_time)
     each = 1e6 * seconds / len(test.labels)
     return Result(outcome(closed, test).accuracy, outcome(seven, test), each, curves)
 
@@ -88,77 +94,19 @@ def draw(results: dict[str, Result]) -> None:
     figure.savefig(DOCS / "rules.png", dpi=80)
 
 
-def advice(rules: dict[str, Result]) -> str:
-    accurate = max(rules, key=lambda name: rules[name].accuracy)
-    wary = max(rules, key=lambda name: rules[name].open_set.auroc)
-    book = {name: result for name, result in rules.items() if name not in ("`blend`", "`cosine`")}
-    best, default = max(book, key=lambda name: book[name].accuracy), rules["`blend`"]
-    return (
-        f"Use the default. On the vehicles the highest accuracy is that of {accurate}, and the "
-        f"highest AUROC that of {wary}. The textbook's best rule, {best}, makes "
-        f"{(100 - book[best].accuracy) / (100 - default.accuracy):.1f} times the default's errors "
-        f"and takes {book[best].microseconds / default.microseconds:.0f} times as long."
-    )
-
-
-def page() -> str:
+def main() -> None:
     rules = {f"`{rule}`": run(rule=rule) for rule in RULES}
-    others = {
-        "defaults": rules["`blend`"],
-        '`noise="threshold"`, `rule="cosine"`': run(noise="threshold", rule="cosine"),
-        '`noise="threshold"`': run(noise="threshold"),
-        '`noise="off"`': run(noise="off"),
-        '`framing="adaptive"`': run(framing="adaptive"),
-        '`features="spectrum"`': run(features="spectrum"),
-        "`exhaustive=True`": run(exhaustive=True),
+    others = {"defaults": rules["`blend`"]} | {
+        f'`{name}="{value}"`': run(**{name: value}) for name, value in OTHER_SETTINGS
     }
     draw(rules)
-    levels = "\n\n".join(
-        f"### {curve.capitalize()}\n\n{by_level(others, curve)}"
-        for curve in others["defaults"].curves
-    )
-    return f"""# Decision rules compared
-
-`scripts/bench rules` writes this page. [Recognition](recognition.md#decision-rules) defines the
-rules, and [Performance](performance.md#method) the data and the machine.
-
-## Which to use
-
-{advice(rules)}
-
-The textbook's rules lose because they divide by a sphere's radius. In a Gaussian feature space
-every far echo is about equally distant from every centre, so the widest frame wins close calls.
-They also search every frame, since a far frame can win. Their kernel width is the one that
-cross-validated best for them on the training file, with distorted held-out echoes.
-
-## On the vehicles
-
-Accuracy and time are with all ten classes. The rest is with three classes unknown and 5% asked.
-
-{summary(rules)}
-
-## Against noise
-
-Seven of ten classes are known. The aircraft are trained on {TRAINING_AIRCRAFT * 7 // 10:,}
-echoes at 30 dB and tested on {TEST_AIRCRAFT:,}. Each echo's SNR is estimated.
-Sea clutter is K-distributed.
-
-![Accuracy and AUROC of each rule against SNR](rules.png)
-
-## Other settings
-
-`noise="threshold"` is the textbook's adaptive radius. It keeps known echoes from being rejected,
-but compares noisy echoes with clean samples. It needs `rule="cosine"`: the default rule's
-templates are smooth, and without noise matching the smoothest class wins.
-
-{summary(others)}
-
-Each cell below is accuracy / known rejected / unknown rejected, in percent.
-
-{levels}
-"""
+    tables = {"rules": summary(rules), "rules-settings": summary(others)}
+    tables |= {f"rules-{n}": by_level(others, curve) for n, curve in CURVES.items()}
+    for marker, table in tables.items():
+        print(table, end="\n\n")
+        publish(marker, table)
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        (DOCS / "rules.md").write_text(page(), encoding="utf-8")
+        main()

@@ -10,6 +10,7 @@ from benchmarks import protocols as sets
 from benchmarks.figures import Figure
 from benchmarks.protocols import KNOWN_AIRCRAFT, KNOWN_VEHICLES, Echoes
 from benchmarks.scorecard.contenders import NEIGHBOURS, Contender
+from echosphere.arrays import Array
 
 Rows = Iterator[Figure]
 
@@ -110,7 +111,7 @@ def _small_libraries(method: Contender, size: int, title: str) -> Rows:
         yield auroc(f"{name}: mean AUROC", own.mean(), max(map(np.mean, others.values())))
         for peer_name, theirs in others.items():
             gaps = own - theirs
-            worst = auroc(f"{name}: worst AUROC less the {peer_name}'s", gaps.min(), -0.03)
+            worst = auroc(f"{name}: worst AUROC less that of the {peer_name}", gaps.min(), -0.03)
             yield replace(worst, detail=" and ".join(libraries[gaps.argmin()]))
         rates = [each.false_rejects for each in found]
         bounds = (8, 15) if size == 1 else (None, None)
@@ -118,10 +119,14 @@ def _small_libraries(method: Contender, size: int, title: str) -> Rows:
         yield percent(f"{name}: known rejected, worst", np.max(rates), most=bounds[1])
 
 
-def faint_classes(method: Contender) -> Rows:
-    train, test = sets.targets("train"), sets.targets("test")
+def with_faint_classes(train: Echoes) -> tuple[Echoes, Array]:
+    """As if four classes had been recorded farther away, and their names."""
     faint = np.unique(train.labels)[FAINT_CLASSES]
-    train = train.with_noise(np.where(np.isin(train.labels, faint), FAINT_DB, np.inf), seed=1)
+    return train.with_noise(np.where(np.isin(train.labels, faint), FAINT_DB, np.inf), seed=1), faint
+
+
+def faint_classes(method: Contender) -> Rows:
+    (train, faint), test = with_faint_classes(sets.targets("train")), sets.targets("test")
     name = f"cut out, four classes trained at {FAINT_DB} dB"
     for level, echoes, least in (("clean", test, 62), ("faint", test.with_noise(FAINT_DB), 58)):
         found = method.echoes(train, echoes)
@@ -132,11 +137,11 @@ def faint_classes(method: Contender) -> Rows:
             yield replace(share, detail=f"{truly:.0%} are theirs")
 
 
-def _blanked(echoes: Echoes, cells: int) -> Echoes:
+def blanked(echoes: Echoes, cells: int) -> Echoes:
     return echoes.with_profiles(echoes.profiles * (np.arange(echoes.profiles.shape[1]) >= cells))
 
 
-def _spiked(echoes: Echoes) -> Echoes:
+def spiked(echoes: Echoes) -> Echoes:
     profiles = echoes.profiles.copy()
     cells = np.random.default_rng(0).integers(profiles.shape[1], size=len(profiles))
     profiles[np.arange(len(profiles)), cells] = profiles.max(axis=1)
@@ -150,9 +155,9 @@ def _quantised(echoes: Echoes) -> Echoes:
 
 # With the points of accuracy that each may cost on the vehicles with their ground.
 _DAMAGE = {
-    "one blanked edge cell": (lambda echoes: _blanked(echoes, 1), 2),
-    "eight blanked edge cells": (lambda echoes: _blanked(echoes, 8), 2),
-    "a spike as high as the peak": (_spiked, 3),
+    "one blanked edge cell": (lambda echoes: blanked(echoes, 1), 2),
+    "eight blanked edge cells": (lambda echoes: blanked(echoes, 8), 2),
+    "a spike as high as the peak": (spiked, 3),
     "five-bit magnitudes": (_quantised, None),
 }
 

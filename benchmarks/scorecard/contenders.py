@@ -15,10 +15,13 @@ from benchmarks.scorecard.cache import digest, is_remembered, remembered
 from echosphere import Recognizer
 from echosphere.arrays import Array
 from echosphere.evaluation import frame_svms as svm_bank
+from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.profiles.preprocess import preprocess
+from echosphere.recognition.model.geometry import singles_of
+from echosphere.recognition.search.templates import shapes_in
 
-# From profiles to one row of features each, (echoes, cells), centred in range.
-Features = Callable[[Array], Array]
+# From the training echoes and some profiles, to a row of features for each, centred in range.
+Features = Callable[[Echoes, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -107,12 +110,25 @@ def _best(scores: Array, train: Echoes, truth: Array) -> Answers:
     return Answers(truth, np.isin(truth, classes), nearest, scores.max(axis=1))
 
 
+_DEFAULTS = Echosphere()
+
+
+def own_features(train: Echoes, profiles: Array) -> Array:
+    """The recognizer's, at the usual noise level of its training echoes."""
+    model = _DEFAULTS.model(train)._model
+    scale = model.bank.space.geometry.scale
+    singles = singles_of(model.settings, scale, magnitudes(as_rows(profiles)))
+    return shapes_in(singles)[:, : scale.length]
+
+
 @dataclass(frozen=True)
 class Neighbour(Peer):
-    features: Features = preprocess
+    features: Features
 
     def class_scores(self, train: Echoes, test: Echoes, hints: bool) -> Array:
-        stored, asked = (side.with_profiles(self.features(side.profiles)) for side in (train, test))
+        stored, asked = (
+            side.with_profiles(self.features(train, side.profiles)) for side in (train, test)
+        )
         key = digest(neighbour, hints, *vars(stored).values(), *vars(asked).values())
         return remembered(key, lambda: {"all": neighbour.class_scores(stored, asked, hints)})["all"]
 
@@ -150,7 +166,10 @@ class Network(Peer):
 
 
 # Each has a column, and is what the small libraries are measured against.
-NEIGHBOURS = {"nearest neighbour": Neighbour(preprocess)}
+NEIGHBOURS = {
+    "nearest neighbour": Neighbour(lambda _, profiles: preprocess(profiles)),
+    "nearest neighbour on our features": Neighbour(own_features),
+}
 SVMS, NETWORK = "OneClassSVM per frame", "network"
 
 
