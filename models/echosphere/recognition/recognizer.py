@@ -149,8 +149,8 @@ class Recognizer(Estimator):
         Returns
         -------
         dict
-            The decision and its `threshold`; the best `classes`; the nearest `samples` of the best
-            class and the first one's `frame`; the echo as `profile` and that sample as `stored`,
+            The decision and its `threshold`; the best `classes`; the `frame` that it matched, and
+            its `samples` with the match first; the echo as `profile` and the match as `stored`,
             aligned to it; and the `cells` where the two differ most, worst first.
         """
         model = self._model

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from echosphere import InputError, Recognizer
+from echosphere.profiles.simulator import Simulator
 from tests.support.aircraft import KNOWN, STRANGER, echoes, trained
 
 
@@ -23,6 +24,26 @@ def test_an_explanation_names_the_sample_and_the_cells_that_were_changed():
     assert why["cells"][0]["cell"] == weakest
     assert why["cells"][0]["echo_db"] == pytest.approx(20 * np.log10(0.3), abs=0.1)
     np.testing.assert_allclose(*np.delete([why["profile"], why["stored"]], weakest, 1), atol=1e-5)
+
+
+@pytest.mark.parametrize("rule", ["blend", "fuzzy"])
+def test_an_explanation_shows_the_frame_at_which_the_echo_was_decided(rule):
+    model, new = trained(400, rule=rule), echoes(20, 2, snr_db=15)
+    for profile, hint in zip(new.profiles, [None, 100] * 10, strict=True):
+        why, decided = model.explain(profile, hint), model.recognize(profile, hint).aspect[0]
+        assert why["classes"][0]["aspect"] == pytest.approx(decided, abs=1e-2)
+        assert abs((np.mean(why["frame"]["aspects"]) - decided + 180) % 360 - 180) < 20
+
+
+def test_a_textbook_rule_is_explained_among_more_classes_than_the_search_lists():
+    known = Simulator(classes=12, cells=64).echoes(360, aspects=20)
+    model = Recognizer(rule="relative_distance").fit(known.profiles, known.labels, known.aspects)
+    model.learn_negatives(np.linspace(1, 2, 64))
+    for profile in Simulator(classes=12, cells=64).echoes(10).profiles:
+        why = model.explain(profile, 20)
+        assert why["samples"][0]["id"] in model.samples(why["nearest"]).ids
+        assert len(why["classes"]) == 5
+        assert why["negative_distance"] > 0
 
 
 def test_an_explanation_has_one_shape_whatever_the_model_holds():

@@ -7,6 +7,7 @@ import numpy as np
 from echosphere.arrays import Array, Float32s, Int64s, unknowns
 from echosphere.profiles.preprocess import preprocess
 from echosphere.recognition.inspection.explanation import laid_over
+from echosphere.recognition.inspection.matches import matches_of
 from echosphere.recognition.model.bank import Bank, ClassFrames
 from echosphere.recognition.model.frame import NEGATIVES
 from echosphere.recognition.model.geometry import estimate_scale, levels_of, recipe_of, singles_of
@@ -18,7 +19,6 @@ from echosphere.recognition.search.ranking import (
     CLASS,
     DISTANCE,
     LEAST_RANKS,
-    TEMPLATE,
     Queries,
     rank_classes,
 )
@@ -71,16 +71,10 @@ def describe(model: Model) -> dict[str, Any]:
 
 def nearest_profile(bank: Bank, magnitudes: Float32s) -> tuple[Float32s, Float32s]:
     """One echo and the nearest sample of its best class, aligned, each with a peak of 1."""
-    matches = _rank(bank, magnitudes)[0]
-    best = next(entry for entry in matches if entry[CLASS] < len(bank.labels))
-    number, frames = (
-        int(best[TEMPLATE]),
-        iter(bank.frames_of(bank.labels[int(best[CLASS])]).values()),
-    )
-    while number >= len((frame := next(frames)).names):
-        number -= len(frame.names)
+    found = matches_of(bank, magnitudes, np.nan)
+    best = next(match for label, match in found.items() if label != NEGATIVES)
     echo = preprocess(magnitudes, 1.0)[0]
-    sample = laid_over(np.abs(frame.samples.magnitudes[frame.dwells == number][0]), echo)
+    sample = laid_over(np.abs(best.frame.samples.magnitudes[best.members][0]), echo)
     return echo / echo.max(), (sample / sample.max()).astype(np.float32)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from echosphere.arrays import Array, Float32s
 from echosphere.limits import MAX_TOP_CLASSES
 from echosphere.recognition.decisions import Decisions
+from echosphere.recognition.inspection.matches import Match, match_in, matches_of
 from echosphere.recognition.model.bank import Bank
-from echosphere.recognition.model.frame import NEGATIVES, FrameKey
+from echosphere.recognition.model.frame import NEGATIVES
 from echosphere.recognition.model.geometry import singles_of
-from echosphere.recognition.model.samples import Samples, joined
+from echosphere.recognition.model.samples import Samples
 from echosphere.recognition.model.state import Model
 from echosphere.recognition.pipeline import recognize
 from echosphere.recognition.search.distance import shift_distances
@@ -52,28 +53,32 @@ def explain(model: Model, magnitudes: Float32s, aspect: float) -> dict[str, Any]
 
 
 def _matched(
-    bank: Bank, magnitudes: Float32s, echo: Float32s, aspect: float, decisions: Decisions
+    bank: Bank,
+    magnitudes: Float32s,
+    echo: Float32s,
+    aspect: float,
+    decisions: Decisions,
 ) -> dict[str, Any]:
     assert decisions.top_labels is not None
     assert decisions.top_scores is not None
     pairs = zip(decisions.top_labels[0].tolist(), decisions.top_scores[0], strict=True)
     scores = {label: score for label, score in pairs if label is not None}
-    found = {label: _nearest(bank, str(label), magnitudes, aspect) for label in scores}
-    best = decisions.nearest.tolist()[0]
-    samples, distances, key = found[best]
-    frame = bank.frames_of(key.label)[key].samples
+    found, best = matches_of(bank, magnitudes, aspect), decisions.nearest.tolist()[0]
+    for label in {*map(str, scores), NEGATIVES} & bank.classes.keys() - found.keys():
+        found[label] = match_in(bank, label, magnitudes, aspect)
+    frame = found[str(best)].frame.samples
+    samples, distances = _nearest(bank, found[str(best)], magnitudes)
     span = _numbers([frame.aspects.min(), frame.aspects.max()])
     stored = laid_over(np.abs(samples.magnitudes[0]), echo)
-    negative = _nearest(bank, NEGATIVES, magnitudes, np.nan) if NEGATIVES in bank.classes else None
     return {
         "classes": [
             {
                 "label": label,
-                "score": _number(scores[label]),
-                "aspect": _number(own.aspects[0]),
-                "distance": _number(apart[0]),
+                "score": _number(score),
+                "aspect": _number(found[str(label)].aspect),
+                "distance": _number(found[str(label)].distance),
             }
-            for label, (own, apart, _) in found.items()
+            for label, score in scores.items()
         ],
         "frame": {"label": best, "aspects": None if None in span else span, "samples": frame.size},
         "samples": [
@@ -87,30 +92,19 @@ def _matched(
             }
             for at in range(samples.size)
         ],
-        "negative_distance": negative and _number(negative[1][0]),
+        "negative_distance": _number(found[NEGATIVES].distance) if NEGATIVES in found else None,
         "cells": _disagreeing(echo, stored),
         "stored": _numbers(stored / stored.max()),
     }
 
 
-def _nearest(
-    bank: Bank, label: str, magnitudes: Float32s, aspect: float
-) -> tuple[Samples, Float32s, FrameKey]:
-    """A class's nearest samples, their distances in class spacings, and the first one's frame."""
-    frames, space = bank.frames_of(label), bank.space
-    samples = joined([frame.samples for frame in frames.values()])
-    scale = space.geometry.scale
-    echo, own = (
-        singles_of(space.settings, scale, rows) for rows in (magnitudes, samples.magnitudes)
-    )
-    distances = shift_distances(echo, own)[0]
-    ruled_out = (
-        np.abs((samples.aspects - aspect + 180) % 360 - 180) > space.settings.aspect_tolerance
-    )
-    rows = np.flatnonzero(~ruled_out | ruled_out.all())
-    rows = rows[distances[rows].argsort()[:_SAMPLES_LISTED]]
-    key = next(key for key, frame in frames.items() if samples.ids[rows[0]] in frame.samples.ids)
-    return samples.take(rows), distances[rows] / np.float32(scale.spacing), key
+def _nearest(bank: Bank, match: Match, magnitudes: Float32s) -> tuple[Samples, Float32s]:
+    """The matched template's samples, then its frame's nearest others, each at its own distance."""
+    settings, scale, samples = bank.space.settings, bank.space.geometry.scale, match.frame.samples
+    echo, own = (singles_of(settings, scale, rows) for rows in (magnitudes, samples.magnitudes))
+    distances = shift_distances(echo, own)[0] / np.float32(scale.spacing)
+    rows = np.lexsort((distances, ~match.members))[:_SAMPLES_LISTED]
+    return samples.take(rows), distances[rows]
 
 
 def laid_over(sample: Float32s, echo: Float32s) -> Array:

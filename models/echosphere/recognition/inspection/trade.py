@@ -32,12 +32,19 @@ def rejection_trade(
     return [
         {
             "false_reject_rate": rate,
-            "unknown_rejected": float(np.mean(p_values <= rate + 1e-7)) if len(p_values) else None,
+            "unknown_rejected": _share_rejected(model, p_values, rate),
             "unknown_echoes": len(p_values),
             "current": rate == current,
         }
         for rate in sorted(checked)
     ]
+
+
+def _share_rejected(model: Model, p_values: Array, rate: float) -> float | None:
+    supported = model.calibration.supported(rate)
+    if supported is None or not len(p_values):
+        return None
+    return float(np.mean(p_values <= supported + 1e-7))
 
 
 def _held_out(model: Model, bank: Bank) -> Array:
