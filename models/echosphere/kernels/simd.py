@@ -80,6 +80,12 @@ def _load_bytes(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.sitofp(builder.zext(values, _INTEGERS), _VECTOR)
 
 
+def _store_pairs(builder: Any, pointer: Any, index: Any, value: Any) -> None:
+    narrow = ir.VectorType(ir.IntType(16), LANES)
+    whole = builder.fptosi(_call(builder, "llvm.rint.v16f32", _VECTOR, value), _INTEGERS)
+    builder.store(builder.trunc(whole, narrow), _at(builder, pointer, index, narrow), align=4)
+
+
 def _prefetch(builder: Any, pointer: Any, index: Any) -> None:
     read, every_level, data = _INT32(0), _INT32(3), _INT32(1)
     line = _at(builder, pointer, index, ir.IntType(8))
@@ -113,6 +119,8 @@ load = _operation(_lanes(_floats, types.intp), lambda b, *at: b.load(_at(b, *at)
 # Sixteen unsigned bytes as floats. The index counts bytes.
 load_bytes = _operation(_lanes(_floats, types.intp), _load_bytes)
 store = _operation(types.void(_floats, types.intp, _lanes), _store)
+# Sixteen floats rounded to int16, in eight float32 places.
+store_pairs = _operation(types.void(_floats, types.intp, _lanes), _store_pairs)
 prefetch = _operation(types.void(_floats, types.intp), _prefetch)
 add = _operation(_lanes(_lanes, _lanes), lambda b, x, y: b.fadd(x, y))
 multiply = _operation(_lanes(_lanes, _lanes), lambda b, x, y: b.fmul(x, y))

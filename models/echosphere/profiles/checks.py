@@ -45,9 +45,9 @@ def magnitudes(rows: Array, first_row: int = 0, empty: bool = False) -> Float32s
 
     A row of zeros passes only if rows may be `empty`.
     """
-    values = _as_float32(rows)
+    values = as_float32(rows)
     faults = np.empty(len(values), np.int8)
-    if _mark_faults(values, faults):
+    if mark_faults(values, faults):
         for row, cause in _explain(rows, faults, empty):
             raise InputError(cause, first_row + row)
     return values
@@ -56,7 +56,7 @@ def magnitudes(rows: Array, first_row: int = 0, empty: bool = False) -> Float32s
 def profile_faults(rows: Array, empty: bool = False) -> dict[int, str]:
     """The cause for each row that `magnitudes` refuses."""
     faults = np.empty(len(rows), np.int8)
-    _mark_faults(_as_float32(rows), faults)
+    mark_faults(as_float32(rows), faults)
     return dict(_explain(rows, faults, empty))
 
 
@@ -67,7 +67,7 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def _as_float32(rows: Array) -> Float32s:
+def as_float32(rows: Array) -> Float32s:
     if rows.dtype != np.float32 or not rows.flags.c_contiguous or not rows.flags.aligned:
         with np.errstate(all="ignore"):
             rows = np.array(np.abs(rows) if rows.dtype.kind == "c" else rows, np.float32, order="C")
@@ -100,7 +100,7 @@ def _explain(rows: Array, faults: Array, empty: bool) -> Iterator[tuple[int, str
 
 
 @compiled
-def _mark_faults(values: Float32s, faults: Array) -> bool:
+def mark_faults(values: Float32s, faults: Array) -> bool:
     found = False
     for row in range(len(values)):
         unusable = present = negative = 0

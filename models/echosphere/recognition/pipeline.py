@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echosphere.arrays import Array
+from echosphere.arrays import Array, unknowns
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_TOP_CLASSES
 from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.profiles.preprocess import blocks
+from echosphere.recognition import direct
 from echosphere.recognition.decisions import Decisions
 from echosphere.recognition.metadata import aspects_of, snr_of, times_of, tracks_of
 from echosphere.recognition.model.bank import Bank
@@ -37,7 +38,12 @@ def recognize(
         raise error(f"top must be from 0 to {MAX_TOP_CLASSES}, not {top}")
     rows = as_rows(profiles, model.cells)
     count, bank = len(rows), model.bank
-    hints, given = aspects_of(aspects, count), snr_of(snr_db, count)
+    hints = None if aspects is None else aspects_of(aspects, count)
+    if count <= direct.MOST_ECHOES and tracks is snr_db is None and not top and model.plain:
+        decided = direct.decide(model, rows, hints)
+        if decided is not None:
+            return decided
+    hints, given = unknowns(count) if hints is None else hints, snr_of(snr_db, count)
     names = None if tracks is None else tracks_of(tracks, count)
     if bank is None or not bank.labels or not count:
         return _all_rejected(model, rows, names, top)

@@ -24,6 +24,7 @@ RuleName = Literal[
     "dual_cloud",
     "dual_mixture",
 ]
+NEARBY_RULES = ("blend", "cosine")  # which go by the nearest templates, and not by a radius
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 _Number = Annotated[int, Field(ge=-(2**53), le=2**53)]
 

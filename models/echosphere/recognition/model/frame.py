@@ -12,7 +12,7 @@ from echosphere.recognition.search.dwells import group_dwells
 from echosphere.recognition.search.features import Recipe, features_of
 from echosphere.recognition.search.packing import PackedFrame, pack_frame
 from echosphere.recognition.search.templates import Shaping, shapes_in, shaping_of, templates_of
-from echosphere.recognition.settings import Settings
+from echosphere.recognition.settings import NEARBY_RULES, Settings
 from echosphere.svdd.path import move_to
 
 # The class name of negative examples. No label can be empty.
@@ -68,7 +68,7 @@ def space_of(settings: Settings, geometry: Geometry) -> Space:
 def gamma_of(space: Space, label: str) -> float:
     """Rules that judge by a sphere's radius need one wide kernel for all classes."""
     scale, constants = space.geometry.scale, space.recipe.constants
-    if space.settings.rule in ("blend", "cosine"):
+    if space.settings.rule in NEARBY_RULES:
         return constants.sphere_width / scale.spacing_of(label)
     return constants.radius_rule_width / scale.spacing
 

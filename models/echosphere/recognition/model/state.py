@@ -15,7 +15,8 @@ from echosphere.recognition.model.calibration import UNCALIBRATED, Calibration, 
 from echosphere.recognition.model.frame import Frame, FrameKey, Placement, space_of
 from echosphere.recognition.model.geometry import Geometry
 from echosphere.recognition.model.samples import Probes, Samples, joined
-from echosphere.recognition.settings import Settings
+from echosphere.recognition.search.ranking import plain_bank
+from echosphere.recognition.settings import NEARBY_RULES, Settings
 
 
 class Ledger(NamedTuple):
@@ -86,6 +87,16 @@ class Model:
     def standard(self) -> Standard:
         labels = self.bank.labels if self.bank else ()
         return self.calibration.standard(labels, self.settings)
+
+    @cached_property
+    def plain(self) -> tuple[Any, ...]:
+        """All that the compiled loops need for a decision, or nothing if they do not suffice."""
+        bank, settings = self.bank, self.settings
+        if not self.classes or bank is None or bank.space.recipe.spectrum:
+            return ()
+        if settings.rule not in NEARBY_RULES:
+            return ()
+        return *bank.space.recipe[:2], plain_bank(bank.packed), self.standard[:]
 
     def after(self, change: Change) -> "Model":
         base = Model(self.settings) if change.whole else self

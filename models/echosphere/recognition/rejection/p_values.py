@@ -39,7 +39,7 @@ def judge(matches: Float32s, snr_db: Float32s, standard: Standard, top: int) -> 
     nearest, rejected = np.empty(count, np.int32), np.empty(count, bool)
     values = np.empty((5, count), np.float32)
     classes, scores = np.empty((count, top), np.int32), np.empty((count, top), np.float32)
-    _judge(matches, snr_db, standard[:], nearest, rejected, values, classes, scores)
+    fill_verdicts(matches, snr_db, standard[:], nearest, rejected, values, classes, scores)
     return Verdicts(
         nearest, rejected, values[0], values[1], values[2], values[3], values[4], classes, scores
     )
@@ -55,7 +55,7 @@ def place_on_curve(used_level: float, snr_db: float, follows_noise: bool) -> tup
 
 
 @compiled
-def _judge(
+def fill_verdicts(
     matches: Float32s,
     snr_db: Float32s,
     plain: Any,

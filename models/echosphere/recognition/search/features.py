@@ -34,9 +34,9 @@ def features_of(
     count = len(magnitudes)
     snr = unknowns(count) if snr_db is None else snr_db.copy()
     features = np.empty((count, recipe.length), np.float32)
-    _fill(read_only(magnitudes), recipe.exponent, recipe.constants[:], features, snr)
+    fill_features(read_only(magnitudes), recipe.exponent, recipe.constants[:], features, snr)
     if recipe.spectrum:
-        _fill(spectra_of(magnitudes), recipe.exponent, recipe.constants[:], features, snr)
+        fill_features(spectra_of(magnitudes), recipe.exponent, recipe.constants[:], features, snr)
     return features, snr
 
 
@@ -47,7 +47,7 @@ def compressed(power: float, exponent: float) -> np.float32:
 
 
 @compiled
-def _fill(
+def fill_features(
     values: Float32s, exponent: float, plain: Any, features: Float32s, snr_db: Float32s
 ) -> None:
     constants = Constants(*plain)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from echosphere.arrays import Float32s, Int64s
+from echosphere.kernels.alignment import LANES
 from echosphere.kernels.jit import lean
-from echosphere.kernels.simd import Pointer, floats_at, offset
+from echosphere.kernels.simd import Pointer, floats_at, least, load, offset, store
 from echosphere.recognition.constants import Constants
 from echosphere.recognition.search.class_fit import (
     fetch,
@@ -14,8 +15,8 @@ from echosphere.recognition.search.class_fit import (
 )
 from echosphere.recognition.search.distance import match
 from echosphere.recognition.search.packing import FAR, SIZE
-from echosphere.recognition.search.shortlist import nearest_in, rule_out, scan
-from echosphere.recognition.search.sketches import AXES, sketch
+from echosphere.recognition.search.shortlist import Hint, nearest_in, rescan, scan, within
+from echosphere.recognition.search.sketches import SKETCH_LENGTH, sketch
 from echosphere.recognition.search.templates import (
     MARGIN,
     Shaping,
@@ -36,6 +37,7 @@ class Work(NamedTuple):
     starts: Int64s  # of each class in `distances` and `offsets`
     nearest: Float32s  # each class's least distance
     order: Int64s  # of the nearest classes
+    firsts: Int64s  # their nearest templates
     chosen: Int64s
     distances: Pointer
     offsets: Pointer
@@ -52,48 +54,54 @@ def measure(
     work: Work,
 ) -> None:
     """Fill the distance to every template and the offset that gave it, and order the classes."""
-    table, query, step = bank.table, work.spare, _step_at(bank.constants, level)
+    table, queries, step = bank.table, work.spare, _step_at(bank.constants, level)
+    window, width = Hint(hint, bank.tolerance), len(bank.axes)
     for at in range(3):
-        sketch(offset(shape, (1 - at) * step), bank.axes, offset(query, at * AXES))
+        sketch(offset(shape, (1 - at) * step), bank.axes, offset(queries, at * SKETCH_LENGTH))
     for member in range(len(table)):
-        own, first = table[member], work.starts[member]
-        distances = offset(work.distances, first)
-        least = scan(own, level, query, step, distances, offset(work.offsets, first))
+        first, middle = work.starts[member], offset(queries, SKETCH_LENGTH)
+        rows = offset(work.distances, first), offset(work.offsets, first)
+        work.nearest[member] = scan(table[member], level, middle, window, rows[0], rows[1])
         if bank.exhaustive:
-            _compare_all(bank, own, level, shape, squares, first, work)
-        if bank.exhaustive or not np.isnan(hint):
-            least = rule_out(own, hint, bank.tolerance, distances)
-        work.nearest[member] = max(least, 0.0)
+            work.nearest[member] = _compare_all(bank, member, level, shape, squares, window, work)
     _put_in_order(work)
     if bank.exhaustive:
         return
     # A sketch leaves out detail, so the classes are ordered by their nearest template in full.
     for rank, member in enumerate(work.order):
-        distances = offset(work.distances, work.starts[member])
-        work.chosen[rank] = nearest_in(table[member, SIZE], distances, query)
-        fetch(floats_at(templates_at(table[member], level)[work.chosen[rank]]), len(bank.axes))
+        own, first = table[member], work.starts[member]
+        rows = offset(work.distances, first), offset(work.offsets, first)
+        rescan(own, level, queries, step, window, work.chosen, rows[0], rows[1])
+        work.firsts[rank] = nearest_in(own[SIZE], rows[0], offset(queries, 4 * LANES))
+        fetch(floats_at(templates_at(own, level)[work.firsts[rank]]), width)
     work.nearest[:] = FAR
     for rank, member in enumerate(work.order):
-        template = floats_at(templates_at(table[member], level)[work.chosen[rank]])
-        at = work.starts[member] + work.chosen[rank]
+        template = floats_at(templates_at(table[member], level)[work.firsts[rank]])
+        at = work.starts[member] + work.firsts[rank]
         if work.distances[at] < FAR / 2:
-            found = match(shape, template, len(bank.axes), int(np.rint(work.offsets[at])))[0]
+            found = match(shape, template, width, int(np.rint(work.offsets[at])))[0]
             work.nearest[member] = max(squares + found, 0.0)
     _put_in_order(work)
 
 
 @lean
 def _compare_all(
-    bank: Packed, own: Int64s, level: int, shape: Pointer, squares: float, first: int, work: Work
-) -> None:
-    addresses = templates_at(own, level)
+    bank: Packed, member: int, level: int, shape: Pointer, squares: float, hint: Hint, work: Work
+) -> float:
+    own, first, lowest = bank.table[member], work.starts[member], FAR
+    addresses, step = templates_at(own, level), _step_at(bank.constants, level)
     for number in range(own[SIZE]):
-        best, step = FAR, _step_at(bank.constants, level)
+        best = FAR
         for moved in (0, -step, step):
             distance = match(shape, floats_at(addresses[number]), len(bank.axes), moved)[0]
             if distance < best:
                 best, work.offsets[first + number] = distance, moved
-        work.distances[first + number] = squares + best
+        work.distances[first + number] = max(squares + best, 0.0)
+    for at in range(0, own[SIZE], LANES):
+        found = within(own, at, hint, load(work.distances, first + at))
+        store(work.distances, first + at, found)
+        lowest = min(lowest, least(found))
+    return lowest
 
 
 @lean

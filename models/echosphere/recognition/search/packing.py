@@ -11,11 +11,11 @@ import numpy as np
 
 from echosphere.arrays import Array, Float32s, Int64s
 from echosphere.kernels.alignment import LANES, aligned_zeros, padded
-from echosphere.recognition.search.sketches import SKETCH_LENGTH, SQUARES, sketches_of
+from echosphere.recognition.search.sketches import HALF, SKETCH_LENGTH, SQUARES, sketches_of
 
 # Columns of the class table.
 SIZE = 0  # templates
-SKETCHES = 1  # address of (levels, blocks, SKETCH_LENGTH, LANES): one template in each lane
+SKETCHES = 1  # address of (levels, 2, blocks, HALF, LANES): one template in each lane
 TEMPLATES = 2  # address of (levels, SIZE) addresses
 ASPECTS = 3  # address of float32, in whole vectors
 WEIGHTS = 4  # address of float32
@@ -56,10 +56,10 @@ def pack_class(frames: Sequence[PackedFrame], level: int) -> PackedClass:
     addresses, weights = np.concatenate(places, axis=1), np.concatenate(shares)
     levels, count = addresses.shape
     empty = np.zeros((levels, padded(count) - count, SKETCH_LENGTH), np.float32)
-    empty[..., SQUARES] = FAR
-    rows = np.concatenate([*parts, empty], axis=1).reshape(levels, -1, LANES, SKETCH_LENGTH)
-    sketches = aligned_zeros((levels, rows.shape[1], SKETCH_LENGTH, LANES))
-    sketches[:] = rows.swapaxes(2, 3)
+    empty[..., SQUARES::HALF] = FAR
+    rows = np.concatenate([*parts, empty], axis=1).reshape(levels, -1, LANES, 2, HALF)
+    sketches = aligned_zeros((levels, 2, rows.shape[1], HALF, LANES))
+    sketches[:] = rows.transpose(0, 3, 1, 4, 2)
     aspects = np.concatenate([*degrees, empty[0, :, 0]])
     scatters = np.repeat(np.array(logs, np.float32), list(map(len, shares)))
     known = scatters[~np.isnan(scatters)]

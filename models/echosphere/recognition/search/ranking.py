@@ -53,15 +53,18 @@ def rank_classes(bank: Packed, queries: Queries, ranks: int, sectors: bool = Fal
     if features.shape[1] != bank.shaping.turns.shape[1] or not features.flags.c_contiguous:
         raise TypeError("these are not C-ordered features of the bank's length")
     matches = np.empty((len(features), RANKS, FIRST_SECTOR + SECTORS * sectors), np.float32)
-    # numba takes microseconds to recognise a named tuple, so these go in plain.
-    table, axes, shaping, constants, tolerance, exhaustive = bank
-    plain = table, axes, shaping[:], constants[:], tolerance, exhaustive
-    _rank(plain, features, snr_db, hints, ranks, matches)
+    fill_matches(plain_bank(bank), features, snr_db, hints, ranks, matches)
     return matches
 
 
+def plain_bank(bank: Packed) -> tuple[Any, ...]:
+    """numba takes microseconds to recognise a named tuple, so the loops are given plain ones."""
+    table, axes, shaping, constants, tolerance, exhaustive = bank
+    return table, axes, shaping[:], constants[:], tolerance, exhaustive
+
+
 @compiled
-def _rank(
+def fill_matches(
     plain: Any,
     features: Float32s,
     snr_db: Float32s,
@@ -75,12 +78,15 @@ def _rank(
         starts[member + 1] = starts[member] + (table[member, SIZE] + LANES - 1) // LANES * LANES
     room = shape_room(2 * starts[-1] + fit_room(len(bank.axes)))
     distances = offset(start_of(room), MARGIN)
+    listed = min(len(table), int(bank.constants.shortlisted + np.sqrt(len(table))))
+    numbers = np.empty(2 * listed + LANES, np.int64)
     work = Work(
         shape_room(len(bank.axes)),
         starts,
         np.empty(len(table), np.float32),
-        np.empty(min(len(table), int(bank.constants.shortlisted), LANES), np.int64),
-        np.empty(LANES, np.int64),
+        numbers[:listed],
+        numbers[listed : 2 * listed],
+        numbers[2 * listed :],
         distances,
         offset(distances, starts[-1]),
         offset(distances, 2 * starts[-1]),
