@@ -12,6 +12,7 @@ from echosphere.arrays import Array
 from echosphere.container import PIECE_BYTES, Piece
 from echosphere.errors import ModelFileError
 from echosphere.output import replacing
+from echosphere.recognition.learning.joining import in_runs, joined_changes
 from echosphere.recognition.learning.rebuilding import brought_up_to_date
 from echosphere.recognition.learning.update import Update
 from echosphere.recognition.model.model_file import decode, encode
@@ -60,6 +61,15 @@ class Versioned:
         with self._writing:
             check_follows(self._model, update.change)
             return self._adopt(self._model.after(brought_up_to_date(self._model, update.change)))
+
+    def replay(self, updates: Iterable[Update]) -> Self:
+        """Apply consecutive updates, much more quickly than one by one."""
+        with self._writing:
+            model = self._model
+            for run in in_runs((update.change for update in updates), model.cells):
+                check_follows(model, run[0])
+                model = model.after(brought_up_to_date(model, joined_changes(run)))
+            return self._adopt(model)
 
     def copy(self) -> Self:
         """An independent recognizer at this version. It shares the samples, so it costs nothing."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from echosphere.errors import InputError
+from echosphere_service.cli.terminal import say
 
 if TYPE_CHECKING:
     from echosphere.recognition.settings import Settings
@@ -23,6 +24,16 @@ Insist = Annotated[
         "--insist", help="Make a new class even if it differs from another only in case or spacing."
     ),
 ]
+
+
+def say_if_unsupported(facts: dict[str, Any]) -> None:
+    """Warn if a described model cannot hold the false-reject rate that is set."""
+    asked, held = facts["settings"]["false_reject_rate"], facts["supported_false_reject_rate"]
+    if held is not None and held != asked:
+        say(
+            f"The calibration has too few echoes for a false-reject rate of {asked:g}, so the rate "
+            f"is {held:.2g}. Calibrate on a longer recording to lower it."
+        )
 
 
 def changes_from(assignments: list[str]) -> dict[str, Any]:

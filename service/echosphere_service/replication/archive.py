@@ -83,13 +83,25 @@ class Archive:
         """Free what was stored for entries that will never be in the log."""
         self._files.discard([e.split()[1].decode() for e in entries if e.startswith(_IN_A_FILE)])
 
-    def after(self, recognizer: Recognizer, entry: bytes) -> Recognizer:
-        """The next version. `recognizer` stays as it is."""
-        pieces: Iterable[bytes] = [entry]
-        if entry.startswith(_IN_A_FILE):
-            pieces = self._files.read(entry.split()[1].decode(), size_of(entry))
+    def after(self, recognizer: Recognizer, entries: Iterable[bytes]) -> Recognizer:
+        """The model after the log's next entries. `recognizer` stays as it is."""
         with self._reading(lambda kept: recognizer.version >= kept[0].version):
-            return recognizer.copy().apply(Update.from_pieces(pieces))
+            return recognizer.copy().replay(map(self._update_in, entries))
+
+    def _update_in(self, entry: bytes) -> Update:
+        if not entry.startswith(_IN_A_FILE):
+            return Update.from_bytes(entry)
+        return Update.from_pieces(self._files.read(entry.split()[1].decode(), size_of(entry)))
+
+    def _entries(self, after: int, through: int) -> Iterator[bytes]:
+        """The log between two versions. It ends early where the log has been trimmed."""
+        while after < through:
+            count = min(UPDATES_PER_READ, through - after)
+            read = self._storage.models.updates(self._stored, after, count)
+            if not read or read[0][0] != after + 1:
+                return
+            yield from (entry for _, entry in read)
+            after = read[-1][0]
 
     def load(self, snapshot: Snapshot) -> Recognizer:
         with self._reading(lambda kept: snapshot in kept):
@@ -105,18 +117,14 @@ class Archive:
                 f"model {record.name!r} has versions {oldest} to {record.version}, not {version}"
             )
         model = self.load([each for each in record.snapshots if each.version <= version][-1])
-        while (at := model.version) < version:
-            entries = self._storage.models.updates(record, at, min(UPDATES_PER_READ, version - at))
-            if not entries or entries[0][0] != at + 1:
-                return self._trimmed_meanwhile(version, at + 1)
-            for _, entry in entries:
-                model = self.after(model, entry)
-        return model
-
-    def _trimmed_meanwhile(self, version: int, missing: int) -> Recognizer:
-        if missing > self.record().snapshots[0].version:
-            raise Misconfigured(f"the log of model {self._stored.name!r} lacks update {missing}")
-        return self.model_at(version)
+        model = self.after(model, self._entries(model.version, version))
+        if model.version == version:
+            return model
+        if model.version >= self.record().snapshots[0].version:
+            raise Misconfigured(
+                f"the log of model {record.name!r} lacks update {model.version + 1}"
+            )
+        return self.model_at(version)  # the window has moved on meanwhile
 
     def save_if_due(self, recognizer: Recognizer, logged: int, stop: threading.Event) -> None:
         """Take a snapshot, and drop what the window no longer needs."""

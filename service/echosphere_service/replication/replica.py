@@ -156,9 +156,11 @@ class Replica:
         self._logged = snapshot.logged
 
     def _apply(self, updates: list[tuple[int, bytes]]) -> None:
-        for version, entry in updates:
-            if version == self.recognizer.version + 1:
-                self._adopt(self._archive.after(self.recognizer, entry), [entry])
+        following = self.recognizer.version + 1
+        fresh = [update for update in updates if update[0] >= following]
+        if fresh and fresh[0][0] == following:
+            entries = [entry for _, entry in fresh]
+            self._adopt(self._archive.after(self.recognizer, entries), entries)
 
     def _adopt(self, recognizer: Recognizer, entries: list[bytes]) -> None:
         self._logged += sum(map(size_of, entries))

@@ -27,7 +27,7 @@ def storage(place, monkeypatch):
     for module in (pieces, archive):
         monkeypatch.setattr(module, "PIECE_BYTES", 4096)
     with closing(open_storage(Config(**place))) as opened:
-        opened.models.create("m", b'{"frame_capacity": 4}', 1)
+        opened.models.create("m", b'{"frame_capacity": 4, "frame_degrees": 60}', 1)
         yield opened
 
 

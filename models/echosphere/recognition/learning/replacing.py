@@ -6,6 +6,7 @@ import numpy as np
 
 from echosphere.arrays import Int64s
 from echosphere.recognition.learning.accounting import accounted
+from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.samples import NO_IDS, Probes, Samples
 from echosphere.recognition.model.state import Change, Model
 
@@ -57,11 +58,19 @@ def plan_restore(model: Model, past: Model) -> Change:
         change = replace(
             change,
             whole=False,
+            # A geometry makes every frame be built again.
+            geometry=None if _built_alike(model.bank, past.bank) else change.geometry,
             samples=list(differing.values()),
             frames={key: part.ids for key, part in differing.items()} | gone,
             probes=past.probes or Probes([], np.empty((0, past.bank.cells), np.float32)),
         )
     return accounted(model, change, "rollback", "removed", restored=past.size - len(shared))
+
+
+def _built_alike(bank: Bank, other: Bank) -> bool:
+    first, second = bank.space.geometry, other.space.geometry
+    same = bank.space.settings == other.space.settings and first.scale == second.scale
+    return same and np.array_equal(first.axes, second.axes)
 
 
 def _whole(model: Model, other: Model, shared: dict[int, int]) -> Change:

@@ -35,6 +35,9 @@ class Listing(BaseModel):
 class Described(Listed):
     model_config = ConfigDict(extra="allow")
     settings: Settings
+    supported_false_reject_rate: float | None = Field(
+        description="The setting, or a higher rate if the calibration has too few echoes for it."
+    )
     classes: list[dict[str, Any]] = Field(description="Samples, frames and aspect gaps of each.")
 
 

@@ -12,6 +12,7 @@ from echosphere_service.cli.model_settings import (
     FalseRejectRate,
     FrameDegrees,
     Insist,
+    say_if_unsupported,
     settings_from,
 )
 from echosphere_service.cli.reading import EXTRAS, EchoFile, read_whole, reads_files
@@ -92,6 +93,7 @@ def train(
         say(f"New classes: {', '.join(map(str, update.summary['created'])) or 'none'}")
     count = len(facts["classes"])
     say(f"Wrote {out}: {count} class{'es' * (count != 1)}, calibration {facts['calibration']}")
+    say_if_unsupported(facts)
 
 
 def class_table(classes: list[dict[str, Any]]) -> "Table":

@@ -14,6 +14,7 @@ from echosphere_service.cli.model_settings import (
     FalseRejectRate,
     FrameDegrees,
     Insist,
+    say_if_unsupported,
     settings_from,
 )
 from echosphere_service.cli.offline.train import Detect, class_table
@@ -62,6 +63,7 @@ def describe(name: Name, url: Url = None, as_json: AsJson = False) -> None:
     shown = ("name", "version", "cells", "samples", "negatives", "calibration", "backlog")
     say_facts({fact: str(facts[fact]) for fact in shown})
     console().print(class_table(facts["classes"]))
+    say_if_unsupported(facts)
 
 
 @app.command()

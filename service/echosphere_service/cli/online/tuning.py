@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from echosphere_service.cli.model_settings import changes_from
+from echosphere_service.cli.model_settings import changes_from, say_if_unsupported
 from echosphere_service.cli.online.connection import (
     AsJson,
     Name,
@@ -58,6 +58,7 @@ def set_settings(
     changes = changes_from(assignments)
     with connect(url) as client:
         say_updated(name, client.configure(name, **changes))
+        say_if_unsupported(client.describe(name))
 
 
 def history(

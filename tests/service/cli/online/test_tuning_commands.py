@@ -32,6 +32,8 @@ def test_tuning_history_and_rollback(server, model, file, tmp_path):
     listed = models("history").out
     assert all(kind in listed for kind in ("import", "configure", "learn", "rollback", "0 to 4"))
     assert json.loads(models("history", "--limit", 1, "--json").out)["updates"][0]["to"] == 1
+    assert "too few echoes" in models("set", "false_reject_rate=0.0001").out
+    assert "too few echoes" not in models("set", "false_reject_rate=0.1").out
     models("export", "--version", 2, "--out", tmp_path / "m")
     assert Recognizer.load(tmp_path / "m").settings.false_reject_rate == 0.2
 
