@@ -33,6 +33,7 @@ class Constants(NamedTuple):
 
     # Dwells
     dwell_degrees: float = 0.75  # a scatterer stays in its cell over a turn this small
+    steady_growth: float = 1.2  # without aspects: how much more its pulses differ three apart
     dwell_pulses: float = 16.0  # along a track, after which the target may have turned
     speckle_allowance: float = 2.0  # pulses of a dwell differ by at most this times their speckle
     least_speckle: float = 0.55  # variance a cell below which a profile is already an average

@@ -17,6 +17,7 @@ from echosphere.recognition.model.state import Change, Model
 from echosphere.recognition.rejection.trials import MAX_PROBES, stored_copies
 
 _FEW_CLASSES = 3
+_CLASS_SIZES, _LEAST_PROBES = (32, 128), 5
 _MOST_COPIES = 0.1
 
 
@@ -58,7 +59,22 @@ def plan_learning(
     counts = {"stored": stored.size, "skipped": count - stored.size}
     # While there are few classes, each new one changes the spacing and the worth of a lead.
     rival = len(known) < _FEW_CLASSES and bool(rows.keys() - known - {NEGATIVES})
-    return rebuilt_if_due(model, accounted(model, change, kind, "evicted", **counts), rival)
+    change = rebuilt_if_due(model, accounted(model, change, kind, "evicted", **counts), rival)
+    stale = change.calibration is None and any(_outgrown(model, change, label) for label in rows)
+    return recalibrated(model, change) if stale else change
+
+
+def _outgrown(model: Model, change: Change, label: str) -> bool:
+    """Whether a class has just become large enough for a threshold of its own, or a better one."""
+    held = model.bank.frames_of(label) if model.bank else {}
+    before = model.bank.classes[label].size if model.bank and held else 0
+    after = before + sum(
+        len(ids) - (held[key].samples.size if key in held else 0)
+        for key, ids in change.frames.items()
+        if key.label == label
+    )
+    probed = after * MAX_PROBES >= _LEAST_PROBES * model.size
+    return label != NEGATIVES and probed and any(before < size <= after for size in _CLASS_SIZES)
 
 
 def plan_unlearning(

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Float64s, Int64s
+from echosphere.arrays import Array, Float32s, Float64s, Int64s, unknowns
 from echosphere.kernels.jit import compiled
 from echosphere.recognition.model.geometry import Geometry, Scale, levels_of, recipe_of
 from echosphere.recognition.model.samples import Samples
+from echosphere.recognition.search.distance import shift_distances
 from echosphere.recognition.search.dwells import group_dwells
 from echosphere.recognition.search.features import Recipe, features_of
 from echosphere.recognition.search.packing import PackedFrame, pack_frame
@@ -18,6 +19,7 @@ from echosphere.svdd.path import move_to
 # The class name of negative examples. No label can be empty.
 NEGATIVES = ""
 _NEAREST_FEW = 2
+_LAG = 3
 
 
 class FrameKey(NamedTuple):
@@ -81,8 +83,7 @@ def build_frame(space: Space, label: str, samples: Samples, before: Frame | None
     singles, positions = features[:0], samples.aspects / np.float32(constants.dwell_degrees)
     if np.isnan(positions[0]):
         singles = templates_of(features, shaping, range(scale.level, scale.level + 1))[0]
-        tracks = samples.tracks.tolist()
-        positions[:] = [tracks.index(track) if track else np.nan for track in tracks]
+        positions = _steady_tracks(samples.tracks, singles, constants.steady_growth)
     count = group_dwells(features, snr_db, positions, shaping, constants, means, dwells)
     templates = templates_of(means[:count], shaping, range(len(shaping.levels)))
     members: list[list[int]] = [[] for _ in range(count)]
@@ -96,6 +97,20 @@ def build_frame(space: Space, label: str, samples: Samples, before: Frame | None
     weights = (1 - share + share * count * sphere.alpha).astype(np.float32)
     packed = pack_frame(templates, space.geometry.padded_axes, aspects, weights, sphere.scatter)
     return Frame(samples, snr_db, dwells, names, sphere, packed, scale, singles)
+
+
+def _steady_tracks(tracks: Array, singles: Float32s, growth: float) -> Float32s:
+    """A number for each sample's track if that holds one aspect, and else NaN.
+
+    The pulses of a dwell differ no more when far apart than in succession. A turning target's do.
+    """
+    numbers = unknowns(len(tracks))
+    for track in set(tracks.tolist()) - {""}:
+        if len(rows := np.flatnonzero(tracks == track)) > _LAG:
+            distances = shift_distances(singles[rows], singles[rows])
+            if np.diagonal(distances, _LAG).mean() < growth * np.diagonal(distances, 1).mean():
+                numbers[rows] = rows[0]
+    return numbers
 
 
 def _sphere(
