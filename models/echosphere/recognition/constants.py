@@ -16,7 +16,8 @@ CLEANEST_DB, LEVEL_STEP_DB, LEVELS = 30.0, 5.0, 7
 # A track follows each class through this many aspect sectors.
 SECTORS = 36
 # Exponents of magnitude. A spectrum's nulls are deep and say little, so it is compressed less.
-POWERS = {"profile": 0.1, "spectrum": 0.6}
+# Over ground no cell is faint, and noise has one size in magnitude rather than in its logarithm.
+POWERS = {"profile": 0.1, "spectrum": 0.6, "ground": 0.35}
 
 
 class Constants(NamedTuple):
@@ -54,6 +55,8 @@ class Constants(NamedTuple):
         12.0  # variance of shift and of each half's stretch, in cells², per nearest distance
     )
     contrast: float = 1.0  # the same for the contrast between target and background
+    size_weight: float = 0.07  # of a class's log size, as more templates fit anything better
+    thinnest: float = 0.125  # share of the largest class, below which no more is made up for
     sphere_share: float = 0.3  # of the kernel sum, which speckle disturbs less than the fit
     sphere_weights: float = 1.0  # 0 puts 1/n in place of the solver's weights
 
@@ -65,7 +68,7 @@ class Constants(NamedTuple):
     scatter_weight: float = 0.8  # of a frame's own looseness, which excuses a loose fit
     flat_share: float = 0.75  # of an echo's shape left unexplained, from which it is only noise
     pass_variance: float = 0.12  # a cell, by which a new pass differs beyond the stored ones
-    pass_spacings: float = 0.7  # and at most this share of the class spacing
+    pass_spacings: float = 0.65  # and at most this share of the class spacing
     class_prior: float = 10.0  # probes that a class needs to get half its own threshold
 
     # Tracks

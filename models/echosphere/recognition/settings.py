@@ -68,7 +68,7 @@ class Settings(BaseModel):
         default=None,
         ge=0.05,
         le=2,
-        description="Exponent that compresses magnitudes: by default 0.1, or 0.6 for spectra.",
+        description="Exponent that compresses magnitudes: by default chosen to suit the samples.",
     )
     exhaustive: bool = Field(
         default=False, description="Compare with every stored sample instead of a shortlist."

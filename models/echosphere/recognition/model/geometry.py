@@ -65,7 +65,10 @@ def recipe_of(
 ) -> Recipe:
     spectrum = settings.features == "spectrum"
     chosen = constants.constants_for(speckle)._replace(ground_db=float(ground_db))
-    power = settings.power or constants.POWERS[settings.features]
+    power = (
+        settings.power
+        or constants.POWERS["ground" if ground_db and not spectrum else settings.features]
+    )
     return Recipe(length, power / 2, spectrum, chosen)
 
 

@@ -144,7 +144,9 @@ def _rank_one(
     wanted = min(int(constants.neighbours), MOST_NEIGHBOURS)
     fitted = RANKS if bank.exhaustive else int(constants.contenders)
     reach, worst = np.inf if bank.exhaustive else constants.clear_ratio * nearest[order[0]], -np.inf
-    found[:, CLASS] = -1
+    found[:, CLASS], largest = -1, as_int(1)
+    for member in range(len(bank.table)):
+        largest = max(largest, bank.table[member, SIZE])
     for rank in range(min(len(order), RANKS)):
         member = order[rank]
         contends = rank < LEAST_RANKS or (rank < fitted and nearest[member] <= reach)
@@ -156,6 +158,7 @@ def _rank_one(
         cost, left, distance, template, aspect, scatter = class_fit(
             own, level, shape, width, least, chosen, offsets, constants, work.spare
         )
+        cost += constants.size_weight * np.log(max(own[SIZE] / largest, constants.thinnest))
         # Asking for more ranks must not change the first ones.
         cost = cost if contends else max(cost, worst)
         worst, at = max(worst, cost) if contends else worst, rank
