@@ -69,7 +69,7 @@ def run(folder, backend, size, megabits=None):
         # Now every update is worth a snapshot, so the next start stores the whole model.
         server.env["ECHOSPHERE_SNAPSHOT_EVERY"] = "1"
         with timed("snapshot"):
-            server.start()
+            start(server)
             wait_until(lambda: snapshotted(server, "large", facts["version"]), PATIENCE, 0.5)
         server.kill()
         snapshot = newest_snapshot(
@@ -78,7 +78,7 @@ def run(folder, backend, size, megabits=None):
         assert (snapshot.version, snapshot.size) == (facts["version"], len(data))
         del server.env["ECHOSPHERE_SNAPSHOT_EVERY"]
         with timed("restart"):
-            server.start()
+            start(server)
         assert (
             hashlib.sha256(client.export_model("large")).digest() == hashlib.sha256(data).digest()
         )
@@ -89,10 +89,17 @@ def run(folder, backend, size, megabits=None):
         peak = server.resident_bytes("VmHWM")
         server.kill()
         with timed("restart"):
-            server.start()
+            start(server)
         assert client.describe("copy")["samples"] == facts["samples"]
         np.testing.assert_allclose(client.predict("copy", probes).score, expected, atol=1e-6)
     print(f"{len(data) >> 20} MiB came through whole; the service peaked at {peak >> 20:,} MiB")
+
+
+def start(server):
+    """`server.start` would give up on a model that takes minutes to load."""
+    server.launch()
+    wait_until(lambda: not server.alive or server.ready(), PATIENCE, 0.5)
+    assert server.alive, server.log.read_text()
 
 
 def snapshotted(server, name, version):
