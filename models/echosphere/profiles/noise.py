@@ -8,13 +8,14 @@ from echosphere.kernels.jit import compiled, lean
 LOWEST_SNR_DB = -20.0
 HIGHEST_SNR_DB = 80.0
 SEGMENTS = 16
+_PER_ROUGHNESS, _SPIKIEST = 12.0, 3.0  # which hold the false-reject rate in K-distributed clutter
 # Below this, what is left when the noise is taken off is too uncertain to set the gain by.
 _LOWEST_USED_SNR_DB = -2.0
 
 
 @lean
 def noise_in(profile: Float32s, ground: bool, work: Float32s) -> float:
-    """Noise power per cell. `work` is (2, SEGMENTS).
+    """Noise power per cell. `work` is (3, SEGMENTS).
 
     `ground` says that the target is known to stand on a smooth background, which is not noise.
     """
@@ -46,6 +47,7 @@ def _noise_in_quiet(profile: Float32s, work: Float32s) -> float:
             magnitude += cells[cell]
             power += cells[cell] * cells[cell]
         work[0, segment] = power / length
+        work[2, segment] = magnitude / length
         work[1, segment] = (power - magnitude * magnitude / length) / (length - 1)
     quiet_power = variance = 0.0
     counted = 0
@@ -64,7 +66,26 @@ def _noise_in_quiet(profile: Float32s, work: Float32s) -> float:
     roughness = 2 * variance / quiet_power
     share = min(1.0, roughness + 36 * roughness**3)
     # The quietest segments of pure noise read low, by about 0.9 of their standard deviation.
-    return float(share * quiet_power / counted / (1 - 0.9 * share / np.sqrt(length)))
+    noise = share * quiet_power / counted / (1 - 0.9 * share / np.sqrt(length))
+    return float(noise * _spikiness(work[0, :segments], work[2, :segments], length))
+
+
+@lean
+def _spikiness(powers: Float32s, magnitudes: Float32s, length: int) -> float:
+    """How much more than white noise of its power the quietest stretch of the window disturbs.
+
+    Sea clutter comes in bursts, so it is rougher than noise, and more of it stands above a floor.
+    """
+    run, least, magnitude = max(len(powers) // 4, 1), np.inf, 0.0
+    for first in range(len(powers)):
+        power = summed = 0.0
+        for at in range(first, first + run):
+            at -= len(powers) * (at >= len(powers))
+            power, summed = power + powers[at], summed + magnitudes[at]
+        if power < least:
+            least, magnitude = power, summed
+    excess = 2 * (1 - magnitude * magnitude / run / least) - 0.43 - 0.75 / np.sqrt(run * length)
+    return min(1 + _PER_ROUGHNESS * excess, _SPIKIEST) if excess > 0 else 1.0
 
 
 @lean

@@ -51,15 +51,12 @@ class Constants(NamedTuple):
 
     # Class fit
     ridge: float = 0.5  # of the nearest distance: what a template's own speckle costs its weight
-    warp: float = (
-        12.0  # variance of shift and of each half's stretch, in cells², per nearest distance
-    )
+    warp: float = 12.0  # variance of shift and stretch in cells², per unit of that distance
     contrast: float = 1.0  # the same for the contrast between target and background
     size_weight: float = 0.07  # of a class's log size, as more templates fit anything better
     thinnest: float = 0.125  # share of the largest class, below which no more is made up for
     sphere_share: float = 0.3  # of the kernel sum, which speckle disturbs less than the fit
     sphere_weights: float = 1.0  # 0 puts 1/n in place of the solver's weights
-
     sphere_width: float = 5.0  # γ times the spacing; narrow, so that every template has a say
     radius_rule_width: float = 0.5  # the same for rules that need a radius to mean something
 
@@ -67,6 +64,7 @@ class Constants(NamedTuple):
     longest_lead: float = 1.4  # a rival four times as far adds no more, to a look or a track
     scatter_weight: float = 0.8  # of a frame's own looseness, which excuses a loose fit
     flat_share: float = 0.75  # of an echo's shape left unexplained, from which it is only noise
+    unmatched_flat_share: float = 3.0  # the same with no floor, where a faint echo misfits too
     pass_variance: float = 0.12  # a cell, by which a new pass differs beyond the stored ones
     pass_spacings: float = 0.65  # and at most this share of the class spacing
     class_prior: float = 10.0  # probes that a class needs to get half its own threshold

@@ -54,6 +54,7 @@ class Calibration:
 
     def standard(self, labels: Sequence[str], settings: Settings) -> Standard:
         supported = self.supported(settings.false_reject_rate)
+        usual = constants.AVERAGED
         below = int((supported or 0) * (len(self.scores) + 1) + 1e-9)
         return Standard(
             self.scores,
@@ -63,9 +64,9 @@ class Calibration:
             settings.false_reject_rate if supported is None else supported,
             float(self.scores[below - 1]) if below else np.nan if supported is None else -np.inf,
             settings.noise != "off",
-            constants.AVERAGED.longest_lead,
-            constants.AVERAGED.scatter_weight,
-            constants.AVERAGED.flat_share,
+            usual.longest_lead,
+            usual.scatter_weight,
+            usual.flat_share if settings.noise == "match" else usual.unmatched_flat_share,
         )
 
 

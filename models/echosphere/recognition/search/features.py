@@ -53,7 +53,7 @@ def fill_features(
     constants = Constants(*plain)
     cells, length = values.shape[1], features.shape[1]
     scaled, spare = np.empty(cells, np.float32), np.empty(cells, np.float32)
-    wrapped, work = np.empty(cells + 2, np.float32), np.empty((2, SEGMENTS), np.float32)
+    wrapped, work = np.empty(cells + 2, np.float32), np.empty((3, SEGMENTS), np.float32)
     powers, side = wrapped[1:-1], _F(constants.speckle_smoothing)
     pedestal, ground = _F(constants.pedestal), constants.ground_db > 0
     for row in range(len(values)):

@@ -127,6 +127,18 @@ def test_faint_and_very_clean_echoes_keep_the_rate(snr_db, given):
     assert not given or (decisions.snr_db == snr_db).all()
 
 
+@pytest.mark.parametrize("clutter_db", [20, 10])
+def test_sea_clutter_keeps_the_rate_within_bounds(clutter_db):
+    fresh = RADAR.echoes(1000, labels=KNOWN * 250, clutter_db=clutter_db, seed=2)
+    assert trained().recognize(fresh.profiles).rejected.mean() < 0.15
+
+
+def test_adapting_only_the_threshold_keeps_the_rate():
+    model = trained(noise="threshold")
+    assert model.recognize(echoes(500, 2, snr_db=10.0).profiles).rejected.mean() < 0.1
+    assert model.recognize(NOISE).rejected.mean() > 0.9
+
+
 def test_without_noise_handling_faint_echoes_are_rejected():
     assert (
         trained(noise="off").recognize(echoes(200, 2, snr_db=10.0).profiles).rejected.mean() > 0.9
