@@ -10,7 +10,13 @@ import numpy as np
 from benchmarks import protocols as sets
 from benchmarks.figures import markdown, markdown_row
 from benchmarks.protocols import KNOWN_VEHICLES
-from benchmarks.scorecard.conditions import FAINT_DB, blanked, spiked, with_faint_classes
+from benchmarks.scorecard.conditions import (
+    FAINT_DB,
+    blanked,
+    spiked,
+    with_faint_classes,
+    with_thin_classes,
+)
 from benchmarks.scorecard.contenders import Echosphere
 from echosphere.recognition import constants
 
@@ -27,6 +33,7 @@ STEPS: dict[str, dict[str, Any]] = {
     "no warp": {"warp": 0},
     "no contrast term": {"contrast": 0},
     "one template in a fit": {"neighbours": 1},
+    "class sizes ignored": {"size_weight": 0},
     "no spheres": {"sphere_share": 0},
     "1/n for the solver's weights": {"sphere_weights": 0},
     "a kernel ten times as wide": {"sphere_width": 0.5},
@@ -64,6 +71,7 @@ def figures(own: Echosphere) -> dict[str, float]:
         "30°": own.tracks(train, sets.targets("steep")).accuracy,
         "AUROC": 100 * own.echoes(train.of(KNOWN_VEHICLES), test).auroc,
         "faint": own.echoes(with_faint_classes(train)[0], faint).accuracy,
+        "thin": own.echoes(with_thin_classes(train)[0], test).accuracy,
         "pulse": own.echoes(*pulses).accuracy,
         "dwell": own.tracks(*pulses).accuracy,
         "with ground": found.accuracy,

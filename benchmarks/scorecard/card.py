@@ -33,6 +33,7 @@ GROUPS = {
         (conditions.one_class, _QUICK),
         (conditions.two_classes, _QUICK),
         (conditions.faint_classes, _ALL),
+        (conditions.thin_classes, _QUICK),
         (conditions.damage, _ALL),
         (conditions.damaged_training, _QUICK),
         (conditions.wrong_labels, _QUICK),

@@ -16,6 +16,7 @@ Rows = Iterator[Figure]
 
 MEASURED = {"cut out": sets.targets, "with ground": sets.vehicles}
 FAINT_CLASSES, FAINT_DB = [0, 3, 6, 9], 12
+THIN_CLASSES = [1, 4, 7]
 TRAINING_AIRCRAFT, TEST_AIRCRAFT = 10_000, 3_000
 
 
@@ -135,6 +136,23 @@ def faint_classes(method: Contender) -> Rows:
             named, truly = (np.isin(each, faint).mean() for each in (found.nearest, found.truth))
             share = percent(f"{name}: {level} looks given one of their names", 100 * named)
             yield replace(share, detail=f"{truly:.0%} are theirs")
+
+
+def with_thin_classes(train: Echoes) -> tuple[Echoes, Array]:
+    """Three classes keep a random quarter of their echoes. Also returns their names."""
+    thin = np.unique(train.labels)[THIN_CLASSES]
+    kept = np.random.default_rng(0).random(len(train.labels)) < 0.25
+    return train[kept | ~np.isin(train.labels, thin)], thin
+
+
+def thin_classes(method: Contender) -> Rows:
+    for name, data in MEASURED.items():
+        train, thin = with_thin_classes(data("train"))
+        name = f"{name}, three classes keep a quarter of their echoes"
+        yield percent(f"{name}: one look", method.echoes(train, data("test")).accuracy)
+        own = method.echoes(train, data("test").of(thin))
+        yield percent(f"{name}: one look at those three", own.accuracy)
+        yield percent(f"{name}: those three rejected", own.false_rejects)
 
 
 def blanked(echoes: Echoes, cells: int) -> Echoes:
