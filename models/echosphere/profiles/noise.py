@@ -76,16 +76,30 @@ def _spikiness(powers: Float32s, magnitudes: Float32s, length: int) -> float:
 
     Sea clutter comes in bursts, so it is rougher than noise, and more of it stands above a floor.
     """
-    run, least, magnitude = max(len(powers) // 4, 1), np.inf, 0.0
-    for first in range(len(powers)):
-        power = summed = 0.0
-        for at in range(first, first + run):
-            at -= len(powers) * (at >= len(powers))
-            power, summed = power + powers[at], summed + magnitudes[at]
-        if power < least:
-            least, magnitude = power, summed
-    excess = 2 * (1 - magnitude * magnitude / run / least) - 0.43 - 0.75 / np.sqrt(run * length)
-    return min(1 + _PER_ROUGHNESS * excess, _SPIKIEST) if excess > 0 else 1.0
+    run = max(len(powers) // 4, 1)
+    power, magnitude = _quietest_run(powers, magnitudes, run)
+    # A longer stretch gives a steadier figure, as long as it holds no target.
+    for longer in (len(powers) * 3 // 8, len(powers) // 2):
+        found = _quietest_run(powers, magnitudes, max(longer, run))
+        if found[0] < 2 * power:
+            run, power, magnitude = max(longer, run), found[0], found[1]
+    excess = 2 * (1 - magnitude * magnitude / power) - 0.43 - 0.75 / np.sqrt(run * length)
+    return float(min(1 + _PER_ROUGHNESS * excess, _SPIKIEST)) if excess > 0 else 1.0
+
+
+@lean
+def _quietest_run(powers: Float32s, magnitudes: Float32s, run: int) -> tuple[float, float]:
+    """The mean power and magnitude of the quietest `run` segments in a row, round the window."""
+    power = magnitude = 0.0
+    for at in range(run):
+        power, magnitude = power + powers[at], magnitude + magnitudes[at]
+    best = power, magnitude
+    for first in range(len(powers) - 1):
+        following = first + run - len(powers) * (first + run >= len(powers))
+        power += np.float64(powers[following]) - powers[first]
+        magnitude += np.float64(magnitudes[following]) - magnitudes[first]
+        best = (power, magnitude) if power < best[0] else best
+    return best[0] / run, best[1] / run
 
 
 @lean

@@ -51,7 +51,9 @@ def place_on_curve(used_level: float, snr_db: float, follows_noise: bool) -> tup
     if not follows_noise:
         return 0, 0.0
     level = min(max(int(used_level), level_of(snr_db)), LEVELS - 1)
-    return level, min(np.exp((CLEANEST_DB - LEVEL_STEP_DB * level - snr_db) * np.log(10) / 10), 2.0)
+    noise = np.exp((CLEANEST_DB - LEVEL_STEP_DB * level - snr_db) * np.log(10) / 10)
+    # Noise far below the floor makes no difference, and no probe has shown what far more does.
+    return level, min(max(noise, 0.5), 2.0)
 
 
 @compiled
