@@ -6,7 +6,8 @@ import numpy as np
 
 from echosphere.arrays import Bools, Float32s, Int64s
 from echosphere.kernels.jit import as_int, compiled, inlined
-from echosphere.recognition.search.distance import check_templates, distances_among
+from echosphere.recognition.search.distance import LEAST_DISTANCE, check_templates, distances_among
+from echosphere.recognition.search.templates import SQUARES
 
 LEFT_OUT = -1
 
@@ -54,7 +55,9 @@ def _admit(
         if count and not (full and policy.split_above > policy.capacity):
             distances_among(templates, row, kept[:count], distances)
             nearest = distances[:count].argmin()
-            repeats, frame = distances[nearest] < policy.radius, frames[kept[nearest]]
+            resolution = LEAST_DISTANCE * templates[row, SQUARES] * (policy.radius > 0)
+            repeats = distances[nearest] < max(policy.radius, resolution)
+            frame = frames[kept[nearest]]
         if follows[row] and frames[row - 1] != LEFT_OUT:
             frame = frames[row - 1]
         # A full pool takes repeats too. Turning them away would favour wrong labels, which never

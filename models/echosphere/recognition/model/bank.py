@@ -68,7 +68,8 @@ class Bank:
 def _class_of(label: str, frames: dict[FrameKey, Frame]) -> ClassFrames:
     ordered = {key: frames[key] for key in sorted(frames)}
     snr_db = np.sort(np.concatenate([frame.snr_db for frame in ordered.values()]))
-    # A few noisy samples must not coarsen the class, nor clutter the whole model.
-    level = 0 if label == NEGATIVES else level_of(float(snr_db[len(snr_db) // 4]))
+    # The median, as a target that fills the window at some aspects reads as noisy there.
+    # Negative examples are often noise or clutter, and must not coarsen the whole model.
+    level = 0 if label == NEGATIVES else level_of(float(snr_db[len(snr_db) // 2]))
     packed = pack_class([frame.packed for frame in ordered.values()], level)
     return ClassFrames(ordered, packed, len(snr_db))

@@ -44,6 +44,7 @@ class Calibration:
     curve: Float64s  # (noise levels, 3)
     offsets: dict[str, float]  # by which a class's raw scores are higher than the rest
     lead_share: float  # of the lead over the second class in a raw score
+    unexplained: float  # share of its shape that hardly any known echo leaves
     learned: Learned
 
     def supported(self, rate: float) -> float | None:
@@ -55,6 +56,7 @@ class Calibration:
     def standard(self, labels: Sequence[str], settings: Settings) -> Standard:
         supported = self.supported(settings.false_reject_rate)
         usual = constants.AVERAGED
+        flat = usual.flat_share if settings.noise == "match" else usual.unmatched_flat_share
         below = int((supported or 0) * (len(self.scores) + 1) + 1e-9)
         return Standard(
             self.scores,
@@ -66,7 +68,7 @@ class Calibration:
             settings.noise != "off",
             usual.longest_lead,
             usual.scatter_weight,
-            usual.flat_share if settings.noise == "match" else usual.unmatched_flat_share,
+            max(flat, self.unexplained),
         )
 
 
@@ -76,4 +78,4 @@ def scores_needed(rate: float) -> int:
 
 
 _PLAIN = np.tile([0.0, 0.0, 1.0], (constants.LEVELS, 1))
-UNCALIBRATED = Calibration("none", np.empty(0, np.float32), _PLAIN, {}, 0.0, {})
+UNCALIBRATED = Calibration("none", np.empty(0, np.float32), _PLAIN, {}, 0.0, 0.0, {})

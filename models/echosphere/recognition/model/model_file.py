@@ -60,6 +60,7 @@ class _Header(BaseModel):
     calibration: Kind | None = None
     learned: dict[str, list[float]] = {}
     offsets: dict[_Name, Annotated[float, Field(gt=-1e9, lt=1e9)]] = {}
+    unexplained: float = 0
     lead_share: Annotated[float, Field(ge=0, le=1)] = 0
     probe_labels: list[_Name] | None = None
 
@@ -100,6 +101,7 @@ def encode(change: Change) -> Iterator[Piece]:
     if (calibration := change.calibration) is not None:
         header |= {"calibration": calibration.kind, "learned": calibration.learned}
         header |= {"offsets": calibration.offsets, "lead_share": calibration.lead_share}
+        header["unexplained"] = calibration.unexplained
         arrays |= {"scores": calibration.scores, "curve": calibration.curve}
     if change.probes is not None:
         header["probe_labels"], arrays["probes"] = change.probes
@@ -229,7 +231,7 @@ def _calibration(header: _Header, arrays: dict[str, Array]) -> Calibration | Non
     _require(bounded and (curve[:, SPREAD] > 1e-9).all(), "its calibration is unusable")
     _require((np.diff(scores) >= 0).all(), "its calibration is out of order")
     _require((header.calibration == "none") == (not len(scores)), "its calibration is unusable")
-    rest = header.offsets, header.lead_share, header.learned
+    rest = header.offsets, header.lead_share, header.unexplained, header.learned
     return Calibration(header.calibration, scores, curve, *rest)
 
 

@@ -24,7 +24,14 @@ from echosphere.recognition.rejection.p_values import place_on_curve
 from echosphere.recognition.rejection.trials import Trial, trials_of
 from echosphere.recognition.rules.choice import RULES
 from echosphere.recognition.search.features import features_of
-from echosphere.recognition.search.ranking import CLASS, COST, SCATTER, USED_LEVEL, Queries
+from echosphere.recognition.search.ranking import (
+    CLASS,
+    COST,
+    SCATTER,
+    UNEXPLAINED,
+    USED_LEVEL,
+    Queries,
+)
 
 _NOISY_COPIES = 2  # of each probe
 _NOISIEST_DB = -2.0
@@ -39,6 +46,7 @@ class _Outcomes(NamedTuple):
     classes: Array  # (probes, 3) best classes, with −1 for none and for the negative examples
     costs: Float32s  # (probes, 3), infinite for none
     scatters: Float32s  # (probes, 3)
+    unexplained: Float32s
     levels: Array
     noise: Array  # over the level's
     native: Bools  # whether it is as recorded, with no noise added
@@ -68,7 +76,9 @@ def calibrate(bank: Bank, probes: Probes | None) -> Calibration:
     curve, offsets, scores = _standardised(found, raw, len(bank.labels), constants)
     named = dict(zip(bank.labels, offsets.tolist(), strict=True))
     kind: Kind = "estimated" if probes is None else "measured"
-    return Calibration(kind, np.sort(scores[found.native]), curve, named, float(share), learned)
+    unexplained = float(np.quantile(found.unexplained[found.native], 0.99))
+    known = np.sort(scores[found.native])
+    return Calibration(kind, known, curve, named, float(share), unexplained, learned)
 
 
 def _queries(bank: Bank, trial: Trial, rng: np.random.Generator) -> Queries:
@@ -105,6 +115,7 @@ def _outcomes(bank: Bank, trial: Trial, queries: Queries, learned: Learned) -> _
         numbers[members],
         np.where(members < 0, np.inf, matches[..., COST]),
         matches[..., SCATTER],
+        matches[:, 0, UNEXPLAINED],
         np.array(levels),
         np.array(noise),
         np.arange(len(matches)) < count,

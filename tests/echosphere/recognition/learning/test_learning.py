@@ -114,6 +114,13 @@ def test_a_repeat_is_skipped_and_counted():
     assert summary == {"kind": "learn", "stored": 0, "skipped": 10, "evicted": 0, "created": []}
 
 
+def test_classes_made_of_exact_repeats_keep_one_sample_each_and_accept_it():
+    profiles, labels = echoes(4, 1).profiles[np.arange(200) % 4], np.arange(200) % 4
+    model = Recognizer().fit(profiles, labels)
+    assert model.describe()["samples"] == 4
+    assert (model.predict(profiles) == labels).all()
+
+
 @pytest.mark.parametrize("aspects", [True, False])
 def test_capacity_holds(aspects):
     model = teach(Recognizer(frame_capacity=4, frame_degrees=30), echoes(2000, 1), aspects=aspects)
