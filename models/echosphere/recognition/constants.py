@@ -45,6 +45,7 @@ class Constants(NamedTuple):
     offset_cells: float = 2.0  # speckle moves the centre by about this much
     offset_growth: float = 0.4  # and each level of noise by this much more
     clear_ratio: float = 1.8  # a class this many times as far as the best cannot catch up
+    track_ratio: float = 3.0  # the same over the looks of a track
     shortlisted: float = 7.0  # classes that the scan passes on, and the root of their number more
     contenders: float = 6.0  # classes that are fitted in full
     neighbours: float = 10.0  # templates in a class's fit

@@ -9,10 +9,8 @@ from benchmarks.scorecard.contenders import Echosphere
 
 # Where a target is not reached, the figure is held to this least value instead.
 FLOORS = {
-    "cut out: one look": 77,
-    "cut out: four-look track": 93.5,
-    "pulses: one pulse": 48.5,
-    "pulses: dwell of eight": 67.5,
+    "pulses: one pulse": 50,
+    "pulses: dwell of eight": 68.5,
 }
 GROUPS = "looks pulses unknown vehicles no-aspects faint-classes damage pure-noise verdicts repeats"
 

@@ -150,7 +150,9 @@ def _rank_one(
     for rank in range(min(len(order), RANKS)):
         member = order[rank]
         contends = rank < LEAST_RANKS or (rank < fitted and nearest[member] <= reach)
-        if nearest[member] > FAR / 2 or not (contends or rank < ranks):
+        followed = nearest[member] <= constants.track_ratio * nearest[order[0]]
+        listed = contends or rank < ranks or (followed and found.shape[1] > FIRST_SECTOR)
+        if nearest[member] > FAR / 2 or not listed:
             break
         own, distances = bank.table[member], offset(work.distances, work.starts[member])
         chosen = work.chosen[: choose(own[SIZE], distances, wanted, work.spare, work.chosen)]

@@ -133,7 +133,7 @@ def _advance(
     # A class that is not listed fits no better than the last, or was too far to be fitted.
     unlisted = found[listed - 1, COST] - found[0, COST]
     if listed < constants.contenders:
-        unlisted = max(unlisted, _F(np.log(constants.clear_ratio)))
+        unlisted = max(unlisted, _F(np.log(constants.track_ratio)))
     unlisted = min(unlisted, most)
     for rank in range(listed):
         for slot in range(SLOTS if found[rank, CLASS] < len(keys) else 0):
