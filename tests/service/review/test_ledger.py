@@ -19,7 +19,7 @@ from echosphere_service.config import Config
 from echosphere_service.server import running
 
 STEPS, CLASSES = 70, ["a", "b", "c"]
-# Far enough apart that none is a repeat of another, and that a sample shows which one it is.
+# Far enough apart that a sample shows which one it is.
 PROFILES = np.random.default_rng(0).exponential(size=(1500, 32)).astype(np.float32) ** 2 + 0.01
 UNITS = PROFILES / np.linalg.norm(PROFILES, axis=1, keepdims=True)
 
@@ -57,7 +57,7 @@ class Run:
         self.random, self.unused = random.Random(seed), iter(range(len(PROFILES)))
         self.ledger, self.past, self.files, self.tracks = Ledger(), {}, [], []
         self.restart()
-        self.client.create("m", frame_capacity=capacity, frame_degrees=360)
+        self.client.create("m", frame_capacity=capacity, frame_degrees=360, duplicate_radius=0)
         self.version = self.count = 0
         self.anchor(CLASSES)
 
@@ -174,7 +174,8 @@ class Run:
     def check(self):
         samples, ledger, history = self.samples(), self.ledger, self.client.history("m", limit=20)
         assert len(set(samples)) == len(samples)
-        assert set(samples) == ledger.samples() if self.roomy else set(samples) <= ledger.samples()
+        assert set(samples) - ledger.samples() == set()
+        assert not self.roomy or ledger.samples() - set(samples) == set()
         updates = [each for each in history["updates"] if each["version"] > self.version]
         assert len(updates) == history["version"] - self.version
         if self.count is not None:
