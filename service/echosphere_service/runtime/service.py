@@ -126,10 +126,18 @@ class Service:
     def create(self, name: str, settings: Settings, partitions: int | None) -> tuple[Replica, bool]:
         """The model, and whether it is new. An existing one must be what was asked for."""
         replica, made = self._find_or_create(name, settings, partitions or DEFAULT_PARTITIONS)
-        alike = partitions in (None, replica.stored.partitions)
-        if not made and not (alike and replica.catch_up().settings == settings):
-            raise Conflict(f"model {name!r} exists with other settings; change them, or delete it")
-        return replica, made
+        if made:
+            return replica, True
+        # Only what was named must match: the rest may have been tuned, or be an older default.
+        asked = settings.model_dump(exclude_unset=True)
+        held = replica.catch_up().settings.model_dump()
+        if partitions is not None:
+            asked["partitions"], held["partitions"] = partitions, replica.stored.partitions
+        if other := ", ".join(f"{key}={held[key]}" for key in asked if held[key] != asked[key]):
+            raise Conflict(
+                f"model {name!r} exists with other settings ({other}); change them, or delete it"
+            )
+        return replica, False
 
     def import_file(
         self, name: str, pieces: Iterable[bytes], repeatable: Repeatable | None

@@ -48,7 +48,7 @@ def create(
         assignments, frame_degrees=frame_degrees, false_reject_rate=false_reject_rate
     )
     with connect(url) as client:
-        made = client.create(name, partitions=partitions, **settings.model_dump())
+        made = client.create(name, partitions=partitions, **settings.model_dump(exclude_unset=True))
     say(f"{name} is at version {made['version']}")
 
 
