@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 # Profiles are compared at one of these noise levels, as SNRs in dB.
 CLEANEST_DB, LEVEL_STEP_DB, LEVELS = 30.0, 5.0, 7
-# A track follows each class through this many aspect sectors.
-SECTORS = 36
+# A track follows each class through this many aspect sectors, as stored, longer and shorter.
+SECTORS, STRETCHES = 24, 3
 # Exponents of magnitude. A spectrum's nulls are deep and say little, so it is compressed less.
 # Over ground no cell is faint, and noise has one size in magnitude rather than in its logarithm.
 POWERS = {"profile": 0.1, "spectrum": 0.6, "ground": 0.35}
@@ -75,6 +75,11 @@ class Constants(NamedTuple):
     aspect_weight: float = 1.0  # of a sector's log distance over the class's best
     turn_price: float = 0.04  # times the square of the sectors turned in one look
     jump_price: float = 0.6  # of any larger turn, as looks may be far apart
+    stretch: float = 0.1  # as between 17° and 30° of elevation, or a tank with drums at its rear
+    stretch_price: float = 0.05  # a look, as any class fits better at the best of three
+    stretch_prior: float = 0.2  # once, so that a first look is taken as it is
+    stretch_below_lead: float = 0.55  # a look with a longer lead is clear without
+    stretch_levels: float = 1.0  # of noise, beyond which a profile's ends are too faint to tell
     contradicted_above: float = 0.5  # mean deficit, twice what a true class has on hard data
     recognized_above: float = 1.0  # summed score, in spreads above the threshold
     unknown_below: float = -1.0
@@ -93,6 +98,7 @@ PULSES = AVERAGED._replace(
     speckle_allowance=3.5,
     least_speckle=0.15,
     ridge=2.0,
+    stretch_levels=-1.0,
     pass_variance=0.005,
 )
 # The `speckle_in` of such profiles, up to which and from which each set applies alone.

@@ -18,9 +18,10 @@ from echosphere.recognition.model.state import Model
 from echosphere.recognition.rejection.p_values import judge
 from echosphere.recognition.rules.choice import RULES
 from echosphere.recognition.search.features import features_of
-from echosphere.recognition.search.ranking import LEAST_RANKS, Queries
+from echosphere.recognition.search.ranking import CLASS, LEAST_RANKS, Queries
 from echosphere.recognition.tracks.evidence import UNDECIDED, no_track_verdicts, weigh
 from echosphere.recognition.tracks.memory import TrackMemory, Tracks
+from echosphere.recognition.tracks.stretches import over_stretches
 
 
 def recognize(
@@ -78,9 +79,15 @@ def _decide(
     if tracks is None:
         return columns
     dwells = tracks.gather(block, queries, bank.packed, model.settings.track_idle_seconds)
+    looks = queries._replace(features=dwells.means)
+
+    def rank(some: Queries) -> Array:
+        return rule.rank(bank, some, learned, LEAST_RANKS, True)
+
     if len(averaged := np.flatnonzero(dwells.pulses > 1)):
-        means = queries._replace(features=dwells.means).take(averaged)
-        matches[averaged] = rule.rank(bank, means, learned, LEAST_RANKS, True)
+        matches[averaged] = rank(looks.take(averaged))
+    matches[dwells.owners < 0, 1, CLASS] = -1  # an echo without a track needs no more searches
+    matches = over_stretches(looks, matches, rank if model.plain else None, bank.packed.constants)
     known = model.class_keys, model.standard, bank.packed.constants
     return *columns, *weigh(tracks.states, dwells, matches, verdicts, *known)
 

@@ -9,7 +9,7 @@ def warm_up() -> None:
     profiles = np.random.default_rng(0).random((24, 16), np.float32)
     recognizer = Recognizer().fit(profiles, np.arange(24) % 2, [0.0, 0.0] + [np.nan] * 22)
     recognizer.recognize(profiles)
-    recognizer.recognize(profiles, tracks=0)
+    recognizer.recognize(profiles[:, ::-1], tracks=np.arange(24))
     window = np.ones(100, np.float32)
     window[50:53] = 100
     sized = recognizer.configure(cell_metres=1)

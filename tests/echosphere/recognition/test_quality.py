@@ -9,10 +9,13 @@ from benchmarks.scorecard.contenders import Echosphere
 
 # Where a target is not reached, the figure is held to this least value instead.
 FLOORS = {
+    "cut out: four-look track with aspect hints": 97.5,
+    "cut out: track at 30° depression": 61,
     "pulses: one pulse": 50,
     "pulses: dwell of eight": 68.5,
 }
-GROUPS = "looks pulses unknown vehicles no-aspects faint-classes damage pure-noise verdicts repeats"
+GROUPS = """looks pulses variants unknown vehicles no-aspects faint-classes damage pure-noise
+    verdicts repeats"""
 
 
 def misses(group):

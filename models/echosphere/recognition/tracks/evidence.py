@@ -1,8 +1,8 @@
 """Evidence that builds up over the looks of a track. A dwell of pulses is one look.
 
-For each of a few classes and each aspect sector, a track holds a deficit: by how much the cheapest
-smooth path of aspects that ends there has fitted worse than each look's best class. That is the
-Viterbi recursion, with old looks fading.
+For each of a few classes, each stretch and each aspect sector, a track holds a deficit: by how much
+the cheapest smooth path of aspects that ends there has fitted worse than each look's best class.
+That is the Viterbi recursion, with old looks fading.
 """
 
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from echosphere.arrays import Array, Float32s, Int32s, Int64s
 from echosphere.kernels.jit import compiled, lean
 from echosphere.profiles.steps import unroll
-from echosphere.recognition.constants import SECTORS, Constants
+from echosphere.recognition.constants import SECTORS, STRETCHES, Constants
 from echosphere.recognition.model.calibration import Standard
 from echosphere.recognition.rejection.p_values import Verdicts
 from echosphere.recognition.search.dwells import NEW
@@ -21,8 +21,9 @@ from echosphere.recognition.tracks.memory import AFRESH, BELIEF, BELIEFS, MEAN, 
 
 UNDECIDED, RECOGNIZED, UNKNOWN = range(3)
 _F = np.float32
+_PATHS = STRETCHES * SECTORS  # of each class
 _UNIT = _F(1024)  # of a stored deficit
-_TURN = 3  # sectors to each side that a smooth turn can reach
+_TURN = 2  # sectors to each side that a smooth turn can reach
 _SEVERAL = 4.0
 _SCORE_RANGE = 3.0  # spreads from the threshold within which one look counts
 
@@ -105,8 +106,8 @@ def _member(keys: Int64s, key: int) -> int:
 
 @lean
 def _least(belief: Any, slot: int) -> np.float32:
-    deficits, least = belief["deficits"][slot * SECTORS :], np.uint16(0xFFFF)
-    for sector in range(SECTORS):
+    deficits, least = belief["deficits"][slot * _PATHS :], np.uint16(0xFFFF)
+    for sector in range(_PATHS):
         least = min(least, deficits[sector])
     return _F(least) / _UNIT
 
@@ -147,31 +148,40 @@ def _advance(
         if not placed:
             now["keys"][worst], ranks[worst] = keys[int(found[rank, CLASS])], rank
     now["rest"] = fade * before["rest"] + weight * unlisted
-    paths, wrapped = work[0, :SECTORS], work[1]
     for slot in range(SLOTS):
         if not now["keys"][slot]:
             continue
-        old, new = before["deficits"][slot * SECTORS :], now["deficits"][slot * SECTORS :]
-        if now["keys"][slot] != before["keys"][slot]:
-            paths[:] = fade * before["rest"]
-        else:
-            for sector in range(SECTORS):
-                paths[sector] = _F(old[sector]) * (fade / _UNIT)
-            unroll(paths, -_TURN, wrapped)
-            paths[:] = fade * held[slot] + _F(constants.jump_price)
-            for turn in range(2 * _TURN + 1):
-                price, moved = _F(constants.turn_price * (turn - _TURN) ** 2), wrapped[turn:]
-                for sector in range(SECTORS):
-                    turned = moved[sector] + price
-                    paths[sector] = turned if turned < paths[sector] else paths[sector]
-        entry = found[max(int(ranks[slot]), 0)]
+        entry, kept = found[max(int(ranks[slot]), 0)], now["keys"][slot] == before["keys"][slot]
         deficit = min(entry[COST] - found[0, COST], most) if ranks[slot] >= 0 else unlisted
-        pull, ratios = _F(constants.aspect_weight * (ranks[slot] >= 0)), entry[FIRST_SECTOR:]
+        counted, paths = weight * _F(ranks[slot] >= 0), work[0, :SECTORS]
+        for side in range(STRETCHES):
+            first = slot * _PATHS + side * SECTORS
+            if kept:
+                _turn(before["deficits"][first:], fade, constants, paths, work[1])
+            else:
+                paths[:] = fade * before["rest"] + _F(constants.stretch_prior * (side > 0))
+            new, excess = now["deficits"][first:], entry[FIRST_SECTOR + side * SECTORS :]
+            for sector in range(SECTORS):
+                total = (paths[sector] + weight * deficit + counted * excess[sector]) * _UNIT
+                total = total + _F(0.5) if total < _F(0xFFFE) else _F(0xFFFF)
+                new[sector] = np.uint16(np.int32(total))
+
+
+@lean
+def _turn(
+    stored: Array, fade: np.float32, constants: Constants, paths: Float32s, wrapped: Float32s
+) -> None:
+    """The cheapest way into each sector from the faded deficits of the look before."""
+    least = np.uint16(0xFFFF)
+    for sector in range(SECTORS):
+        paths[sector], least = _F(stored[sector]) * (fade / _UNIT), min(least, stored[sector])
+    unroll(paths, -_TURN, wrapped)
+    paths[:] = _F(least) * (fade / _UNIT) + _F(constants.jump_price)
+    for turn in range(2 * _TURN + 1):
+        price, moved = _F(constants.turn_price * (turn - _TURN) ** 2), wrapped[turn:]
         for sector in range(SECTORS):
-            # The first term of the logarithm's series, which is bounded and vectorises.
-            apart = _F(2) * (ratios[sector] - _F(1)) / (ratios[sector] + _F(1))
-            total = (paths[sector] + weight * (deficit + pull * apart)) * _UNIT + _F(0.5)
-            new[sector] = np.uint16(np.int32(total if total < _F(0xFFFF) else _F(0xFFFF)))
+            turned = moved[sector] + price
+            paths[sector] = turned if turned < paths[sector] else paths[sector]
 
 
 @lean
@@ -205,12 +215,12 @@ def _decide(
         code = RECOGNIZED if lead >= constants.lead_needed else UNDECIDED
     result.nearest[row], result.code[row], result.score[row] = leader, code, summed / weight
     result.aspect[row] = np.nan
-    deficits, best = now["deficits"][chosen * SECTORS :], 0
-    for sector in range(SECTORS):
-        best = sector if deficits[sector] < deficits[best] else best
+    deficits, best = now["deficits"][chosen * _PATHS :], 0
+    for path in range(_PATHS):
+        best = path if deficits[path] < deficits[best] else best
     # All sectors are alike for a class that was learned without aspects.
-    if deficits[best] < deficits[(best + SECTORS // 2) % SECTORS] or best:
-        result.aspect[row] = (best + 0.5) * 360 / SECTORS
+    if best % SECTORS or deficits[best] < deficits[best + SECTORS // 2]:
+        result.aspect[row] = (best % SECTORS + 0.5) * 360 / SECTORS
     for entry in found:
         # The look's own estimate is finer than a sector, if the track agrees with it.
         apart = abs((entry[ASPECT] - result.aspect[row] + 180) % 360 - 180)

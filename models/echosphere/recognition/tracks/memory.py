@@ -8,7 +8,7 @@ import numpy as np
 from echosphere.arrays import Array, Float32s, Float64s, Int64s
 from echosphere.kernels.jit import compiled
 from echosphere.profiles.steps import copy, largest
-from echosphere.recognition.constants import SECTORS, Constants
+from echosphere.recognition.constants import SECTORS, STRETCHES, Constants
 from echosphere.recognition.search.dwells import (
     JOINS,
     NEW,
@@ -33,7 +33,7 @@ BELIEF = np.dtype(
         ("rest", np.float32),  # the deficit of any class without a slot
         ("leader", np.uint32),
         ("keys", np.uint32, SLOTS),
-        ("deficits", np.uint16, SLOTS * SECTORS),
+        ("deficits", np.uint16, SLOTS * STRETCHES * SECTORS),
     ],
     align=True,
 )
