@@ -41,6 +41,7 @@ STEPS: dict[str, dict[str, Any]] = {
     "no allowance for a new pass": {"pass_variance": 0},
     "one threshold for all classes": {"class_prior": 1e9},
     "tracks ignore aspect": {"aspect_weight": 0},
+    "tracks try no stretch": {"stretch_levels": -1},
     "exhaustive search": {"exhaustive": True},
 }
 

@@ -41,9 +41,8 @@ def over_stretches(
     others = matches[:0]
     if rank is not None and len(rows):
         sides = looks.take(rows.repeat(STRETCHES - 1))
-        _stretch(
-            looks.features, rows, *_taps(looks.features.shape[1], constants.stretch), sides.features
-        )
+        taps = _taps(looks.features.shape[1], constants.stretch)
+        _stretch(looks.features, rows, *taps, sides.features)
         others = rank(sides)
     merged = np.empty((len(matches), RANKS, FIRST_SECTOR + STRETCHES * SECTORS), np.float32)
     _merge(matches, rows, others, constants[:], merged)

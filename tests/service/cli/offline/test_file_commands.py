@@ -82,7 +82,8 @@ def test_train_extends_calibrates_and_takes_settings(samples, tmp_path):
     model, flight = tmp_path / "model", samples / "flight.mat"
     settings = ("--false-reject-rate", 0.1, "--set", "frame-capacity=4")
     run("train", samples / "train.npz", "--out", model, *settings)
-    run("train", flight, "--extend", model, "--out", model, "--calibrate", samples / "train.npz")
+    run("simulate", "--out", other := tmp_path / "other.npz", "--cells", 128, "--seed", 2)
+    run("train", flight, "--extend", model, "--out", model, "--calibrate", other)
     described = Recognizer.load(model).describe()
     assert len(described["classes"]) == 4 and described["calibration"] == "measured"
     assert described["settings"]["frame_capacity"] == 4
