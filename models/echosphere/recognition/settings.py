@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from echosphere.errors import InputError
 from echosphere.limits import (
@@ -27,6 +27,19 @@ RuleName = Literal[
 NEARBY_RULES = ("blend", "cosine")  # which go by the nearest templates, and not by a radius
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 _Number = Annotated[int, Field(ge=-(2**53), le=2**53)]
+
+
+class Reading(BaseModel):
+    """How the numbers in a training file became profiles. Only the file readers act on it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    values: _Name = Field(description="What the numbers were, such as `db` or `frequency`.")
+    taper: _Name | None = Field(default=None, description="The window on frequency samples.")
+    axis: Literal["rising", "falling"] | None = Field(
+        default=None, description="Which way the file's axis ran, if it had one."
+    )
+    reverse: bool = Field(default=False, description="Whether the cells were reversed.")
 
 
 class Settings(BaseModel):
@@ -95,6 +108,10 @@ class Settings(BaseModel):
         "labels are integers.",
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds eviction and calibration.")
+    # Spelled out in the schema, as a reference would not resolve inside an OpenAPI request body.
+    reading: Annotated[Reading, WithJsonSchema(Reading.model_json_schema())] | None = Field(
+        default=None, description="How the training file was read, so that later files match it."
+    )
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:

@@ -22,6 +22,7 @@ _IMMEDIATE = {
     "aspect_tolerance",
     "duplicate_radius",
     "false_reject_rate",
+    "reading",
     "seed",
     "track_idle_seconds",
     "unknown_label",
@@ -34,7 +35,8 @@ def plan_configuring(model: Model, asked: dict[str, Any]) -> Change:
     """A setting that is in none of the lists above has everything rebuilt from the samples."""
     old = model.settings.model_dump()
     settings = Settings.checked(old | asked)
-    changed = {name: [old[name], new] for name, new in settings if new != old[name]}
+    new = settings.model_dump()
+    changed = {name: [old[name], new[name]] for name in new if new[name] != old[name]}
     change = Change(model.version + 1, model.ledger, settings=settings)
     if model.bank is not None:
         _check(model, settings)
