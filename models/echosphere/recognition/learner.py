@@ -3,22 +3,25 @@
 Each change is planned as an `Update`, which is then applied here or in another process.
 """
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echosphere.arrays import Int64s
 from echosphere.errors import InputError
 from echosphere.kernels.unknown_label import FOR_NUMBERS, FOR_TEXT
 from echosphere.recognition.intake import taught
-from echosphere.recognition.learning import planning, replacing
+from echosphere.recognition.learning import planning, replacing, revising
 from echosphere.recognition.learning.accounting import created_among
 from echosphere.recognition.learning.configuring import plan_configuring
 from echosphere.recognition.learning.label_guard import check_new_labels
 from echosphere.recognition.learning.update import Update
 from echosphere.recognition.metadata import Column, aspects_of, labels_of, tracks_of
 from echosphere.recognition.model.frame import NEGATIVES
-from echosphere.recognition.model.samples import Probes
+from echosphere.recognition.model.samples import NO_IDS, Probes, StoredSamples
+from echosphere.recognition.model.state import Change, Model
 from echosphere.recognition.versioned import Versioned
 
 
@@ -144,17 +147,40 @@ class Learner(Versioned):
         cell_metres: Column = None,
         detect: bool = False,
         insist: bool = False,
+        replacing: Column = None,
     ) -> Update:
-        """What `partial_fit` would do, for `apply` here or in another process."""
+        """What `partial_fit` would do, for `apply` here or in another process.
+
+        The samples whose ids are in `replacing` leave first, in the same update.
+        """
         model = self._model
         values, size, window = taught(model, profiles, cell_metres, detect)
         names, integers = self._labels(labels, len(values))
-        if not insist:
-            check_new_labels(model.bank.labels if model.bank else (), names)
         columns = aspects_of(aspects, len(values)), tracks_of(tracks, len(values))
+
+        def learn(rest: Model) -> Change:
+            if not insist:
+                check_new_labels(rest.bank.labels if rest.bank else (), names)
+            return planning.plan_learning(rest, values, names, *columns, integers, size, window)
+
+        ids = _sample_ids(replacing)
+        return Update(learn(model) if ids is None else revising.after_removing(model, ids, learn))
+
+    def plan_reinstate(self, samples: StoredSamples, *, replacing: Column = None) -> Update:
+        """Put back samples that have left, with their ids and versions, in place of `replacing`.
+
+        None counts as a near copy, and those that are held already are passed over. One with a
+        negative id gets a new id and this update's version: see `Update.stand_in_ids`.
+        """
+        ids = _sample_ids(replacing)
+        put_back = partial(revising.plan_reinstating, samples=samples)
         return Update(
-            planning.plan_learning(model, values, names, *columns, integers, size, window)
+            revising.after_removing(self._model, NO_IDS if ids is None else ids, put_back)
         )
+
+    def samples_among(self, ids: Column) -> StoredSamples:
+        """A copy of those of these samples that are held, for `plan_reinstate`."""
+        return revising.samples_among(self._model, np.ravel(np.asarray(ids, np.int64)))
 
     def plan_negatives(
         self, profiles: ArrayLike, *, cell_metres: Column = None, detect: bool = False
@@ -191,10 +217,7 @@ class Learner(Versioned):
         if version is None and label is None and ids is None:
             raise InputError("say which update, which class or which samples to unlearn")
         name = None if label is None else labels_of([label], 1, ())[0][0]
-        numbers = None if ids is None else np.ravel(ids)
-        if numbers is not None and numbers.size and numbers.dtype.kind not in "iu":
-            raise InputError("sample ids are integers")
-        return Update(planning.plan_unlearning(self._model, version, name, numbers))
+        return Update(planning.plan_unlearning(self._model, version, name, _sample_ids(ids)))
 
     def plan_configure(self, /, **settings: Any) -> Update:
         """What `configure` would do."""
@@ -215,3 +238,10 @@ class Learner(Versioned):
         chosen = self.settings.unknown_label
         reserved = (FOR_TEXT, FOR_NUMBERS) if chosen is None else (chosen,)
         return labels_of(labels, count, set(map(str, reserved)), *report)
+
+
+def _sample_ids(ids: Column) -> Int64s | None:
+    numbers = None if ids is None else np.ravel(ids)
+    if numbers is not None and numbers.size and numbers.dtype.kind not in "iu":
+        raise InputError("sample ids are integers")
+    return numbers

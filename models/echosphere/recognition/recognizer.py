@@ -17,6 +17,7 @@ from echosphere.recognition.estimator import Estimator
 from echosphere.recognition.inspection import description, explanation, trade
 from echosphere.recognition.intake import conformed, detected, faults_of, taught
 from echosphere.recognition.metadata import Column, aspects_of, labels_of, snr_of, tracks_of
+from echosphere.recognition.model.samples import StoredSamples
 from echosphere.recognition.tracks.memory import TrackMemory
 
 
@@ -201,7 +202,7 @@ class Recognizer(Estimator):
             self._labels(labels, len(rows), errors.append)
         return {error.row: error.cause for error in errors[::-1] if error.row is not None}
 
-    def samples(self, label: str | int | None = None) -> description.StoredSamples:
+    def samples(self, label: str | int | None = None) -> StoredSamples:
         """A copy of the stored echoes of one class, or of all."""
         name = None if label is None else labels_of([label], 1, ())[0][0]
         return description.stored_samples(self._model, name)

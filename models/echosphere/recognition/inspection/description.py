@@ -1,17 +1,17 @@
 """What a model holds, for people: its classes, their aspects, and the samples behind a decision."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Int64s, unknowns
+from echosphere.arrays import Float32s, unknowns
 from echosphere.profiles.preprocess import preprocess
 from echosphere.recognition.inspection.explanation import laid_over
 from echosphere.recognition.inspection.matches import matches_of
 from echosphere.recognition.model.bank import Bank, ClassFrames
 from echosphere.recognition.model.frame import NEGATIVES
 from echosphere.recognition.model.geometry import estimate_scale, levels_of, recipe_of, singles_of
-from echosphere.recognition.model.samples import NO_IDS, Samples, joined
+from echosphere.recognition.model.samples import NO_IDS, Samples, StoredSamples, joined
 from echosphere.recognition.model.state import Model
 from echosphere.recognition.search.distance import shift_distances
 from echosphere.recognition.search.features import features_of
@@ -25,17 +25,6 @@ from echosphere.recognition.search.ranking import (
 from echosphere.recognition.search.templates import level_of
 
 _COVERAGE_BINS = 36
-
-
-class StoredSamples(NamedTuple):
-    """The echoes that a model holds. Each field has the shape (samples,), but for the last."""
-
-    ids: Int64s
-    versions: Int64s  # of the update that taught each; 0 if it was imported
-    labels: Array  # of objects
-    aspects: Float32s
-    tracks: Array  # text, empty where there is none
-    magnitudes: Float32s  # (samples, cells)
 
 
 def stored_samples(model: Model, label: str | None) -> StoredSamples:

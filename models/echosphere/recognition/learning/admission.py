@@ -21,15 +21,19 @@ class Policy(NamedTuple):
 
 def admit(
     templates: Float32s, ids: Int64s, groups: Int64s, frames: Int64s, follows: Bools, policy: Policy
-) -> None:
+) -> dict[int, int]:
     """Offer the pool each row whose entry in `frames` is LEFT_OUT, in order.
 
     Afterwards `frames` has the frame number of each row that is kept. A sample joins the frame of
     the row before it if it `follows` that, and else that of its nearest neighbour. `groups`
-    numbers the rows' aspect bins or tracks from zero.
+    numbers the rows' aspect bins or tracks from zero. Returns, by the id of each row that was
+    skipped as a near copy, the id of the row that it repeats.
     """
     check_templates(templates)
-    _admit(templates, ids, groups, frames, follows, policy, np.zeros(groups.max() + 1, np.int64))
+    crowds, stand_ins = np.zeros(groups.max() + 1, np.int64), ids.copy()
+    _admit(templates, ids, groups, frames, follows, policy, crowds, stand_ins)
+    skipped = stand_ins != ids
+    return dict(zip(ids[skipped].tolist(), stand_ins[skipped].tolist(), strict=True))
 
 
 @compiled
@@ -41,9 +45,10 @@ def _admit(
     follows: Bools,
     policy: Policy,
     crowds: Int64s,
+    stand_ins: Int64s,
 ) -> None:
     kept, distances = np.empty(len(ids), np.int64), np.empty(len(ids), np.float32)
-    count = unused = as_int(0)
+    count = unused = nearest = as_int(0)
     for row in range(len(ids)):
         unused = max(unused, frames[row] + 1)
     for row in range(len(ids)):
@@ -54,7 +59,7 @@ def _admit(
         full, repeats, frame = count >= policy.capacity, False, max(unused - 1, 0)
         if count and not (full and policy.split_above > policy.capacity):
             distances_among(templates, row, kept[:count], distances)
-            nearest = distances[:count].argmin()
+            nearest = as_int(distances[:count].argmin())
             resolution = LEAST_DISTANCE * templates[row, SQUARES] * (policy.radius > 0)
             repeats = distances[nearest] < max(policy.radius, resolution)
             frame = frames[kept[nearest]]
@@ -63,6 +68,7 @@ def _admit(
         # A full pool takes repeats too. Turning them away would favour wrong labels, which never
         # repeat anything, until they filled it.
         if repeats and not full:
+            stand_ins[row] = ids[kept[nearest]]
             continue
         frames[row], kept[count], unused = frame, row, max(unused, frame + 1)
         count += 1

@@ -66,7 +66,8 @@ def _check(model: Model, settings: Settings) -> None:
 
 def _reframed(bank: Bank, settings: Settings) -> Placement:
     """Every sample in its new frame. None counts as a repeat, so only a full frame loses any."""
-    framer = Framer(settings.model_copy(update={"duplicate_radius": 0}), bank.space.geometry.scale)
+    keeping_all = settings.model_copy(update={"duplicate_radius": 0})
+    framer = Framer(keeping_all, bank.space.geometry.scale, {})
     frames = {key: NO_IDS for key, _ in bank.frames()}
     for label, group in bank.classes.items():
         samples = joined([frame.samples for frame in group.frames.values()])

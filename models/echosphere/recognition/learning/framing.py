@@ -25,6 +25,7 @@ _SPREAD_SAMPLES = 32
 class Framer(NamedTuple):
     settings: Settings
     scale: Scale
+    near_copies: dict[int, int]  # gains the stand-in's id for each sample that is skipped
 
     def place(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
         known = ~np.isnan(new.aspects)
@@ -65,7 +66,8 @@ class Framer(NamedTuple):
         bins = ((self._quarters(pool) - key.start) * (_BINS / key.width)).astype(np.int64)
         capacity = self.settings.frame_capacity
         policy = self._policy(key.label, capacity, capacity + 1)
-        admit(self._singles(pool), pool.ids, bins, members, np.zeros(pool.size, bool), policy)
+        apart = np.zeros(pool.size, bool)
+        self.near_copies.update(admit(self._singles(pool), pool.ids, bins, members, apart, policy))
         kept = np.flatnonzero(members != LEFT_OUT)
         return {key: pool.ids[kept[pool.aspects[kept].argsort(kind="stable")]]}
 
@@ -103,7 +105,8 @@ class Framer(NamedTuple):
         capacity = self.settings.frame_capacity
         class_capacity = capacity * int(np.ceil(360 / self.settings.frame_degrees))
         policy = self._policy(label, class_capacity, min(capacity, _DATA_FRAME_SIZE))
-        admit(np.concatenate(singles)[order], ids, groups, members, follows, policy)
+        templates = np.concatenate(singles)[order]
+        self.near_copies.update(admit(templates, ids, groups, members, follows, policy))
         serials = sorted({*serials, *members.tolist()} - {LEFT_OUT})
         return {FrameKey(label, serial, 0): ids[members == serial] for serial in serials}
 

@@ -40,7 +40,7 @@ def plan_learning(
     rows: dict[str, list[int]] = {}
     for row, label in enumerate(labels):
         rows.setdefault(label, []).append(row)
-    framer, frames = Framer(model.settings, scale_for(model, new, labels)), Placement()
+    framer, frames = Framer(model.settings, scale_for(model, new, labels), {}), Placement()
     for label, own in rows.items():
         held = bank.frames_of(label) if bank else {}
         frames |= framer.place(label, held, new if len(own) == count else new.take(np.array(own)))
@@ -53,7 +53,8 @@ def plan_learning(
         cell_metres=cell_metres,
         window_cells=window_cells,
     )
-    change = Change(version, ledger, samples=(stored,), frames=frames)
+    stand_ins = np.array([framer.near_copies.get(own, own) for own in ids.tolist()], np.int64)
+    change = Change(version, ledger, samples=(stored,), frames=frames, stand_ins=stand_ins)
     check_size(model, change, magnitudes.shape[1])
     kind = "negatives" if NEGATIVES in rows else "learn"
     counts = {"stored": stored.size, "skipped": count - stored.size}

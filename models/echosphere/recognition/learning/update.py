@@ -37,7 +37,16 @@ class Update:
     @property
     def removed_ids(self) -> Int64s:
         """The ids of the samples that it evicts, unlearns or replaces, rising."""
-        return NO_IDS if self.change.removed is None else self.change.removed
+        return NO_IDS if self.change.removed is None else np.sort(self.change.removed)
+
+    @property
+    def stand_in_ids(self) -> Int64s:
+        """For each echo that it learns, in order, the id of the sample that stands for it.
+
+        That is its own, or for a skipped near copy the one that it repeats. A full frame may have
+        evicted that sample again. These ids are known to the planner only: `to_bytes` omits them.
+        """
+        return NO_IDS if self.change.stand_ins is None else self.change.stand_ins
 
     def pieces(self) -> Iterator[Piece]:
         """The bytes of `to_bytes` in short pieces, without a copy of the profiles."""

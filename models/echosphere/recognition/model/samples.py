@@ -31,6 +31,17 @@ def joined(parts: Sequence[Samples]) -> Samples:
     return Samples(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
+class StoredSamples(NamedTuple):
+    """The echoes that a model holds. Each field has the shape (samples,), but for the last."""
+
+    ids: Int64s
+    versions: Int64s  # of the update that taught each; 0 if it was imported
+    labels: Array  # of objects
+    aspects: Float32s
+    tracks: Array  # text, empty where there is none
+    magnitudes: Float32s  # (samples, cells)
+
+
 class Probes(NamedTuple):
     """Labelled echoes that a model is calibrated on and does not learn from."""
 

@@ -44,6 +44,7 @@ class Change:
     whole: bool = False  # whether it replaces the whole model, and then has settings
     removed: Int64s | None = None  # ids of the samples that leave, for the record
     outdated: bool = False  # whether its geometry and calibration have yet to be derived
+    stand_ins: Int64s | None = None  # see `Update.stand_in_ids`
 
 
 @dataclass(frozen=True, eq=False)
