@@ -84,6 +84,7 @@ def test_your_data(tmp_path, monkeypatch):
     savemat("pass1.mat", {"data": {"fp": np.fft.fft(planes.profiles).T, "th": planes.aspects}})
     savemat("planes.mat", {"aa": np.c_[np.tile(np.eye(3), (30, 1)), np.abs(planes.profiles)]})
     np.savetxt("glider.csv", 20 * np.log10(np.abs(glider.profiles)), delimiter=",")
+    run("simulate", "--out", "echoes.csv", "--classes", 2, "--echoes", 40, "--cells", 32)
     follow("your-data.md")
     assert Recognizer.load("planes.model").classes_.tolist() == ["0", "1", "2", "glider"]
 

@@ -21,11 +21,9 @@ class Batch:
         Empty text is no label or no track.
     aspects, snr, times, cell_metres : (echoes,) float64
         Degrees, decibels, seconds and the size of a range cell. NaN is not known.
-    recordings : (echoes,) text
-        The file that each echo of a folder came from.
+    recordings, sensors : (echoes,) text
+        The file that each echo of a folder came from, and the radar that saw it.
 
-    Examples
-    --------
     >>> batch = Batch(np.ones((3, 64), np.float32), labels=np.array(["a", "b", "a"]))
     >>> len(batch[batch.labels == "a"])
     2
@@ -40,6 +38,7 @@ class Batch:
     recordings: Array | None = None
     cell_metres: Float64s | None = None
     times: Float64s | None = None
+    sensors: Array | None = None
 
     def __len__(self) -> int:
         return len(self.profiles)

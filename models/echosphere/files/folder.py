@@ -12,6 +12,7 @@ from echosphere.files.options import OptionError
 # Folders that divide a data set, and must not be taken for its classes.
 _SIDES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _ASIDE = re.compile("doc|fig|image|img|photo|pic|plot|script|code|src|result", re.IGNORECASE)
+_MOST_FILES_NAMED = 5
 _NEVER_DATA = re.compile(
     r"(readme|licen[cs]e|notes)(\..*)?|thumbs\.db|.*\.(png|jpe?g|gif|bmp|tiff?|svg|fig|pdf|docx?|"
     r"pptx?|md|rst|html?|py|ipynb|m|mlx|ini|cfg|toml|ya?ml|model)",
@@ -21,8 +22,8 @@ _NEVER_DATA = re.compile(
 
 def recordings(
     folder: Path, pattern: str | None, second_files: Collection[Path]
-) -> tuple[list[Path], list[Path]]:
-    """The files to read and those passed over, relative to the folder and in natural order."""
+) -> tuple[list[Path], dict[str, str]]:
+    """The files to read, relative to the folder and in natural order, and notes on them."""
     read: list[Path] = []
     passed: list[Path] = []
     for place in sorted(_files(folder), key=_natural):
@@ -30,28 +31,23 @@ def recordings(
             continue
         wanted = place.match(pattern) if pattern else not _NEVER_DATA.fullmatch(place.name)
         if wanted and not pattern and not is_known(place):
-            raise OptionError(
-                f"{place.as_posix()} is of no known format. Move it away, or say which files to "
-                "read with --files PATTERN, such as '*.csv', or '*' to read this one as text"
-            )
+            cause = f"{place.as_posix()} is of no known format"
+            raise OptionError(cause, "files PATTERN; such as '*.csv', or '*' to read it as text")
         (read if wanted else passed).append(place)
     if not read:
         raise InputError("it holds no data files" + f" that match {pattern}" * bool(pattern))
     tops = sorted({place.parts[0] for place in read})
     # Pictures may have a folder of their own, but a class must not vanish for want of a reader.
     for place in [] if pattern else passed:
-        if (
-            len(place.parts) > 1
-            and place.parts[0] not in tops
-            and not _ASIDE.search(place.parts[0])
-        ):
-            raise OptionError(
-                f"{place.parts[0]} holds no data files, only such as {place.as_posix()}. If it is "
-                "no class, say which files to read with --files PATTERN"
-            )
+        if place.parent.name and (top := place.parts[0]) not in tops and not _ASIDE.search(top):
+            cause = f"{top} holds no data files, only such as {place.as_posix()}"
+            raise OptionError(cause, "files PATTERN; if it is no class")
     if _SIDES.issuperset(map(str.casefold, tops)):
         raise InputError(f"give one of its folders, such as {folder / tops[-1]}")
-    return read, passed
+    named = ", ".join(place.as_posix() for place in passed[:_MOST_FILES_NAMED])
+    named += f" and {more:,} more" if (more := len(passed[_MOST_FILES_NAMED:])) else ""
+    notes = {"files": f"{len(read):,}, such as {read[-1]}"}
+    return read, notes | ({"passed over": named} if passed else {})
 
 
 def _files(folder: Path) -> Iterator[Path]:

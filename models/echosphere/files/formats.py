@@ -10,7 +10,7 @@ from echosphere.files.arrays.table import array_tables
 from echosphere.files.arrays.touchstone_file import SUFFIX as TOUCHSTONE
 from echosphere.files.arrays.touchstone_file import touchstone_table
 from echosphere.files.arrays.variables import Variable
-from echosphere.files.options import OptionError
+from echosphere.files.options import OptionError, flag
 from echosphere.files.tables.blocks import Request, Table
 
 _HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
@@ -27,7 +27,7 @@ def is_known(path: Path) -> bool:
 def open_tables(path: Path, files: ExitStack, request: Request) -> Iterable[Table]:
     suffix, each = path.suffix.lower(), request.options.class_per
     if each in (needs := {"variable": ARRAYS, "sheet": WORKBOOKS}) and suffix not in needs[each]:
-        raise OptionError(f"--class-per {each} is for files that end in {', '.join(needs[each])}")
+        raise InputError(f"{flag(f'class-per {each}')} is for {', '.join(needs[each])} files")
     if suffix in ARRAYS:
         return array_tables(open_variables(path, files), request)
     if TOUCHSTONE.fullmatch(suffix):
@@ -36,7 +36,7 @@ def open_tables(path: Path, files: ExitStack, request: Request) -> Iterable[Tabl
         from echosphere.files.text.workbook import workbook_tables
 
         return workbook_tables(path, files, request)
-    from echosphere.files.text.lines import read_lines
+    from echosphere.files.text.delimited import read_lines
     from echosphere.files.text.table import text_table
 
     return [text_table(read_lines(path, files, request.options), request)]
@@ -62,15 +62,12 @@ def opening(path: Path) -> Iterator[ExitStack]:
         with ExitStack() as files:
             yield files
     except UnicodeError:
-        raise OptionError(
-            "its text is not in the expected encoding. Save it as UTF-8, or add "
-            "--encoding with a name such as utf-16, gb18030 or cp1252. Binary files must end in "
-            f"{', '.join(ARRAYS + WORKBOOKS)}"
-        ) from None
+        binary = f"Binary files must end in {', '.join(ARRAYS + WORKBOOKS)}"
+        remedy = "encoding NAME; such as utf-16, gb18030 or cp1252"
+        raise OptionError("its text is not in the expected encoding", remedy, then=binary) from None
     except (InputError, PermissionError, MemoryError):
         raise
     except Exception as error:
         # The libraries behind these formats raise errors of nearly every type on a damaged file.
-        raise InputError(
-            f"it is damaged, or is not a {path.suffix or 'text'} file ({error})"
-        ) from error
+        kind = path.suffix or "text"
+        raise InputError(f"it is damaged, or is not a {kind} file ({error})") from error

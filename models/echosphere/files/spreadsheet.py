@@ -4,7 +4,8 @@ import re
 
 # Text that already starts with apostrophes before a sign gets one more, so that it reads back.
 _FORMULA = re.compile(r"(?!-\d+\Z)'*\s*[=+\-@]|'*[\t\r]")
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+# At the start of a line, the last three would make it a remark.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^ *[#%!]')
 
 
 def csv_field(text: str) -> str:

@@ -40,6 +40,7 @@ class Reading(BaseModel):
         default=None, description="Which way the file's axis ran, if it had one."
     )
     reverse: bool = Field(default=False, description="Whether the cells were reversed.")
+    negative: bool = Field(default=False, description="Whether any real number was negative.")
 
 
 class Settings(BaseModel):

@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Callable, Collection
 from contextvars import ContextVar, copy_context
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
@@ -17,12 +17,14 @@ from echosphere_service.cli.terminal import progress_bar, say, say_facts
 if TYPE_CHECKING:
     from echosphere.files.batch import Batch
     from echosphere.files.reader import EchoReader
+    from echosphere.recognition.recognizer import Recognizer
+    from echosphere.recognition.settings import Reading
 
 FILE_HELP = "A MATLAB, NumPy, HDF5, Excel, Touchstone or CSV file, or a folder of them."
 EchoFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)]
 
 # What one recording often has, and another lacks.
-EXTRAS = ("aspects", "tracks", "ids", "snr", "times")
+EXTRAS = ("aspects", "tracks", "ids", "sensors", "snr", "times")
 
 # Each field of ReadOptions: what its value is called, and its help.
 _ANY_FILE = {
@@ -30,6 +32,10 @@ _ANY_FILE = {
     "profiles_in": (None, "Whether each row or each column is a profile."),
     "cell_axis": ("N", "Which axis of a cube is range, from zero."),
     "values": ("KIND", "magnitude, power, db, signed, complex, iq, frequency or iq-frequency."),
+    "taper": (None, "The window on frequency samples: as the model's, or hamming for a new one."),
+    "reverse": (None, "Whether to reverse the cells. By default a falling axis is reversed."),
+    "magnitude_unit": (None, "The unit of a magnitude that stands beside a phase."),
+    "phase_unit": (None, "The unit of that phase."),
     "cell_metres": ("SIZE", "The size of a range cell, if the file has no range axis to show it."),
     "sheet": ("NAME", "The sheet of a workbook."),
     "files": ("PATTERN", "Read only these files of a folder, such as `'*.csv'`."),
@@ -39,6 +45,7 @@ _ANY_FILE = {
     "aspects": ("NAME", "The same for aspects, in degrees."),
     "tracks": ("NAME", "The same for track ids."),
     "ids": ("NAME", "The same for echo ids."),
+    "sensors": ("NAME", "The same for the radar that saw each echo."),
     "snr": ("NAME", "The same for each echo's SNR in dB, which is otherwise estimated."),
     "times": ("NAME", "The same for each echo's time, in seconds."),
     "radians": (None, "The aspects are in radians."),
@@ -51,6 +58,7 @@ _TEXT_FILE = {
     "separator": ("CHAR", "One character, or comma, semicolon, tab, bar or space."),
     "decimal": (None, "The decimal mark."),
     "header": (None, "Whether the first row names the columns."),
+    "totals": (None, "What to do with rows called Total, Mean and the like."),
     "skip_lines": ("N", "Lines to pass over at the top."),
     "encoding": ("NAME", "Such as utf-16 or gb18030, if the text is not UTF-8."),
 }
@@ -90,7 +98,7 @@ def _option(name: str, kind: Any, default: Any) -> inspect.Parameter:
     metavar, text = (_ANY_FILE | _TEXT_FILE)[name]
     flag = "--" + name.replace("_", "-")
     option = typer.Option(
-        "--header/--no-header" if name == "header" else flag,
+        f"{flag}/--no-{name}" if kind == bool | None else flag,
         metavar=metavar,
         help=text,
         show_default=False,
@@ -101,6 +109,60 @@ def _option(name: str, kind: Any, default: Any) -> inspect.Parameter:
     )
 
 
+@dataclass(frozen=True)
+class Trained:
+    """What a model says of the files that it is to be given. One with no classes `is_new`."""
+
+    cells: int | None = None
+    reading: "Reading | None" = None
+    is_new: bool = False
+
+    @classmethod
+    def of(cls, model: "Recognizer") -> Self:
+        return cls(model.cells, model.settings.reading, not len(model.classes_))
+
+    @classmethod
+    def described(cls, facts: dict[str, Any]) -> Self:
+        from echosphere.recognition.settings import Settings
+
+        reading = Settings(reading=facts["settings"].get("reading")).reading
+        return cls(facts["cells"], reading, not facts["classes"])
+
+    def reader(self, path: Path, options: ReadOptions, windows: bool = False) -> "EchoReader":
+        from echosphere.files.reader import EchoReader
+
+        if self.is_new:
+            return EchoReader(
+                path, replace(options, taper=options.taper or "hamming"), self.cells, windows
+            )
+        return EchoReader(path, options, self.cells, windows, self.reading)
+
+    def say_differences(self, reader: "EchoReader") -> None:
+        now, then = reader.reading, self.reading
+        if now is None or self.is_new:
+            return
+        if then and _in_effect(now) != _in_effect(then):
+            own, its = (
+                f"{r.values}, taper {r.taper}" if r.taper else r.values for r in (now, then)
+            )
+            say(f"It is read as {own}, which differs from the training file: {its}", True)
+        if not then and now.taper:
+            say(
+                f"The model records no taper, and its own may differ from --taper {now.taper}", True
+            )
+        if now.reverse and now.axis == "falling" and not (then and then.axis):
+            say(
+                "The cells are reversed, as their axis falls, which may differ from the training "
+                "file. If the model learned such cells as they were stored, add --no-reverse",
+                True,
+            )
+
+
+def _in_effect(reading: "Reading") -> str:
+    """Frequency samples alone have a taper, and complex cells are compared by their magnitudes."""
+    return reading.taper or ("magnitude" if reading.values in ("complex", "iq") else reading.values)
+
+
 def say_read(reader: "EchoReader", echoes: int, stderr: bool = True) -> None:
     say(f"{reader.path}: {echoes:,} profile{'s' * (echoes != 1)} × {reader.cells} cells", stderr)
     say_facts(reader.notes, stderr)
@@ -109,21 +171,20 @@ def say_read(reader: "EchoReader", echoes: int, stderr: bool = True) -> None:
 def read_whole(
     path: Path,
     reading: ReadOptions,
-    cells: int | None = None,
+    trained: Trained,
     labelled: bool = True,
     may_lack: Collection[str] = (),
     windows: bool = False,
-) -> "Batch":
-    """Read a file, and say how it was understood.
+) -> tuple["Batch", "Reading | None"]:
+    """Read a file for a model, and say how it was understood. Return that with its echoes.
 
     `may_lack` lists options that name something which only another of the command's files needs.
     `windows` lets profiles have any length.
     """
-    from echosphere.files.reader import EchoReader
     from echosphere.files.tables.roles import NameNotFound
 
     reading = _without_others_files(path, reading)
-    reader = EchoReader(path, reading, cells, windows)
+    reader = trained.reader(path, reading, windows)
     try:
         with progress_bar(f"Reading {path.name}") as show:
             echoes = reader.read(lambda share: show(share, ""))
@@ -131,11 +192,12 @@ def read_whole(
         if error.option not in may_lack:
             raise
         without: dict[str, Any] = {error.option: None}
-        return read_whole(path, replace(reading, **without), cells, labelled, may_lack, windows)
+        return read_whole(path, replace(reading, **without), trained, labelled, may_lack, windows)
     say_read(reader, len(echoes))
+    trained.say_differences(reader)
     if labelled:
         require_labels(path, echoes)
-    return echoes
+    return echoes, reader.reading
 
 
 def _without_others_files(path: Path, reading: ReadOptions) -> ReadOptions:

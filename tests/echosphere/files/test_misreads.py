@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from echosphere.errors import InputError
+from echosphere.files.batch import Batch
 from echosphere.files.options import ON_COMMAND_LINE, ReadOptions
 from echosphere.files.reader import EchoReader, read_echoes
+from echosphere.files.writer import write_echoes
 from echosphere.profiles.simulator import Simulator
 
 RANDOM = np.random.default_rng(1)
@@ -190,3 +192,59 @@ def test_python_is_told_of_keywords(table):
     assert "--" not in error.value.cause
     with pytest.raises(InputError, match="profiles_in is one of"):
         read_echoes(path, profiles_in="column")
+
+
+@pytest.mark.parametrize("row", [3, 3_600])
+def test_one_negative_magnitude_turns_nothing_into_decibels(tmp_path, row):
+    levels, phases = RANDOM.uniform(0.1, 1, (4_000, 8)), RANDOM.uniform(-3, 3, (4_000, 8))
+    levels[row, 2] = -0.001
+    np.savez(tmp_path / "a.npz", mag=levels, phase=phases)
+    with pytest.raises(InputError, match=rf"row {row}: cell 2 .*--magnitude-unit linear"):
+        read_echoes(tmp_path / "a.npz", values="complex")
+    echoes = read_echoes(tmp_path / "a.npz", values="complex", magnitude_unit="linear")
+    same(echoes, levels * np.exp(1j * phases))
+
+
+@pytest.mark.parametrize("last", [5, 100])
+def test_a_phase_that_never_wraps_needs_its_unit(table, last):
+    phases = np.linspace(0, last, 64)
+    path = table([["mag", "phase"], *np.c_[PROFILES[0], phases].tolist()])
+    with pytest.raises(InputError, match="--phase-unit degrees"):
+        read_echoes(path, values="complex")
+    echoes = read_echoes(path, values="complex", phase_unit="radians")
+    same(echoes, PROFILES[:1] * np.exp(1j * phases))
+
+
+def test_a_sweep_from_a_low_frequency(table):
+    def sweep(megahertz):
+        spectrum = np.fft.fft(COMPLEX[0])
+        return table([["f (MHz)", "re", "im"], *np.c_[megahertz, spectrum.real, spectrum.imag]])
+
+    same(read_echoes(sweep(10 + 30 * np.arange(64))), COMPLEX[:1])
+    with pytest.raises(InputError, match="--values frequency"):
+        read_echoes(sweep(10 + np.arange(64)))
+
+
+def test_totals_can_be_skipped_or_kept(table):
+    path = table([HEADER, *ROWS, ["Total", *PROFILES.sum(axis=0)]])
+    same(read_echoes(path, totals="skip"))
+    assert read_echoes(path, totals="keep").labels.tolist() == [*LABELS, "Total"]
+    path = table(zip(*ROWS, ["Total", *PROFILES.sum(axis=0)], strict=True))
+    with pytest.raises(InputError, match="--totals skip"):
+        read_echoes(path, profiles_in="columns")
+    same(read_echoes(path, profiles_in="columns", totals="skip"))
+
+
+def test_classes_that_start_like_remarks(table, tmp_path):
+    assert len(read_echoes(table([HEADER, *ROWS, ["#3", *ROWS[0][1:]]]))) == 41
+    write_echoes(tmp_path / "a.csv", Batch(PROFILES, np.array(["#a", "%b"] * 20)))
+    assert read_echoes(tmp_path / "a.csv").labels.tolist() == ["#a", "%b"] * 20
+
+
+def test_sensors(table, tmp_path):
+    path = table([[*HEADER, "Sensor", "site"], *([*row, 7, "north"] for row in ROWS)])
+    assert read_echoes(path).sensors.tolist() == ["7"] * 40
+    assert read_echoes(path, sensors="site").sensors.tolist() == ["north"] * 40
+    assert read_echoes(path, sensors="none").sensors is None
+    np.savez(tmp_path / "a.npz", x=PROFILES, sensor=np.arange(40) % 2)
+    assert read_echoes(tmp_path / "a.npz").sensors.tolist() == ["0", "1"] * 20

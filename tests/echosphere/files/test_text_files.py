@@ -11,7 +11,7 @@ from echosphere.errors import InputError
 from echosphere.files.csv_writer import CsvWriter
 from echosphere.files.reader import EchoReader, read_echoes
 from echosphere.files.spreadsheet import are_safe, csv_field, unguard
-from echosphere.files.text.numbers import Spelling
+from echosphere.files.tables.numbers import Spelling
 
 PROFILES = np.random.default_rng(0).uniform(0.1, 900, (12, 16)).round(4)
 LABELS = ["=1+1", "<b>x</b>", "歼-10", "007", "F 16, two-seat", "Mig-i"] * 2
@@ -258,28 +258,29 @@ def test_cells_that_all_drift_evenly_are_cells(read):
     ],
 )
 @pytest.mark.parametrize("beside", ["3", "3+0i"])
-def test_spellings_of_a_number(field, value, beside):
-    assert Spelling().are_numbers([field, beside]) == [True, True]
-    assert Spelling().numbers(f"{field}\n{beside}").tolist() == [value, 3]
-    assert Spelling().numbers(f"{beside}\n{field}").tolist() == [3, value]
+def test_spellings_of_a_number(read, field, value, beside):
+    rows = [[beside] * 8] * 200 + [[field, *[beside] * 6, field]]
+    found = read(written(rows), values="complex", skip_columns="none").profiles[-1]
+    expected = np.complex64([value, *[3] * 6, value])
+    np.testing.assert_array_equal(found, expected if np.iscomplexobj(found) else abs(expected))
+    assert Spelling().number(field) == value
 
 
 @pytest.mark.parametrize(
     "field", ["", "j", "1+2", "1-2-3i", "1,234", "0x10", "1_0", "1 2", "1i2+3i"]
 )
-@pytest.mark.parametrize("beside", ["3", "3+1i"])
-def test_what_is_no_number_is_never_converted(field, beside):
-    assert Spelling().are_numbers([field]) == [False]
-    with pytest.raises(ValueError):
-        Spelling().numbers(f"{beside}\n{field}")
+@pytest.mark.parametrize("beside", ["3.5", "3.5+1i"])
+def test_what_is_no_number_is_never_converted(read, field, beside):
+    assert Spelling().number(field) is None
+    rows = [[beside] * 8] * 200 + [[beside, field, *[beside] * 6]]
+    with pytest.raises(InputError, match="line 201, column 1"):
+        read(written(rows), values="complex")
 
 
-@given(st.lists(st.complex_numbers(allow_nan=False), min_size=1, max_size=5))
-def test_numbers_read_as_python_reads_them(values):
-    assert Spelling().numbers("\n".join(map(repr, values))).tolist() == values
-    assert Spelling().numbers("\n".join(repr(z.real) for z in values)).tolist() == [
-        z.real for z in values
-    ]
+@given(st.complex_numbers(allow_nan=False))
+def test_numbers_read_as_python_reads_them(value):
+    assert Spelling().number(repr(value)) == value
+    assert Spelling().number(repr(value.real)) == value.real
 
 
 def test_a_long_file_is_read_in_bounded_memory(tmp_path):

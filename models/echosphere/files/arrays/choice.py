@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
 from echosphere.files.arrays.variables import BROKEN_LINK, Index, Variable, listing
-from echosphere.files.options import OptionError
+from echosphere.files.options import OptionError, flag
 from echosphere.files.tables.axes import quantity
-from echosphere.files.tables.names import words
-from echosphere.files.tables.parts import Pair, pairs_of
+from echosphere.files.tables.names import pairs_of, words
 from echosphere.files.tables.roles import MEASURED, NameNotFound, Role, is_whole, usual_role
 from echosphere.limits import MIN_CELLS
 
@@ -24,23 +25,20 @@ _DATA_WORD = re.compile(r"^(hrrps?|profiles|data)_|_(hrrps?|profiles|data)$", re
 def with_complex(variables: list[Variable]) -> list[Variable]:
     """The variables, and a complex one for each pair such as `hrrp_re` and `hrrp_im`."""
     found = list(variables)
-    for stem, pair in pairs_of([variable.name for variable in variables]).items():
+    names = [variable.name for variable in variables]
+    for stem, pair in pairs_of(names).items():
         first, second = variables[pair.first], variables[pair.second]
         if first.kind == second.kind == "real" and first.stored_shape == second.stored_shape:
             found[pair.first], found[pair.second] = (replace(v, part=True) for v in (first, second))
-            taken = not stem or any(variable.name == stem for variable in variables)
-            found.append(
-                _joined(f"{first.name}+{second.name}" if taken else stem, first, second, pair)
-            )
+            name = stem if stem and stem not in names else f"{first.name}+{second.name}"
+            polar = pair.polar and f"{first.title} and {second.title}"
+            fetch = partial(_joined, first.fetch, second.fetch)
+            found.append(replace(first, name=name, kind="complex", fetch=fetch, polar=polar))
     return found
 
 
-def _joined(name: str, first: Variable, second: Variable, pair: Pair) -> Variable:
-    def fetch(index: Index) -> Array:
-        assert first.fetch and second.fetch
-        return pair.join(first.fetch(index), second.fetch(index))
-
-    return replace(first, name=name, kind="complex", fetch=fetch)
+def _joined(real: Any, imaginary: Any, index: Index) -> Array:
+    return np.asarray(real(index) + np.complex64(1j) * imaginary(index))
 
 
 def distinct(variables: Iterable[Variable]) -> list[Variable]:
@@ -60,7 +58,7 @@ def named(variables: list[Variable], name: str, option: str) -> Variable:
     if not found:
         raise NameNotFound(option, name, f"The file holds {listing(variables)}")
     if len(found) > 1:
-        raise OptionError(f"--{option} names {name!r}, which could be any of {listing(found)}")
+        raise InputError(f"{flag(option)} names {name!r}, which could be any of {listing(found)}")
     if found[0].fetch is None:
         raise InputError(f"{name} cannot be read: it holds {found[0].kind}")
     return found[0]
@@ -73,40 +71,32 @@ def role_of(variable: Variable) -> Role | None:
         return role
     # A `y` of fractions is a position or a signal, not a label.
     sample = variable.rows(max(variable.shape, default=1), 0, SAMPLE_ROWS)
-    return role if is_whole(np.nan_to_num(sample)) else None
+    return role if is_whole(np.nan_to_num(sample)).all() else None
 
 
 def _candidates(variables: list[Variable]) -> list[Variable]:
     found = [v for v in variables if v.is_numeric and max(v.shape, default=0) >= MIN_CELLS]
     matrices = [v for v in found if len(v.shape) > 1 and not v.part]
     vectors = [v for v in found if len(v.shape) == 1 and not v.part]
-    vectors = [v for v in vectors if not role_of(v) and not quantity(v.title)]
+    vectors = [v for v in vectors if role_of(v) in (None, "sensors") and not quantity(v.title)]
+    plain = [v for v in matrices if role_of(v) in (None, "sensors")]
     alone = [v for v in found if len(variables) == 1 and role_of(v) != "labels"]
     # Whatever a broken link led to may be the profiles.
     lost = [v for v in variables if v.kind.startswith(BROKEN_LINK) and not role_of(v)]
-    return distinct([v for v in matrices if not role_of(v)] or vectors or matrices or alone) + lost
+    return distinct(plain or vectors or matrices or alone) + lost
 
 
 def find_profiles(variables: list[Variable], name: str | None) -> Variable:
     if name is None and any(v.name.casefold() == "profiles" for v in variables):
         name = "profiles"
     found = _candidates(variables) if name is None else [named(variables, name, "variable")]
-    if len(found) != 1:
-        trouble = "several variables could be" if found else "no variable looks like"
-        each = ", or --class-per variable if each is one class" * bool(found)
-        raise OptionError(
-            f"{trouble} the profiles: add --variable NAME{each}. "
-            f"The file holds {listing(variables)}"
-        )
-    if found[0].fetch is None:
-        raise InputError(f"{found[0].name} cannot be read: it holds {found[0].kind}")
-    if not prod(found[0].shape):
+    if len(found) == 1 and not prod(named(found, found[0].name, "variable").shape):
         raise InputError(f"{found[0]} holds no profiles")
-    if not found[0].is_numeric or not found[0].shape:
-        raise OptionError(
-            f"{found[0]} is not an array of numbers: add --variable NAME. "
-            f"The file holds {listing(variables)}"
-        )
+    if len(found) != 1 or not found[0].is_numeric or not found[0].shape:
+        trouble = "several variables could be" if found[1:] else "no variable looks like"
+        each = "class-per variable; if each is one class" * (len(found) > 1)
+        holds = f"The file holds {listing(variables)}"
+        raise OptionError(f"{trouble} the profiles", "variable NAME", each, then=holds)
     return found[0]
 
 

@@ -8,8 +8,9 @@ from math import prod
 import numpy as np
 
 from echosphere.arrays import Array
+from echosphere.errors import InputError
 from echosphere.files.arrays.variables import Index, Variable, unpack
-from echosphere.files.options import OptionError, ReadOptions
+from echosphere.files.options import OptionError, ReadOptions, flag
 from echosphere.files.tables.names import NUMBER, SWEEPS, series_of
 from echosphere.files.tables.roles import is_one_hot
 from echosphere.limits import MIN_CELLS
@@ -36,13 +37,8 @@ def with_series_stacked(variables: list[Variable]) -> list[Variable]:
     for pattern, places in series_of([variable.name for variable in variables]).items():
         first, *_ = members = [variables[place] for place in places]
         alike = len({(member.stored_shape, member.kind) for member in members}) == 1
-        if (
-            SWEEPS.search(pattern)
-            and alike
-            and len(members) > 2
-            and first.is_numeric
-            and max(first.shape, default=0) >= MIN_CELLS
-        ):
+        is_long = first.is_numeric and max(first.shape, default=0) >= MIN_CELLS
+        if SWEEPS.search(pattern) and alike and is_long and len(members) > 2:
             names = {member.name for member in members}
             others = [variable for variable in variables if variable.name not in names]
             return with_series_stacked([*others, _stacked(members)])
@@ -64,7 +60,7 @@ def cell_axis(cube: Variable, options: ReadOptions, lengths: Collection[int | No
     shape, last = cube.shape, len(cube.shape) - 1
     if options.cell_axis is not None:
         if not -len(shape) <= options.cell_axis <= last:
-            raise OptionError(f"--cell-axis {options.cell_axis}: {cube} has axes 0 to {last}")
+            raise InputError(f"{flag(f'cell-axis {options.cell_axis}')}: {cube} has 0 to {last}")
         return options.cell_axis % len(shape)
     possible = [axis for axis, length in enumerate(shape) if length >= MIN_CELLS]
     matched = [axis for axis in possible if shape[axis] in lengths]
@@ -74,9 +70,9 @@ def cell_axis(cube: Variable, options: ReadOptions, lengths: Collection[int | No
     is_usual = not cube.either_way and last in possible and shape[last] > max(shape[1:last])
     if is_usual or possible == [last]:
         return last
-    choices = " or ".join(f"--cell-axis {axis} for {shape[axis]:,} cells" for axis in possible)
-    pairs = ". If two values are a real and an imaginary part, add --values iq" * (2 in shape)
-    raise OptionError(f"nothing says which axis of {cube} is range: add {choices}{pairs}")
+    choices = [f"cell-axis {axis}; for {shape[axis]:,} cells" for axis in possible]
+    parts = "values iq; if two values are a real and an imaginary part" * (2 in shape)
+    raise OptionError(f"nothing says which axis of {cube} is range", *choices, parts)
 
 
 class Cube:
@@ -99,10 +95,8 @@ class Cube:
         shape, step = variable.shape, -1 if self._cells == 0 else 1
         if not variable.fetch or not shape:
             return variable
-        per_frame = (
-            is_labels and len(shape) == 2 and shape[0] == self.frames and variable.is_numeric
-        )
-        if shape == (self.frames,) or (per_frame and is_one_hot(variable.whole())):
+        per_frame = is_labels and len(shape) == 2 and shape[0] == self.frames
+        if shape == (self.frames,) or (per_frame and is_one_hot(variable.whole()).all()):
             values = np.repeat(variable.whole(), self.sweeps, axis=0)
         elif shape in (self._grid[::step], self._grid[1:][::step]):
             ordered = variable.whole().T if step < 0 else variable.whole()

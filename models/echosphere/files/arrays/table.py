@@ -7,18 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from echosphere.files.arrays.choice import (
-    SAMPLE_ROWS,
-    distinct,
-    find_classes,
-    find_profiles,
-    named,
-    role_of,
-    with_complex,
-)
+from echosphere.files.arrays import choice
 from echosphere.files.arrays.cubes import Cube, cell_axis, with_parts_joined, with_series_stacked
 from echosphere.files.arrays.variables import Variable, listing
-from echosphere.files.options import NOTHING, OptionError, ReadOptions
+from echosphere.files.options import NOTHING, OptionError, flag
 from echosphere.files.tables.axes import Axis, axis_of, names_a_step, quantity
 from echosphere.files.tables.blocks import (
     MAX_COLUMNS,
@@ -28,20 +20,22 @@ from echosphere.files.tables.blocks import (
     check_length,
     rows_per_block,
 )
-from echosphere.files.tables.columns import Columns, plan_columns
-from echosphere.files.tables.names import names_decibels
+from echosphere.files.tables.columns import plan_columns
 from echosphere.files.tables.roles import Role, choose, named_roles, open_roles
 from echosphere.limits import MAX_CELLS, MAX_CLASSES, MIN_CELLS
+
+# A variable that only has the name of one of these is no reason to stop.
+_OPTIONAL: tuple[Role, ...] = ("ids", "sensors")
 
 
 def array_tables(variables: list[Variable], request: Request) -> Iterator[Table]:
     """One table, or one for each class."""
-    variables, name = with_complex(variables), request.options.variable
+    variables, name = choice.with_complex(variables), request.options.variable
     if request.options.class_per != "variable":
         variables = variables if name else with_series_stacked(variables)
-        yield _table(find_profiles(variables, name), variables, request)
+        yield _table(choice.find_profiles(variables, name), variables, request)
         return
-    classes = list(find_classes(variables, name))
+    classes = list(choice.find_classes(variables, name))
     # Classes differ in their number of echoes, so the one length that all share is the cells.
     shared = set.intersection(*(set(profiles.shape) for _, profiles, _ in classes))
     request = replace(request, cells=shared.pop()) if len(shared) == 1 else request
@@ -49,22 +43,28 @@ def array_tables(variables: list[Variable], request: Request) -> Iterator[Table]
         yield replace(_table(profiles, others, request), label=label)
 
 
-def sweep_table(variables: list[Variable], request: Request) -> Table:
+def side_by_side(variables: list[Variable], request: Request, skip: str | None = NOTHING) -> Table:
     """The table of variables that stand side by side in columns, one row to a cell."""
-    options = replace(request.options, profiles_in="columns", skip_columns=NOTHING, cell_axis=None)
-    profiles = find_profiles(variables, options.variable)
-    return _table(profiles, variables, replace(request, options=options), side_by_side=True)
+    options = replace(request.options, profiles_in="columns", skip_columns=skip, cell_axis=None)
+    profiles = choice.find_profiles(variables, options.variable)
+    return _table(profiles, variables, replace(request, options=options), in_table=True)
 
 
 def _table(
-    stored: Variable, variables: list[Variable], request: Request, side_by_side: bool = False
+    stored: Variable, variables: list[Variable], request: Request, in_table: bool = False
 ) -> Table:
     options, others = request.options, [v for v in variables if v.fetch is not stored.fetch]
-    profiles = with_parts_joined(stored) if "iq" in (options.values or "") else stored
-    axes = _axes(others, side_by_side)
-    given = {role: named(variables, name, role) for role, name in named_roles(options).items()}
-    usual = [(role, variable) for variable in others if (role := role_of(variable))]
-    _refuse_unreadable(usual, options)
+    profiles = with_parts_joined(stored) if request.in_parts and not in_table else stored
+    vectors = [v for v in others if v.kind == "real" and len(v.shape) < 2 and 0 not in v.shape]
+    vectors = [v for v in vectors if quantity(v.title) or names_a_step(v.title)]
+    axes = [a for v in vectors if (a := axis_of(v.title, v.whole().ravel(), in_table))]
+    given = {r: choice.named(variables, name, r) for r, name in named_roles(options).items()}
+    usual = [(role, variable) for variable in others if (role := choice.role_of(variable))]
+    readable = [role for role, variable in usual if variable.fetch]
+    for role, variable in usual:
+        if role in open_roles(options, [*_OPTIONAL, *readable]):
+            cause = f"the {role} cannot be read: {variable.name} holds {variable.kind}"
+            raise OptionError(cause, f"{role} none; to go on without them")
     sweeps, axis = 1, None
     if len(profiles.shape) > 2:
         along = cell_axis(
@@ -76,7 +76,7 @@ def _table(
         usual = [(role, cube.companion(v, role == "labels")) for role, v in usual]
     else:
         axis = _direction(profiles, [*given.values()] or [v for _, v in usual], axes, request)
-        where = "the columns" if axis or side_by_side else "the rows"
+        where = "the columns" if axis or in_table else "the rows"
     shape = profiles.shape if len(profiles.shape) == 2 else (1, *profiles.shape)
     count, width = shape[axis or 0], shape[1 - (axis or 0)]
 
@@ -84,59 +84,48 @@ def _table(
     if not is_unknown:
         check_length(width, MAX_COLUMNS)
     elsewhere: dict[str, Any] = dict.fromkeys(given, NOTHING)
-    sample = profiles.rows(count, 0, min(SAMPLE_ROWS, max(16, rows_per_block(width))), axis or 0)
-    columns = plan_columns(sample, replace(options, **elsewhere), request.cells)
+    sample = profiles.rows(
+        count, 0, min(choice.SAMPLE_ROWS, max(16, rows_per_block(width))), axis or 0
+    )
+    columns = plan_columns(sample, replace(request, options=replace(options, **elsewhere)))
     if is_unknown:
-        also = ", and --values frequency for frequency samples" * (profiles.kind == "complex")
+        also = f"For frequency samples, add {flag('values frequency')}. " * (
+            stored.kind == "complex"
+        )
         raise OptionError(
-            f"{profiles.name} is {count} × {width}, and nothing says which way its profiles run: "
-            f"add --profiles-in rows ({count} profiles of {width} cells) or --profiles-in columns "
-            f"({width} of {count}){also}. The file holds {listing(variables)}"
+            f"{profiles.name} is {count} × {width}, and nothing says which way its profiles run",
+            f"profiles-in rows; ({count} profiles of {width} cells)",
+            f"profiles-in columns; ({width} of {count})",
+            then=f"{also}The file holds {listing(variables)}",
         )
 
     for role in open_roles(options, columns.roles):
-        given |= _usual_companion(role, distinct(v for its, v in usual if its == role), count)
+        given |= _usual_companion(
+            role, choice.distinct(v for its, v in usual if its == role), count
+        )
     for role, variable in given.items():
         if not _fits(variable, role, count):
-            raise OptionError(
-                f"{variable} does not match the {count:,} profiles of {profiles.name}: check "
-                f"--profiles-in, or add --{role} NAME or --{role} none"
-            )
-    notes = {"profiles": f"{where} of {stored}", **columns.notes()}
+            cause = f"{variable} does not match the {count:,} profiles of {profiles.name}"
+            raise OptionError(cause, "profiles-in WAY", f"{role} NAME", f"{role} none")
+    notes = {"profiles": f"{where} of {stored}", **columns.notes}
     notes |= {role: f"{variable} {variable.unit}".strip() for role, variable in given.items()}
     if unused := [v for v in others if v.name not in [each.name for each in given.values()]]:
         notes["also holds"] = listing(unused)
     step = count if request.whole else rows_per_block(width)
-    blocks = _blocks(profiles, count, step, axis or 0, columns, given)
-    in_decibels = names_decibels(stored.title)
-    return Table(blocks, notes, axes, axis is None, sweeps=sweeps, in_decibels=in_decibels)
 
+    def blocks() -> Iterator[Block]:
+        for start in range(0, count, step):
+            rows = profiles.rows(count, start, start + step, axis or 0)
+            roles = {role: rows[:, held] for role, held in columns.roles.items()}
+            for role, variable in given.items():
+                # Square one-hot labels run the way the profiles do.
+                way = axis or 0 if variable.shape == (count, count) else None
+                values = variable.rows(count if variable.shape else 1, start, start + step, way)
+                roles[role] = values if variable.shape else np.repeat(values, len(rows), axis=0)
+            numbers = rows if len(columns.cells) == rows.shape[1] else rows[:, columns.cells]
+            yield numbers, roles, (start + len(rows)) / count
 
-def _blocks(
-    profiles: Variable,
-    count: int,
-    step: int,
-    axis: int,
-    columns: Columns,
-    companions: dict[Role, Variable],
-) -> Iterator[Block]:
-    for start in range(0, count, step):
-        rows = profiles.rows(count, start, start + step, axis)
-        roles = {role: rows[:, held] for role, held in columns.roles.items()}
-        for role, variable in companions.items():
-            # Square one-hot labels run the way the profiles do.
-            way = axis if variable.shape == (count, count) else None
-            once = not variable.shape
-            values = variable.rows(1 if once else count, start, start + step, way)
-            roles[role] = np.repeat(values, len(rows), axis=0) if once else values
-        numbers = rows if len(columns.cells) == rows.shape[1] else rows[:, columns.cells]
-        yield Block(numbers, roles, (start + len(rows)) / count)
-
-
-def _axes(variables: list[Variable], side_by_side: bool) -> list[Axis]:
-    vectors = [v for v in variables if v.kind == "real" and len(v.shape) < 2 and 0 not in v.shape]
-    vectors = [v for v in vectors if quantity(v.title) or names_a_step(v.title)]
-    return [a for v in vectors if (a := axis_of(v.title, v.whole().ravel(), side_by_side))]
+    return Table(blocks(), notes, stored.title, axes, axis is None, stored.polar, sweeps=sweeps)
 
 
 def _direction(
@@ -170,16 +159,6 @@ def _fits(variable: Variable, role: Role, count: int) -> bool:
     return shape in ((), (count,)) or (one_hot and len(shape) <= 2 and count in (*shape, 1))
 
 
-def _refuse_unreadable(usual: list[tuple[Role, Variable]], options: ReadOptions) -> None:
-    wanted = open_roles(options, ["ids", *(role for role, variable in usual if variable.fetch)])
-    for role, variable in usual:
-        if role in wanted:
-            raise OptionError(
-                f"the {role} cannot be read: {variable.name} holds {variable.kind}. To go on "
-                f"without them, add --{role} none"
-            )
-
-
 def _usual_companion(role: Role, usual: list[Variable], count: int) -> dict[Role, Variable]:
     candidates = {variable.name: variable for variable in usual if variable.fetch}
     fitting = [name for name, v in candidates.items() if _fits(v, role, count)]
@@ -187,5 +166,5 @@ def _usual_companion(role: Role, usual: list[Variable], count: int) -> dict[Role
         fitting = [name for name in fitting if candidates[name].shape]
     # Labels of the wrong length are a fault to report. `classes` may just list the class names.
     misfits = [name for name in candidates if name.casefold() in (role, role[:-1])]
-    name = choose(role, fitting or (misfits if role != "ids" else []))
+    name = choose(role, fitting or (misfits if role not in _OPTIONAL else []))
     return {} if name is None else {role: candidates[name]}

@@ -24,7 +24,7 @@ class Variable:
     """`kind` is "real", "complex" or "text", or else says why there is no `fetch`.
 
     `either_way` marks an array from MATLAB, whose users keep profiles in rows and columns alike.
-    `part` marks half of a complex variable that is listed too.
+    `part` marks half of a complex variable that is listed too. `polar` is as for a `Table`.
     """
 
     name: str
@@ -34,6 +34,7 @@ class Variable:
     either_way: bool = False
     unit: str = ""
     part: bool = False
+    polar: str = ""
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from echosphere.arrays import Array
-from echosphere.files.options import OptionError
+from echosphere.errors import InputError
+from echosphere.files.options import flag
 from echosphere.files.tables.names import NUMBER, numbers_in, words
 
 _LIGHT_SPEED = 299_792_458.0
@@ -35,19 +36,23 @@ _FILLERS = {"axis", "vec", "vector", "values", "data", "in"}.union(*_UNITS.value
 
 @dataclass(frozen=True)
 class Axis:
-    """`step` is in hertz or metres, and NaN if the unit is not known or the steps are uneven.
-
-    `of_cells` says that it can only run along the cells: a target's distance may also step evenly,
-    from echo to echo. `of_sweep` marks carrier frequencies that stand in the table itself.
-    """
-
     name: str
     is_frequency: bool
-    step: float
+    step: float  # hertz or metres, and NaN if the unit is not known
     length: int | None = None
     even: bool = True
-    of_cells: bool = False
-    of_sweep: bool = False
+    from_zero: bool = False
+    in_table: bool = False  # whether it stands in the profiles' own table
+    of_carrier: bool = False
+
+    @property
+    def of_cells(self) -> bool:
+        """Whether it can only run along the cells. A target's distance may step evenly too."""
+        return self.even if self.is_frequency else self.from_zero
+
+    def cell_size(self, cells: int) -> float:
+        """In metres. An inverse FFT of N steps of Δf has cells of c / (2 N Δf)."""
+        return _LIGHT_SPEED / (2 * cells * abs(self.step)) if self.is_frequency else abs(self.step)
 
 
 def quantity(name: str, kinds: dict[str, str] = _AXES) -> str | None:
@@ -83,30 +88,28 @@ def axis_of(name: str, values: Array, in_table: bool = False) -> Axis | None:
         known = unit or (1.0 if not is_frequency or values[0] >= 1e4 else np.nan)
         return Axis(name, is_frequency, values[0] * known) if values[0] > 0 else None
     even, step = steps_evenly(values, 0.3), (values[-1] - values[0]) / (len(values) - 1)
-    if is_frequency:
-        is_carrier = bool(values.min() * (unit or 1) >= LOWEST_CARRIER and np.ptp(values))
-        step *= (unit or (1.0 if is_carrier else np.nan)) if even else np.nan
-        return Axis(name, True, step, len(values), even, even, is_carrier and in_table)
+    of_carrier = is_frequency and bool(values.max() * (unit or 1) >= LOWEST_CARRIER and step)
     # Whole numbers without a unit may just count the cells.
     are_metres = kind == "range" and (values % 1).any() and abs(step) > _FINEST_CELL
-    if not even or not (unit or are_metres):
+    if not is_frequency and not (even and (unit or are_metres)):
         return None
-    return Axis(name, False, step * (unit or 1), len(values), True, values.min() <= abs(step))
+    from_zero = values.min() <= (0 if is_frequency else abs(step))
+    step *= unit or (1 if of_carrier or are_metres else np.nan)
+    return Axis(name, is_frequency, step, len(values), even, from_zero, in_table, of_carrier)
 
 
-def header_axis(names: Sequence[str], title: str) -> list[Axis]:
-    """The axis in names of cells such as `0.15`, `r=0.15m` or `9.6 GHz`, headed by `title`."""
-    if len(pieces := NUMBER.split(names[0])) != 2 or not NUMBER.search(names[-1]):
+def header_axis(names: Sequence[str], header: Sequence[str]) -> list[Axis]:
+    """The axis in names of cells such as `0.15`, `r=0.15m` or `9.6 GHz`, within a `header`."""
+    if not names or len(pieces := NUMBER.split(names[0])) != 2 or not NUMBER.search(names[-1]):
         return []
     if not (values := np.array([(numbers_in(name) or [np.nan])[0] for name in names])).any():
         return []
-    before, after = pieces
+    (before, after), title = pieces, header[0]
     kind = next((kind for kind in _UNITS if _unit(after, kind)), None)
-    bare = "frequency" if values.min() >= LOWEST_CARRIER else "range"
+    bare = "frequency" if values.max() >= LOWEST_CARRIER else "range"
     # A title such as `time` may instead belong to the column below it.
-    titled = (
-        quantity(title) and not before and (quantity(title) != "delay" or _unit(title, "delay"))
-    )
+    is_time = quantity(title) == "delay" and not _unit(title, "delay")
+    titled = quantity(title) and not before and not is_time
     axis = axis_of(title if titled else f"{kind or before or bare} {after}".strip(), values, True)
     return [axis] if axis else []
 
@@ -115,14 +118,9 @@ def fitting_axis(axes: Sequence[Axis], in_frequency: bool, cells: int) -> Axis |
     """The axis of profiles of this length, or of the frequency samples that they come from."""
     fitting = [a for a in axes if a.is_frequency == in_frequency and a.length in (None, cells)]
     if fitting and not any(axis.even for axis in fitting):
-        raise OptionError(
+        raise InputError(
             f"{fitting[0].name} does not step evenly, so an inverse FFT would not give a profile. "
-            "Interpolate the sweep to even steps first"
+            f"Interpolate it to even steps, or add {flag('values complex')} to use it as it is"
         )
-    known = [axis for axis in fitting if np.isfinite(axis.step)]
+    known = [axis for axis in fitting if axis.even and np.isfinite(axis.step)]
     return max(known, key=lambda axis: axis.length or 0, default=None)
-
-
-def cell_size(axis: Axis, cells: int) -> float:
-    """In metres. An inverse FFT of N steps of Δf has cells of c / (2 N Δf)."""
-    return _LIGHT_SPEED / (2 * cells * abs(axis.step)) if axis.is_frequency else abs(axis.step)

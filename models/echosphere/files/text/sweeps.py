@@ -1,59 +1,126 @@
-"""Tables with a row for each cell or frequency, and a named column for each sweep."""
+"""Tables with a row for each cell or frequency, and a column for each sweep."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from echosphere.arrays import Array
+from echosphere.errors import InputError
+from echosphere.files.arrays.table import side_by_side
 from echosphere.files.arrays.variables import Variable, unpack
-from echosphere.files.options import OptionError, ReadOptions
+from echosphere.files.options import NOTHING, OptionError, flag
 from echosphere.files.tables.axes import LOWEST_CARRIER, quantity, steps_evenly
-from echosphere.files.tables.blocks import Request
-from echosphere.files.tables.names import ECHOES, NUMBER, SWEEPS, series_of
-from echosphere.files.tables.parts import pairs_of
+from echosphere.files.tables.blocks import Request, Table
+from echosphere.files.tables.names import ECHOES, NUMBER, SWEEPS, Pair, pairs_of, series_of
 from echosphere.files.tables.roles import usual_role
+from echosphere.files.text.grid import Grid
+from echosphere.files.text.totals import Piece, without_totals
 from echosphere.limits import MIN_CELLS
 
 _CELLS = re.compile("cell|bin|gate|range|距离")
-_INDEX = re.compile(
-    r"|unnamed.*|index|idx|n|no\.?|#|(range.?)?(bin|cell|gate|sample|point)s?", re.I
-)
+_INDEX = re.compile(r"(?i)|unnamed.*|index|idx|n|no\.?|#|(range.?)?(bin|cell|gate|sample|point)s?")
 _S_PARAMETER = re.compile(r"(?<![a-z])s\d\d(?!\d)", re.IGNORECASE)
 _LEVEL = re.compile(r"\b(amp(litude)?|mag(nitude)?|power|level|intensity|rcs|db[a-z]*)\b", re.I)
 
-# A name, and its values (cells, sweeps).
-Column = tuple[str, Array]
+
+def sweeps_table(grid: Grid, request: Request) -> Table | None:
+    """The table, if each column is a sweep or an axis, and no row says something of each sweep."""
+    options, header = request.options, grid.names or [""] * grid.width
+    by_number = {options.label_columns, options.aspect_column, options.track_column}
+    worded = [c for c in grid.text if any(grid.column(c))]
+    # A numbered sweep that holds words is a fault to report, and not a remark to leave out.
+    aside = {c for c in grid.text if c not in worded or not NUMBER.search(header[c])}
+    kept = [c for c in range(grid.width) if c not in aside or not np.isnan(grid.sample[:, c]).all()]
+    if {*by_number, options.skip_columns} - {None, NOTHING} or not kept:
+        return None
+    if any(c <= kept[0] or not grid.names or usual_role(header[c]) for c in worded):
+        return None
+    sample, titles = grid.sample[:, kept], [header[column] for column in kept]
+    if options.profiles_in and not grid.names and np.isnan(sample[0]).any():
+        return None  # titles of which many look like numbers
+    if grid.names:
+        names = [f"{header[c]} {grid.units[c].strip('-')}".strip() for c in kept]
+    else:
+        titles = names = _unnamed(sample, request)
+    axes = _axes(names, sample, options.header) if names else []
+    if not names or not (
+        options.profiles_in or not grid.names or _are_sweeps(names, axes, request)
+    ):
+        return None
+    numbers = np.concatenate([piece.numbers for piece in grid.pieces(kept)])
+    columns = _unstacked(names, numbers, axes)
+    # Where sweeps lie below one another, a column may hold one value for each, such as an aspect.
+    steady = np.flatnonzero((columns == columns[:, :1]).all(axis=(1, 2)) & (columns.shape[2] > 1))
+    beside = [(names[at], columns[at, 0]) for at in steady]
+    beside += [
+        (names[at].replace(".", ""), columns[at, :, 0]) for at in axes if quantity(names[at])
+    ]
+    rest = np.setdiff1d(np.arange(len(names)), [*axes, *steady]).astype(int).tolist()
+    found = _sweeps([names[at] for at in rest], [titles[at] for at in rest], columns[rest], request)
+    variables = found + [
+        variable for name, values in beside for variable in unpack(name, values.real)
+    ]
+    table = side_by_side(variables, request, None if grid.names else options.skip_columns)
+    return replace(table, notes=grid.notes | table.notes)
 
 
-def names_sweeps(names: Sequence[str], sample: Array, request: Request) -> bool:
+def _unnamed(sample: Array, request: Request) -> list[str]:
+    """Names for bare columns, where the numbers and the options settle them."""
+    options, (rows, width) = request.options, sample.shape
+    has_axis = width > 1 and steps_evenly(sample[:, 0], 0.3)
+    unsaid = (
+        "frequency" if sample[:, 0].real.max() >= LOWEST_CARRIER else "range" * bool(options.header)
+    )
+    axis = [unsaid] * bool(has_axis or (options.header and options.profiles_in and width > 1))
+    if rows >= MIN_CELLS and width - len(axis) == 2 and request.in_parts:
+        return [*axis, "real", "imaginary"]
+    if rows >= MIN_CELLS and has_axis and width == 3 and not options.header:
+        both = f"For two profiles, add {flag('profiles-in columns')} and {flag('header')}"
+        parts = "values iq; for parts of range cells", "values iq-frequency; for those of a sweep"
+        raise OptionError("it has an axis and two columns without names", *parts, then=both)
+    if rows >= MIN_CELLS and has_axis and width == 2:
+        return [*axis, "profile"]
+    if not options.profiles_in or (has_axis and options.header is not True):
+        return []
+    return [*axis, *(f"profile {number}" for number in range(width - len(axis)))]
+
+
+def _axes(names: Sequence[str], sample: Array, first_is_one: bool | None) -> list[int]:
+    """The columns that number the rows, or give their range or frequency."""
+
+    def is_axis(column: int) -> bool:
+        name, values = names[column], sample[:, column]
+        if quantity(name):
+            return len(names) < MIN_CELLS or (len(values) > 2 and _is_one_way(values))
+        leads = column == 0 and (first_is_one or len(names) < MIN_CELLS)
+        return bool(leads or _INDEX.fullmatch(name)) and steps_evenly(values, 0.3)
+
+    # Only a few columns at either end are tried, and a lone column is a profile.
+    ends = sorted({*range(len(names))[:8], *range(len(names))[-8:]})
+    return list(filter(is_axis, ends))[: len(names) - 1]
+
+
+def _is_one_way(values: Array) -> bool:
+    return len(set(np.sign(np.diff(values.real[np.isfinite(values)]))) - {0}) == 1
+
+
+def _are_sweeps(names: Sequence[str], axes: list[int], request: Request) -> bool:
     """Whether a header over nothing but numbers has a column for each sweep, not for each cell."""
-    axes, options = _axes(names, sample), request.options
     others = [name for column, name in enumerate(names) if column not in axes]
     series = " ".join(key for key, columns in series_of(others).items() if len(columns) > 1)
-    pairs = pairs_of(others)
     scales = [names[axis] for axis in axes if quantity(names[axis]) in ("range", "frequency")]
-    is_narrow = len(others) - len(pairs) < MIN_CELLS <= len(sample)
-    if options.profiles_in == "columns":
-        # Titles that repeat, or that share no stem, are classes.
-        are_levels = len(others) == 1 or all(map(_LEVEL.search, others))
-        are_parts = len(others) == 2 and (
-            "iq" in (options.values or "") or "frequency" in map(quantity, scales)
-        )
-        return bool(options.variable or pairs or are_numbered(others) or are_levels or are_parts)
-    if is_narrow and scales:
-        return True
+    is_narrow = len(others) - len(pairs_of(others)) < MIN_CELLS
     fits_a_model = len(others) == request.cells and not scales
     if _CELLS.search(series) or fits_a_model or any(map(usual_role, others)):
-        return False
+        return is_narrow and bool(scales)
     if is_narrow or (scales and (ECHOES.search(series) or _S_PARAMETER.search(others[0]))):
         return True
     if scales or SWEEPS.search(series):
         sign = f"column {scales[0]!r} steps like an axis" if scales else f"it has {others[-1]!r}"
-        raise OptionError(
-            f"{sign}, so each column may be a profile: add --profiles-in columns, or else "
-            "--profiles-in rows"
-        )
+        cause = f"{sign}, so each column may be a profile"
+        raise OptionError(cause, "profiles-in columns", "profiles-in rows")
     return False
 
 
@@ -63,102 +130,62 @@ def are_numbered(titles: Sequence[str]) -> bool:
     return all_differ and any(len(places) > 1 for places in series_of(titles).values())
 
 
-def _axes(names: Sequence[str], numbers: Array) -> list[int]:
-    """The columns that number the rows, or give their range or frequency."""
-
-    def is_axis(column: int) -> bool:
-        name, values = names[column], numbers[:, column]
-        if quantity(name):
-            return len(names) < MIN_CELLS or (len(values) > 2 and _is_one_way(values))
-        leads_a_few = column == 0 and len(names) < MIN_CELLS
-        return bool(leads_a_few or _INDEX.fullmatch(name)) and steps_evenly(values, 0.3)
-
-    # Only a few columns at either end are tried, and a lone column is a profile.
-    ends = sorted({*range(len(names))[:3], *range(len(names))[-3:]})
-    return list(filter(is_axis, ends))[: len(names) - 1]
-
-
-def _is_one_way(values: Array) -> bool:
-    return len(set(np.sign(np.diff(values.real))) - {0}) == 1
-
-
-def unnamed_sweep(sample: Array, options: ReadOptions) -> list[str] | None:
-    """Names for up to three bare columns, where the numbers and the options settle them."""
-    has_axis, width = steps_evenly(sample[:, 0], 0.3), sample.shape[1]
-    if width == 1 and not options.header:
-        return ["profile"]
-    if len(sample) < MIN_CELLS or width > 3:
-        return None
-    axis = ["frequency" if sample[0, 0].real >= LOWEST_CARRIER else "axis"] * has_axis
-    if width - has_axis == 2 and "iq" in (options.values or ""):
-        return [*axis, "real", "imaginary"]
-    if width == 3 and has_axis and not options.header:
-        raise OptionError(
-            "it has an axis and two columns without names: add --values iq if they are real and "
-            "imaginary range cells, --values iq-frequency if they are a frequency sweep, or "
-            "--profiles-in columns and --header if they are two profiles"
-        )
-    return [*axis, "profile"] if width == 2 and has_axis else None
-
-
-def sweep_variables(names: Sequence[str], numbers: Array, options: ReadOptions) -> list[Variable]:
-    """The axes, and either a matrix (cells, sweeps) or the columns to choose from."""
-    axes = _axes(names, numbers)
-    every = list(zip(names, _unstacked(names, numbers, axes), strict=True))
-    # Where sweeps lie below one another, a column may hold one value for each, such as an aspect.
-    beside = [
-        (name, values[0])
-        for name, values in every
-        if values.shape[1] > 1 and (values == values[0]).all()
-    ]
-    aside = {*axes, *(names.index(name) for name, _ in beside)}
-    columns = [each for at, each in enumerate(every) if at not in aside]
-    beside += [
-        (names[at].replace(".", ""), every[at][1][:, 0].real) for at in axes if quantity(names[at])
-    ]
-    if options.variable not in names:
-        columns = _with_parts_joined(columns, options)
-    titles = [name for name, _ in columns]
-    numbered = any(map(ECHOES.search, series := series_of(titles)))
-    parameters = [found[0].upper() for found in map(_S_PARAMETER.search, titles) if found]
-    if len(set(parameters)) == len(titles) and not numbered:
-        columns = [(name, values) for name, (_, values) in zip(parameters, columns, strict=True)]
-    elif len(columns) > 1 and not options.variable:
-        if not numbered and not options.profiles_in:
-            parts = ", or --values iq if they are real and imaginary parts" * (len(columns) == 2)
-            raise OptionError(
-                f"the profiles could be any of the columns {', '.join(titles)}: add --variable "
-                f"NAME for one of them, --profiles-in columns for all{parts}"
-            )
-        # Beside numbered sweeps, a column without a number is their mean or the like.
-        kept = [at for at, title in enumerate(titles) if not numbered or NUMBER.search(title)]
-        kept = next((places for places in series.values() if len(places) == len(kept)), kept)
-        beside += [(titles[at], columns[at][1][:, 0]) for at in set(range(len(titles))) - set(kept)]
-        name = f"{titles[kept[0]]} to {titles[kept[-1]]}".replace(".", ",")
-        columns = [(name, np.hstack([columns[at][1] for at in kept]))]
-    return [variable for name, values in columns + beside for variable in unpack(name, values)]
-
-
 def _unstacked(names: Sequence[str], numbers: Array, axes: list[int]) -> Array:
     """(columns, cells, sweeps). An axis that starts again shows several sweeps in one column."""
     scales = [axis for axis in axes if quantity(names[axis])]
     for axis in sorted(scales, key=lambda axis: quantity(names[axis]) != "frequency"):
-        values = numbers[:, axis].real
+        if not np.isfinite(values := numbers[:, axis].real).all():
+            raise InputError(f"{names[axis]} is not finite", int(np.isfinite(values).argmin()))
         counts = np.unique_counts(values).counts
-        if len(counts) < MIN_CELLS or counts.max() == 1:
-            continue
-        if counts.min() == counts.max():
-            return numbers[np.argsort(values, kind="stable")].T.reshape(len(names), len(counts), -1)
-        if not _is_one_way(values):
-            raise OptionError(f"{names[axis]} starts again, but not for sweeps of equal length")
+        if len(counts) >= MIN_CELLS and counts.min() == counts.max() > 1:
+            order = np.argsort(values * np.sign(values[-1] - values[0] or 1), kind="stable")
+            return numbers[order].T.reshape(len(names), len(counts), -1)
+        if len(counts) >= MIN_CELLS and counts.max() > 1 and not _is_one_way(values):
+            raise InputError(f"{names[axis]} starts again, but not for sweeps of equal length")
     return numbers.T[:, :, None]
 
 
-def _with_parts_joined(columns: list[Column], options: ReadOptions) -> list[Column]:
-    pairs = pairs_of([name for name, _ in columns])
-    if not pairs and len(columns) == 2 and "iq" in (options.values or ""):
-        pairs = pairs_of(["real", "imaginary"])
-    parts = [
-        (stem, columns[pair.first], columns[pair.second], pair) for stem, pair in pairs.items()
-    ]
-    return [(stem or f"{a[0]}+{b[0]}", p.join(a[1], b[1])) for stem, a, b, p in parts] or columns
+def _sweeps(
+    names: list[str], titles: list[str], columns: Array, request: Request
+) -> list[Variable]:
+    """Either one matrix (cells, sweeps) and perhaps its classes, or the columns to choose from."""
+    options = request.options
+    names = titles if options.variable in titles else names
+    pairs = {} if options.variable in names else pairs_of(names)
+    if not pairs and len(names) == 2 and request.in_parts:
+        pairs = {"": Pair(0, 1)}
+    if pairs:
+        titles = names = [stem or f"{names[a]}+{names[b]}" for stem, (a, b, _) in pairs.items()]
+        columns = np.array([columns[a] + 1j * columns[b] for a, b, _ in pairs.values()])
+    polar = [pair.polar for pair in pairs.values()] or [""] * len(names)
+    numbered = any(map(ECHOES.search, series := series_of(titles)))
+    parameters = [found[0].upper() for found in map(_S_PARAMETER.search, titles) if found]
+    if are_parameters := len(set(parameters)) == len(titles) and not numbered:
+        names = [
+            f"{name} dB" if "db" in old.lower() else name
+            for name, old in zip(parameters, names, strict=True)
+        ]
+    if are_parameters or len(names) < 2 or options.variable:
+        each = zip(names, columns, polar, strict=True)
+        return [replace(next(unpack(name, values)), polar=parts) for name, values, parts in each]
+    may_be_parts = len(names) == 2 and (options.values == "frequency" or not options.profiles_in)
+    if not numbered and (not options.profiles_in or (may_be_parts and not pairs)):
+        cause = f"the profiles could be any of the columns {', '.join(titles)}"
+        parts = "values iq; for real and imaginary parts" * may_be_parts
+        raise OptionError(cause, "variable NAME; for one", "profiles-in columns; for all", parts)
+    # Beside numbered sweeps, a column without a number is their mean or the like.
+    kept = [at for at, title in enumerate(titles) if not numbered or NUMBER.search(title)]
+    are_classes = not (numbered or pairs or are_numbered(titles) or all(map(_LEVEL.search, titles)))
+    if not are_classes:
+        kept = next((places for places in series.values() if len(places) == len(kept)), kept)
+    if len({polar[at] and NUMBER.sub("", polar[at]) for at in kept}) > 1:
+        raise OptionError("its sweeps are not all in one unit", "variable NAME")
+    turned = Piece(
+        kept, columns[kept].reshape(len(kept), -1), np.array(titles, object)[kept, None], 1
+    )
+    [(_, numbers, labels, _)] = without_totals([turned], options.totals, "profile")
+    matrix = numbers.reshape(-1, *columns.shape[1:]).swapaxes(0, 1).reshape(columns.shape[1], -1)
+    name = f"{names[kept[0]]} to {names[kept[-1]]}".replace(".", ",")
+    found = [replace(next(unpack(name, matrix)), polar=polar[kept[0]])]
+    found += unpack("labels", labels.repeat(columns.shape[2]).astype(str)) if are_classes else ()
+    return found + [Variable(titles[at], (), "not used") for at in {*range(len(titles))} - {*kept}]

@@ -16,7 +16,7 @@ from echosphere_service.cli.model_settings import (
     Insist,
     settings_from,
 )
-from echosphere_service.cli.reading import EXTRAS, FILE_HELP, read_whole, reads_files
+from echosphere_service.cli.reading import EXTRAS, FILE_HELP, Trained, read_whole, reads_files
 from echosphere_service.cli.terminal import console, progress_bar, say, say_facts, table
 
 if TYPE_CHECKING:
@@ -176,7 +176,11 @@ def _usable(
     from echosphere.files.reader import faults_in
     from echosphere.recognition.recognizer import Recognizer
 
-    echoes = read_whole(path, reading, grid.window_cells or grid.settings.cells, may_lack=may_lack)
+    trained_on = Trained(
+        grid.window_cells or grid.settings.cells, grid.settings.reading, not is_test
+    )
+    echoes, as_read = read_whole(path, reading, trained_on, may_lack=may_lack)
+    grid = grid._replace(settings=grid.settings.model_copy(update={"reading": as_read}))
     with faults_in(path):
         echoes, conforming = conformed(echoes, grid)
     assert echoes.labels is not None

@@ -9,7 +9,7 @@ import typer
 from echosphere.errors import InputError
 from echosphere.files.options import ReadOptions
 from echosphere.limits import MAX_TOP_CLASSES
-from echosphere_service.cli.reading import EchoFile, reads_files, say_read
+from echosphere_service.cli.reading import EchoFile, Trained, reads_files, say_read
 from echosphere_service.cli.terminal import progress_bar, say, say_facts
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Name or reject each echo in a file. Its aspects, if it has any, narrow the search."""
-    from echosphere.files.reader import EchoReader, faults_in
+    from echosphere.files.reader import faults_in
     from echosphere.output import check_output
     from echosphere.recognition.recognizer import Recognizer
     from echosphere_service.cli.decision_file import Sheet, decision_file
@@ -57,7 +57,8 @@ def predict(
     check_output(out, model, file)
     with faults_in(model):
         recognizer = Recognizer.load(model)
-    reader = EchoReader(file, reading, recognizer.cells, windows=detect)
+    trained = Trained.of(recognizer)
+    reader = trained.reader(file, reading, detect)
     with (
         closing(TrackSpool()) as tracks,
         decision_file(out, keep_going, recognizer.classes_.tolist()) as written,
@@ -73,6 +74,7 @@ def predict(
             written.write(sheet)
             show(reader.progress, f"{written.read:,} echoes")
     say_decided(reader, written, out)
+    trained.say_differences(reader)
 
 
 def _decide(

@@ -15,7 +15,7 @@ from echosphere_service.cli.model_settings import (
     say_if_unsupported,
     settings_from,
 )
-from echosphere_service.cli.reading import EXTRAS, EchoFile, read_whole, reads_files
+from echosphere_service.cli.reading import EXTRAS, EchoFile, Trained, read_whole, reads_files
 from echosphere_service.cli.terminal import console, progress_bar, say, table
 
 if TYPE_CHECKING:
@@ -66,7 +66,10 @@ def train(
         if settings.model_fields_set:
             model.configure(**settings.model_dump(exclude_unset=True))
 
-    echoes = read_whole(file, reading, model.cells, windows=detect)
+    trained = Trained.of(model)
+    echoes, as_read = read_whole(file, reading, trained, windows=detect)
+    if trained.is_new:
+        model.set_params(reading=as_read)
     with progress_bar("Learning"), faults_in(file):
         given = echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
         model.apply(
@@ -76,13 +79,20 @@ def train(
         )
     if negatives:
         unlabelled = replace(reading, labels=NOTHING)
-        echoes = read_whole(
-            negatives, unlabelled, model.cells, labelled=False, may_lack=EXTRAS, windows=detect
+        echoes, _ = read_whole(
+            negatives,
+            unlabelled,
+            Trained.of(model),
+            labelled=False,
+            may_lack=EXTRAS,
+            windows=detect,
         )
         with progress_bar("Learning negatives"), faults_in(negatives):
             model.learn_negatives(echoes.profiles, cell_metres=echoes.cell_metres, detect=detect)
     if calibrate:
-        echoes = read_whole(calibrate, reading, model.cells, may_lack=EXTRAS, windows=detect)
+        echoes, _ = read_whole(
+            calibrate, reading, Trained.of(model), may_lack=EXTRAS, windows=detect
+        )
         with progress_bar("Calibrating"), faults_in(calibrate):
             given = echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks
             model.calibrate(*given, cell_metres=echoes.cell_metres, detect=detect)

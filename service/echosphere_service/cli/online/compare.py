@@ -11,7 +11,7 @@ from echosphere.errors import InputError
 from echosphere.files.options import ReadOptions
 from echosphere_client.errors import ServiceError, Unauthorized
 from echosphere_service.cli.online.connection import Url, connect
-from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
+from echosphere_service.cli.reading import EchoFile, Trained, read_whole, reads_files
 from echosphere_service.cli.terminal import console, progress_bar, say, say_facts, table
 
 if TYPE_CHECKING:
@@ -42,7 +42,13 @@ def compare(
     from echosphere.files.reader import faults_in
 
     (first, first_origin), (second, second_origin) = _model(a, url), _model(b, url)
-    echoes = read_whole(file, reading, first.cells or second.cells)
+    echoes, as_read = read_whole(file, reading, Trained.of(first if first.cells else second))
+    next(iter(other := Trained.of(second if second.cells else first).reader(file, reading)))
+    if other.reading != as_read:
+        raise InputError(
+            f"{file}: A reads it with {as_read}, and B with {other.reading}. Add --values, --taper "
+            "or --reverse to give both the same profiles, or run `predict` with each"
+        )
     with progress_bar("Comparing"), faults_in(file):
         found = evaluation.compare(
             first,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from echosphere.errors import InputError
 from echosphere.files.options import ReadOptions
 from echosphere_service.cli.online.connection import AsJson, Url, connect
-from echosphere_service.cli.reading import reads_files
+from echosphere_service.cli.reading import Trained, reads_files
 from echosphere_service.cli.terminal import console, say, say_facts, table
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def explain(
         found = _from_file(Path(model), file, row, reading)
     else:
         with connect(url) as client:
-            echo = _echo_at(file, row, reading, client.describe(model)["cells"])
+            echo = _echo_at(file, row, reading, Trained.described(client.describe(model)))
             found = client.explain(
                 model, echo.profiles[0], _first(echo.aspects), cell_metres=_first(echo.cell_metres)
             )
@@ -67,19 +67,18 @@ def _from_file(model: Path, file: Path, row: int, reading: ReadOptions) -> dict[
 
     with faults_in(model):
         recognizer = Recognizer.load(model)
-    echo = _echo_at(file, row, reading, recognizer.cells)
+    echo = _echo_at(file, row, reading, Trained.of(recognizer))
     with faults_in(file, row):
         return recognizer.explain(
             echo.profiles[0], _first(echo.aspects), cell_metres=_first(echo.cell_metres)
         )
 
 
-def _echo_at(file: Path, row: int, reading: ReadOptions, cells: int | None) -> "Batch":
-    from echosphere.files.reader import EchoReader
-
-    passed = 0
-    for echoes in EchoReader(file, reading, cells):
+def _echo_at(file: Path, row: int, reading: ReadOptions, trained: Trained) -> "Batch":
+    passed, reader = 0, trained.reader(file, reading)
+    for echoes in reader:
         if row < passed + len(echoes):
+            trained.say_differences(reader)
             return echoes[row - passed : row - passed + 1]
         passed += len(echoes)
     raise InputError(f"{file} has rows 0 to {passed - 1}, not {row}")

@@ -20,7 +20,7 @@ from echosphere_service.cli.model_settings import (
 from echosphere_service.cli.offline.train import Detect, class_table
 from echosphere_service.cli.online import tuning
 from echosphere_service.cli.online.connection import AsJson, Name, Url, connect, say_updated
-from echosphere_service.cli.reading import EchoFile, read_whole, reads_files
+from echosphere_service.cli.reading import EchoFile, Trained, read_whole, reads_files
 from echosphere_service.cli.terminal import console, say, say_facts, table
 
 app = typer.Typer(no_args_is_help=True, help="Manage the models of a running service.")
@@ -82,9 +82,12 @@ def learn(
     if negative:
         reading = replace(reading, labels=NOTHING, aspects=NOTHING, tracks=NOTHING)
     with connect(url) as client:
-        echoes = read_whole(
-            file, reading, client.describe(name)["cells"], labelled=not negative, windows=detect
-        )
+        trained = Trained.described(client.describe(name))
+        echoes, as_read = read_whole(file, reading, trained, labelled=not negative, windows=detect)
+        # Recording it takes a version, so a file of plain range cells goes without.
+        is_plain = as_read and as_read.values in ("magnitude", "complex") and not as_read.reverse
+        if trained.is_new and as_read and (trained.reading or not is_plain):
+            client.configure(name, reading=as_read.model_dump())
         if echoes.labels is None:
             answer = client.learn_negatives(
                 name, echoes.profiles, cell_metres=echoes.cell_metres, detect=detect
@@ -110,7 +113,8 @@ def calibrate(
 ) -> None:
     """Measure the rejection threshold on a recording that the model has not learned."""
     with connect(url) as client:
-        echoes = read_whole(file, reading, client.describe(name)["cells"], windows=detect)
+        trained = Trained.described(client.describe(name))
+        echoes, _ = read_whole(file, reading, trained, windows=detect)
         assert echoes.labels is not None
         answer = client.calibrate(
             name,

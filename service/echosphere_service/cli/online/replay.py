@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +18,7 @@ from echosphere_service.cli.offline.predict import (
     say_decided,
 )
 from echosphere_service.cli.online.connection import Url, connect
-from echosphere_service.cli.reading import EchoFile, reads_files, require_labels
+from echosphere_service.cli.reading import EchoFile, Trained, reads_files, require_labels
 from echosphere_service.cli.terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -54,7 +55,6 @@ def replay(
     reading: ReadOptions,
 ) -> None:
     """Send a file through a running service's stream, and collect the decisions."""
-    from echosphere.files.reader import EchoReader
     from echosphere.output import check_output
     from echosphere_service.cli.decision_file import decision_file
     from echosphere_service.cli.online.exchange import Exchange
@@ -67,7 +67,17 @@ def replay(
         exchange = stack.enter_context(Exchange(stream, model, timeout))
         written = stack.enter_context(decision_file(out, keep_going, classes, learn))
         show = stack.enter_context(progress_bar("Replaying"))
-        reader = EchoReader(file, reading, facts.get("cells"))
+        # The stream cannot record a taper in a new model, and Redis cannot say what a model has.
+        trained = replace(Trained.described(facts), is_new=False) if facts else Trained()
+        reader = trained.reader(file, reading)
+        if (
+            redis
+            and not reading.taper
+            and next(iter(reader))
+            and reader.reading
+            and reader.reading.taper
+        ):
+            raise BadInput(f"{file}: add the model's --taper, as Redis cannot tell which it has")
         for sheet in _round_trips(reader, exchange, rate, learn, top):
             if sheet.faults and not keep_going:
                 row, cause = min(sheet.faults.items())
@@ -75,6 +85,7 @@ def replay(
             written.write(sheet)
             show(reader.progress, f"{written.rows:,} echoes")
     say_decided(reader, written, out)
+    trained.say_differences(reader)
 
 
 def _connect(url: str | None, redis: str | None) -> "Client | RedisStream":

@@ -61,3 +61,18 @@ def test_a_folder_of_unlabelled_files_names_the_flag(apart, tmp_path):
     apart[1].unlink()
     assert "--class-per file" in refusal("train", tmp_path, "--out", tmp_path / "a.model")
     assert "--cell-axis 7" in refusal("inspect", apart[0], "--cell-axis", 7)
+
+
+def test_a_new_model_has_a_taper_and_an_older_one_goes_on_without(samples, tmp_path):
+    echoes, path = read_echoes(samples / "train.npz")[:120], tmp_path / "spectra.npz"
+    np.savez(path, x=np.fft.fft(echoes.profiles), labels=echoes.labels)
+    run("train", path, "--values", "frequency", "--out", tmp_path / "new")
+    assert Recognizer.load(tmp_path / "new").settings.reading.taper == "hamming"
+    assert "taper hamming" in run("predict", tmp_path / "new", path).err
+    assert "differs" in run("predict", tmp_path / "new", path, "--taper", "none").err
+    Recognizer().fit(echoes.profiles, echoes.labels).save(tmp_path / "old")
+    assert "taper none" in run("predict", tmp_path / "old", path, "--values", "frequency").err
+    both = tmp_path / "old", tmp_path / "new"
+    assert "--taper" in refusal("compare", *both, path, "--values", "frequency")
+    np.savez(path, x=echoes.profiles, range=-0.15 * np.arange(128))
+    assert "--no-reverse" in run("predict", tmp_path / "old", path).err
