@@ -32,9 +32,7 @@ from tests.support.servers import RedisServer, Served
 
 ROUNDS, TURN_SECONDS = 3, 4
 BACKLOG_ENTRIES = 48
-_WITHOUT_CONSOLE = (
-    "import echosphere_service.review.watch as it; it.Watches._note = lambda *_: None"
-)
+_WITHOUT_CONSOLE = "import echosphere_service.ingest.scoring as it; it.Scoring._keep = lambda *_: 0"
 
 
 @contextmanager

@@ -65,10 +65,10 @@ class Record(NamedTuple):
 def with_gap(
     letters: Iterable[Record], trimmed: int, through: Cursor, after: Cursor | None
 ) -> Iterable[Record]:
-    """Dead letters, with one in place of the `trimmed` malformed ones that ended by `through`."""
+    """Dead letters, with one in place of the `trimmed` ones that ended by `through`."""
     if not trimmed or (after is not None and after >= through):
         return letters
-    reason = f"{trimmed:,} letters of malformed echoes, up to this one, have been trimmed"
+    reason = f"{trimmed:,} dead letters, up to this one, have been trimmed"
     blank = dict.fromkeys(("entry", "partition", "time", "fields"))
     gap = orjson.dumps({"reason": reason, "trimmed": trimmed, "ids": [], **blank})
     return heapq.merge(letters, [Record(through, gap)])

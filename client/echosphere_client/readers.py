@@ -1,5 +1,6 @@
 """Named readers: consumers for whom decisions are kept until they acknowledge them."""
 
+import math
 import time
 from typing import Any, Literal, NamedTuple
 
@@ -15,15 +16,21 @@ class Reader(NamedTuple):
     cursor: Cursor  # it has acknowledged everything up to here
     lag_bytes: int
     expire_seconds: float | None
+    offered: int  # the offset through which it has been sent decisions, without a gap
 
     def document(self) -> dict[str, Any]:
-        return self._asdict() | {"cursor": str(self.cursor)}
+        shown = self._asdict() | {"cursor": str(self.cursor)}
+        del shown["offered"]
+        return shown
 
 
 class ReaderChange(NamedTuple):
-    """To `place` a reader is to `move` it, or to make it if need be. It only ever moves forward."""
+    """To `place` a reader is to `move` it, or to make it if need be. It only ever moves forward.
 
-    action: Literal["list", "move", "place", "remove"] = "list"
+    An `offer` notes how far it has been sent decisions. Any change puts off its expiry.
+    """
+
+    action: Literal["list", "offer", "move", "place", "remove"] = "list"
     name: str = ""
     offset: int | None = None
     expire_seconds: float | None = None
@@ -34,6 +41,20 @@ class ReaderChange(NamedTuple):
         if outcome == "many":
             return LimitExceeded(f"a model is limited to {MAX_READERS} readers")
         return CursorExpired(f"decisions after the cursor of {self.name!r} are no longer kept")
+
+
+class Lease:
+    """When a reader that is connected must next be heard from, so that it does not expire."""
+
+    def __init__(self, expire_seconds: float | None) -> None:
+        self._seconds = math.inf if expire_seconds is None else expire_seconds / 4
+        self._renewed = time.monotonic()
+
+    def due(self) -> bool:
+        """True once in each period."""
+        if due := time.monotonic() > self._renewed + self._seconds:
+            self._renewed = time.monotonic()
+        return due
 
 
 class Progress:

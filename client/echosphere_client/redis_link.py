@@ -203,7 +203,8 @@ class RedisLink:
             key, sequence = submission.send_key or ("", "")
             named.append(keys[f"sent:{key}"])
             digest = submission.digest() if submission.send_key else ""
-            arguments += [int(submission.exempt), sequence, digest, len(submission.entries)]
+            arguments += [int(submission.exempt), submission.cells, sequence, digest]
+            arguments.append(len(submission.entries))
             for partition, fields in submission.entries:
                 arguments += [partition, *flattened(fields)]
         if not (outcomes := self.run(_SEND, named, arguments)):
@@ -228,8 +229,9 @@ class RedisLink:
                 Cursor(incarnation, offset),
                 int(listed[0]) - offset,
                 lease and float(lease),
+                offered,
             )
-            for reader, offset, lease in listed[1:]
+            for reader, offset, lease, offered in listed[1:]
         ]
 
 

@@ -14,9 +14,9 @@ from echosphere_client.backoff import persist
 from echosphere_client.cursors import Cursor, Record, with_gap
 from echosphere_client.decisions import Decisions
 from echosphere_client.echoes import Echoes, Names, gather
-from echosphere_client.errors import ModelNotFound, ServiceError
+from echosphere_client.errors import ModelNotFound, ReaderNotFound, ServiceError
 from echosphere_client.keys import checked_name
-from echosphere_client.readers import Progress, ReaderChange
+from echosphere_client.readers import Lease, Progress, ReaderChange
 from echosphere_client.redis_link import RedisLink
 from echosphere_client.submission import Dispatch, SendKey, SendKeys, accepted
 
@@ -180,18 +180,22 @@ class RedisStream:
         idle_seconds: float | None,
     ) -> Generator[Decisions | None, None, None]:
         """Each batch, and None after each short wait in vain."""
-        progress = Progress()
+        progress, lease = Progress(), Lease(None)
 
         def acknowledge(*, idle: bool) -> None:
             if reader is not None and (finished := progress.due(idle=idle)):
                 self.acknowledge(name, reader, finished, expire_seconds=expire_seconds)
                 progress.acknowledged()
+            elif reader is not None and lease.due():
+                with suppress(ReaderNotFound):
+                    self._readers(name, self._end(name), ReaderChange("move", reader))
 
         if reader is not None:
             known = any(each["name"] == reader for each in self.readers(name))
             start = None if known else after
             own = self.acknowledge(name, reader, start, expire_seconds=expire_seconds)
             after = own["cursor"] if after in (None, "now") else after
+            lease = Lease(own["expire_seconds"])
         cursor = None if after is None else Cursor.within(after, self._end(name))
         idle = math.inf if idle_seconds is None else idle_seconds
         deadline = time.monotonic() + idle

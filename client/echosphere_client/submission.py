@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.errors import BacklogFull, Conflict, ServiceError
@@ -16,6 +16,10 @@ from echosphere_client.keys import partition_of
 # Small enough that one entry never holds up a partition for long.
 _ENTRY_ROWS = 1024
 _ENTRY_BYTES = 4 << 20
+
+# A send is spread over partitions, so two fields of its entries keep the order of its echoes.
+ACCEPTED = b"accepted"  # storage's stamp on the send, in microseconds
+SUPERSEDED = b"superseded"  # a byte for each row: 1 if a later row of the send has its id
 
 
 def entry_rows(echoes: Echoes) -> int:
@@ -63,6 +67,7 @@ class Submission:
     entries: list[tuple[int, Fields]]
     send_key: SendKey | None = None
     exempt: bool = False  # from the limits, as it only moves echoes that are stored already
+    cells: int = 0  # that the model must take for these echoes; 0 if it would cut or resample them
 
     def digest(self) -> str:
         """Tells a retry from other echoes that were sent with the same key by mistake."""
@@ -87,8 +92,8 @@ def refusal(kind: str, detail: str = "") -> ServiceError:
         )
     if kind == "letters":
         return BacklogFull(
-            "the dead letters are full of echoes that the model could not take, so more of those "
-            "wait; change the model and replay the letters, or discard them"
+            f"the model cannot take profiles of {detail} cells, and its dead letters are full; "
+            "send the model's length, or change the model and replay the letters"
         )
     return BacklogFull(f"the backlog has reached its limit of {detail}; send again shortly")
 
@@ -110,14 +115,18 @@ class Dispatch:
         self._ids = echoes.ids or [None] * len(echoes)
         self._rows: list[Sequence[int]] = []
         entries = []
-        step = entry_rows(echoes)
+        step, superseded = entry_rows(echoes), _superseded(echoes.ids)
         for partition, rows in _by_partition(echoes, partitions, send_key, spare).items():
             for start in range(0, len(rows), step):
                 part = rows[start : start + step]
                 whole = len(part) == len(echoes)
-                entries.append((partition, (echoes if whole else echoes.take(part)).fields()))
+                fields = (echoes if whole else echoes.take(part)).fields()
+                if superseded:
+                    fields[SUPERSEDED] = bytes(map(superseded.__getitem__, part))
+                entries.append((partition, fields))
                 self._rows.append(part)
-        self.submission = Submission(entries, send_key)
+        as_it_is = echoes.cell_metres is None and not echoes.detect
+        self.submission = Submission(entries, send_key, cells=echoes.profiles.shape[-1] * as_it_is)
 
     def ids(self, places: list[str]) -> list[str]:
         """Each echo's id, given each entry's place as `partition-entry`."""
@@ -127,6 +136,14 @@ class Dispatch:
                 if ids[row] is None:
                     ids[row] = f"{place}-{position}"
         return ids
+
+
+def _superseded(ids: list[Any] | None) -> bytes:
+    """For each row, whether a later one has its id. Empty if none has."""
+    if not ids or len(set(ids)) == len(ids):
+        return b""
+    last = dict(zip(ids, range(len(ids)), strict=True))
+    return bytes(last[name] != row for row, name in enumerate(ids))
 
 
 def _by_partition(

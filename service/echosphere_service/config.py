@@ -35,7 +35,7 @@ class Config(BaseSettings):
     max_backlog_bytes: int = Field(default=Capacity.backlog_bytes, ge=1)
     decision_bytes: int = Field(default=Capacity.decision_bytes, ge=1)
     dead_letter_bytes: int = Field(default=Capacity.dead_letter_bytes, ge=1)
-    recent_bytes: int = Field(default=32 << 20, ge=1 << 16)
+    recent_bytes: int = Field(default=Capacity.recent_bytes, ge=1 << 16)
     takeover_seconds: float = Field(default=5.0, ge=0.2)
     snapshot_every: int = Field(default=500, ge=1)
     history_updates: int = Field(default=5_000, ge=1)
@@ -80,5 +80,9 @@ class Config(BaseSettings):
     @property
     def capacity(self) -> Capacity:
         return Capacity(
-            self.max_backlog, self.max_backlog_bytes, self.decision_bytes, self.dead_letter_bytes
+            self.max_backlog,
+            self.max_backlog_bytes,
+            self.decision_bytes,
+            self.dead_letter_bytes,
+            self.recent_bytes,
         )

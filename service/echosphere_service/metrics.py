@@ -2,7 +2,6 @@
 
 import threading
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 
@@ -28,7 +27,7 @@ class Metrics(Collector):
             "echosphere_model_version", "The version in use.", model, registry=registry
         )
         self.trimmed = Counter(
-            "echosphere_dead_letters_trimmed", "Malformed ones trimmed.", model, registry=registry
+            "echosphere_dead_letters_trimmed", "Dead letters trimmed.", model, registry=registry
         )
         self.crowded_tracks = Counter(
             "echosphere_tracks_crowded_out", "Live tracks dropped.", model, registry=registry
@@ -76,7 +75,6 @@ class SourceMetrics:
         self.echoes = self.rejected = 0
         self.seconds = 0.0
         self.buckets = [0] * (len(_BUCKETS) + 1)
-        self.recent_seconds: deque[float] = deque(maxlen=1000)
 
     def count(self, echoes: int, rejected: int, seconds: float) -> None:
         with self._lock:
@@ -84,7 +82,6 @@ class SourceMetrics:
             self.rejected += rejected
             self.seconds += seconds
             self.buckets[bisect_left(_BUCKETS, seconds)] += 1
-        self.recent_seconds.append(seconds)
 
 
 class ModelMetrics:

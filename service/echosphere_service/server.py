@@ -58,30 +58,36 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def _bound(config: Config) -> socket.socket:
-    """Bound before the slow start, so that a port in use is reported at once."""
-    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
-    # asyncio turns off Nagle's algorithm only on sockets that name TCP.
-    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+@contextmanager
+def _naming_port(config: Config) -> Iterator[None]:
     try:
-        listener.bind((config.host, config.port))
+        yield
     except OSError as error:
-        listener.close()
         raise Misconfigured(
             f"cannot listen on {config.host} port {config.port}: {error.strerror}"
         ) from error
-    return listener
 
 
 @contextmanager
 def _prepared(config: Config, storage: Storage | None) -> Iterator[Server]:
+    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     with ExitStack() as stack:
-        listener = stack.enter_context(_bound(config))
+        # asyncio turns off Nagle's algorithm only on sockets that name TCP.
+        listener = stack.enter_context(
+            socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        )
+        # On Windows this option would let two servers listen on one port.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")
+        with _naming_port(
+            config
+        ):  # before the slow start, so that a port in use is reported at once
+            listener.bind((config.host, config.port))
         service = Service(config, storage)
         stack.callback(service.stop)
         server = Server(service, listener)
         service.start()
+        with _naming_port(config):  # two can bind at once, and uvloop would not say who lost
+            listener.listen()
         yield server
 
 

@@ -65,3 +65,5 @@ def test_other_machines_follow_the_environment(environment):
     environment("no_proxy", "near.test")
     assert _proxy_for("http://radar.test") == "http://127.0.0.1:2"
     assert _proxy_for("http://near.test:8000") is _proxy_for("http://[::1]") is None
+    environment("no_proxy", "localhost, *")
+    assert _proxy_for("http://radar.test") is None

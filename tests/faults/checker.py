@@ -18,6 +18,30 @@ class Promises:
     updates: dict[str, int | None] = field(default_factory=dict)
 
 
+@dataclass
+class LateLabels:
+    """Ids are used again and again, but each echo's track is its own."""
+
+    meant: dict[str, str] = field(default_factory=dict)  # the label given, by that track
+    missing: list[str] = field(default_factory=list)
+
+
+def misdirected(late, samples):
+    """`samples` holds each one's (track, label)."""
+    found = [f"label reported missing: {track}" for track in late.missing]
+    found += [
+        f"label reached a wrong echo: {track}"
+        for track, label in samples
+        if late.meant.get(track) != label
+    ]
+    learned = Counter(track for track, _ in samples)
+    return found + [
+        f"label learned {learned[track]} times: {track}"
+        for track in late.meant
+        if learned[track] != 1
+    ]
+
+
 def violations(promises, decided, samples):
     """`decided` holds ids in the stream's order, and `samples` each one's (track, version)."""
     found, counts, known = [], Counter(decided), {*promises.accepted, *promises.doubtful}

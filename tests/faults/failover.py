@@ -34,7 +34,7 @@ def behind_one_address(stack, folder, old):
     return new
 
 
-def within_cluster(stack, folder, old):
+def within_cluster(stack, folder, old, others):
     old.call("CONFIG", "SET", "repl-diskless-sync-delay", 0)
     bus = free_port()
     new = stack.enter_context(RedisServer(folder, cluster_enabled="yes", cluster_port=bus))
@@ -42,9 +42,14 @@ def within_cluster(stack, folder, old):
     wait_until(lambda: b"state:ok" in new.call("CLUSTER", "INFO"))
     new.call("CLUSTER", "REPLICATE", old.call("CLUSTER", "MYID"))
     _wait_for_sync(new)
+    # A vote that fails, as the others have yet to hear of the replica, bars another for a minute.
+    for other in others:
+        other.call("CLUSTER", "MEET", "127.0.0.1", new.port, bus)
+        wait_until(
+            lambda other=other: other.call("CLUSTER", "REPLICAS", old.call("CLUSTER", "MYID"))
+        )
 
     def promoted():
-        # It lapses if the other primaries have yet to hear of the replica.
         return _is_primary(new) or not new.call("CLUSTER", "FAILOVER")
 
     wait_until(promoted, every=0.5)

@@ -1,4 +1,4 @@
-"""Echoes and updates against workers and Redis that are killed, stalled and failed over.
+"""Echoes, updates and labels against workers and Redis that are killed, stalled and failed over.
 
 python -m tests.faults.run [--backend redis|cluster|sqlite] [--non-atomic]
 """
@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,8 @@ from echosphere import Recognizer
 from echosphere.profiles.simulator import Simulator
 from echosphere_client import Client
 from tests.faults import failover
-from tests.faults.checker import Promises, violations
-from tests.faults.traffic import PATIENCE, READER, Traffic
+from tests.faults.checker import LateLabels, Promises, misdirected, violations
+from tests.faults.traffic import LATE_MODEL, PATIENCE, READER, Traffic
 from tests.support.servers import RedisServer, Served, redis_cluster, wait_until
 
 TAKEOVER_SECONDS = 1.0
@@ -37,7 +38,7 @@ def start_broken(service):
     storage, commit = service.storage, service.storage.commit
     def in_two_steps(model, outcome):
         if outcome.decisions:
-            storage.journals.append(model, "decisions", outcome.decisions, 1 << 40)
+            commit(model, type(outcome)(decisions=outcome.decisions))
             outcome.decisions = []
             time.sleep(0.05)
         return commit(model, outcome)
@@ -51,7 +52,9 @@ Service.start = start_broken
 class Size:
     echoes: int = 200_000
     updates: int = 2_000
+    label_rounds: int = 1_000
     worker_kills: int = 20
+    worker_stops: int = 10
     redis_kills: int = 3
     seconds_per_fault: float = 2.0
     decision_bytes: int = 500_000  # far less than all of them, so only the reader keeps them
@@ -80,6 +83,7 @@ class Deployment:
 
     def faults(self, size):
         faults = [self.kill_worker] * size.worker_kills + [self.stall_worker]
+        faults += [self.stop_worker] * size.worker_stops
         faults += [self.kill_redis] * (size.redis_kills if self.nodes else 0)
         faults += [self.fail_over] * bool(self.nodes)
         return self._chance.sample(faults, len(faults))
@@ -87,6 +91,11 @@ class Deployment:
     def kill_worker(self):
         worker = self._chance.choice(self.workers)
         worker.kill()
+        worker.start()
+
+    def stop_worker(self):
+        worker = self._chance.choice(self.workers)
+        assert worker.terminate() == 0
         worker.start()
 
     def stall_worker(self):
@@ -101,8 +110,13 @@ class Deployment:
         node.start()
 
     def fail_over(self):
-        replace = failover.within_cluster if len(self.nodes) > 1 else failover.behind_one_address
-        self.nodes[-1] = replace(self._stack, self._folder / "replica", self.nodes[-1])
+        *others, old = self.nodes
+        replace = (
+            partial(failover.within_cluster, others=others)
+            if others
+            else failover.behind_one_address
+        )
+        self.nodes[-1] = replace(self._stack, self._folder / "replica", old)
 
 
 def _disturb(deployment, traffic, size):
@@ -127,7 +141,7 @@ def _audit(client, model, promises, decided):
 
 
 def fault_run(folder, backend, size, non_atomic=False):
-    """Returns what was promised for each model, and every promise that was broken."""
+    """Returns each model's promises, the late labels, and every promise that was broken."""
     with ExitStack() as stack:
         deployment = Deployment(stack, folder, backend, size, NON_ATOMIC if non_atomic else "")
         urls = [worker.url for worker in deployment.workers]
@@ -136,10 +150,12 @@ def fault_run(folder, backend, size, non_atomic=False):
             # Nothing is skipped or evicted, so that each update leaves its sample behind.
             client.create(model, duplicate_radius=0, frame_capacity=512)
             client.acknowledge(model, READER)
+        client.create(LATE_MODEL, duplicate_radius=0, frame_capacity=512)
+        late = LateLabels()
         promises = {model: Promises() for model in deployment.models}
         profiles = np.abs(Simulator(classes=5, cells=64).echoes(5000).profiles)
         traffic = Traffic(promises, profiles, urls, deployment.redis_url)
-        with ThreadPoolExecutor(8 + len(promises)) as pool:
+        with ThreadPoolExecutor(9 + len(promises)) as pool:
             readers = {
                 model: pool.submit(traffic.read, number, model, size.decision_bytes)
                 for number, model in enumerate(promises)
@@ -147,6 +163,7 @@ def fault_run(folder, backend, size, non_atomic=False):
             jobs = [pool.submit(traffic.send_with_keys, at, size.echoes // 4) for at in range(3)]
             jobs += [pool.submit(traffic.send_without_keys, size.echoes // 4)]
             jobs += [pool.submit(traffic.teach, at, size.updates // 4) for at in range(4)]
+            jobs += [pool.submit(traffic.label_late, late, size.label_rounds)]
             try:
                 _disturb(deployment, traffic, size)
                 for job in jobs:
@@ -155,10 +172,11 @@ def fault_run(folder, backend, size, non_atomic=False):
                     wait_until(lambda name=model: not client.describe(name)["backlog"], every=0.1)
             finally:
                 traffic.abandoned = True
-        broken = []
+        samples = Recognizer.from_bytes(client.export_model(LATE_MODEL)).samples()
+        broken = misdirected(late, list(zip(samples.tracks, samples.labels, strict=True)))
         for model, reader in readers.items():
             broken += _audit(client, model, promises[model], reader.result())
-        return promises, broken
+        return promises, late, broken
 
 
 def main():
@@ -167,10 +185,13 @@ def main():
     parser.add_argument("--non-atomic", action="store_true", help="break the commit on purpose")
     arguments, start = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
-        promises, broken = fault_run(Path(folder), arguments.backend, Size(), arguments.non_atomic)
+        promises, late, broken = fault_run(
+            Path(folder), arguments.backend, Size(), arguments.non_atomic
+        )
     for model, made in promises.items():
         counts = f"{len(made.accepted):,} echoes accepted, {len(made.doubtful):,} in doubt"
         print(f"{model}: {counts}, {len(made.updates):,} updates acknowledged")
+    print(f"{len(late.meant):,} late labels by a reused id, {len(late.missing):,} missing")
     print(f"{len(broken):,} violations in {time.monotonic() - start:.0f} s", *broken[:10], sep="\n")
     sys.exit(bool(broken))
 

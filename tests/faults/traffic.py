@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from tests.support.servers import wait_until
 PATIENCE = 120
 TRACKS_EACH = 12
 READER = "checker"
+LATE_MODEL, IDS_REUSED = "late", 4
 
 
 class Traffic:
@@ -105,6 +106,31 @@ class Traffic:
                 else:
                     promises.accepted.extend(client.send(model, profile, ids=f"{name}/0", **given))
                     promises.updates[name] = None
+
+    def label_late(self, late, total):
+        """Each round uses the same ids twice in one send, and labels them a moment later.
+
+        Every other round gets no labels, which leaves older echoes for a label to go wrong on.
+        """
+        ids = [f"pulse-{at}" for at in range(IDS_REUSED)]
+        with ExitStack() as stack:
+            clients = [
+                stack.enter_context(Client(url, timeout=3, patience=PATIENCE)) for url in self.urls
+            ]
+            source, chance = stack.enter_context(self._source(1)), random.Random(0)
+            for _, [turn] in self._paced(total, "late", 1):
+                rows = range(2 * IDS_REUSED * turn, 2 * IDS_REUSED * (turn + 1))
+                profiles = np.take(self.profiles, rows, axis=0, mode="wrap")
+                tracks, label = [f"echo-{row}" for row in rows], f"class-{turn // 2 % 5}"
+                source.send(LATE_MODEL, profiles, np.multiply(rows, 37) % 360, tracks, ids=2 * ids)
+                if turn % 2:
+                    time.sleep(chance.uniform(0, 0.1))
+                    missing = chance.choice(clients).label(LATE_MODEL, label, ids=ids)["missing"]
+                    for name, track in zip(ids, tracks[IDS_REUSED:], strict=True):
+                        if name in missing:
+                            late.missing.append(track)
+                        else:
+                            late.meant[track] = label
 
 
 def _send_once(link, model, profiles, track, ids):

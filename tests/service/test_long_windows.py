@@ -52,7 +52,7 @@ def test_the_stream_decides_each_target_and_a_late_label_teaches_it(
     assert sum(map(len, client.decisions(model, idle_seconds=0))) == len(ids)
     assert client.label(model, ["glider"], ids=[ids[1]])["learned"] == 1
     (taught,) = Recognizer.from_bytes(client.export_model(model)).samples("glider").magnitudes
-    np.testing.assert_allclose(taught, expected.profiles[1] / expected.profiles[1].max(), atol=1e-3)
+    np.testing.assert_allclose(taught, expected.profiles[1], rtol=1e-3)
     assert client.dead_letters(model) == []
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import redis
 
 from echosphere_service.api.schemas import LABELLED, Decision
 from echosphere_service.config import Config
+from tests.support.decisions import collect
 from tests.support.fixtures import only_on
 from tests.support.servers import wait_until
 
@@ -22,16 +24,19 @@ def follow(tmp_path):
         text, output = (DOCS / page).read_text("utf-8").replace(usual, actual), ""
         for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
             if language == "python":
-                exec(code, {})
+                exec(code, run.names)
             else:
                 output += subprocess.check_output(["sh", "-ec", code], cwd=tmp_path, text=True)
         return output
 
+    run.names = {}
     return run
 
 
 @only_on("redis")
-def test_producers_that_do_not_use_the_client(follow, module_redis, client):
+def test_producers_that_do_not_use_the_client_and_a_consumer_that_crashes(
+    follow, module_redis, client
+):
     client.create("m")
     client.learn("m", **LABELLED)
     assert '"id":["first"' in follow("wire-format.md", "6379", str(module_redis.port))
@@ -43,6 +48,19 @@ def test_producers_that_do_not_use_the_client(follow, module_redis, client):
         *[("t9", "prop")] * 3,
         ("third", "jet"),
     ]
+
+    def crash(batch):
+        raise SystemExit
+
+    read_some, got = follow.names["read_some"], []
+    with redis.Redis(port=module_redis.port, protocol=2) as link:
+        read_some(link, lambda batch: None)
+        collect(client, "m", sent := client.send("m", LABELLED["profiles"]))
+        with pytest.raises(SystemExit):
+            read_some(link, crash)
+        assert client.readers("m")[0]["lag_bytes"]
+        read_some(link, lambda batch: got.extend(batch["columns"]["id"]))
+    assert (got, client.readers("m")[0]["lag_bytes"]) == (sent, 0)
 
 
 @only_on("sqlite")

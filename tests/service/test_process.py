@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx
 import numpy as np
@@ -17,7 +17,7 @@ from echosphere_client.errors import Misconfigured, Unavailable
 from echosphere_client.keys import Keys
 from echosphere_client.submission import Submission
 from echosphere_service.config import Config
-from echosphere_service.runtime.service import open_storage
+from echosphere_service.runtime.service import Service, open_storage
 from echosphere_service.server import running
 from tests.support.decisions import assert_same, collect
 from tests.support.fixtures import only_on
@@ -57,6 +57,26 @@ def test_after_a_kill_all_that_was_accepted_is_there(place, tmp_path, radar):
     with Served(tmp_path, **config) as second, Client(second.url) as client:
         assert client.describe("m")["version"] == 10
         assert_same(collect(client, "m", ids), local.recognize(looks.profiles, tracks=looks.tracks))
+
+
+@pytest.mark.parametrize("stop", ["kill", "terminate"])
+def test_what_was_decided_just_before_a_stop_can_be_labelled(place, tmp_path, radar, stop):
+    profiles, ids = np.abs(radar.echoes(3002).profiles), list(range(1500))
+    config = {"redis": place.get("redis"), "takeover_seconds": 0.2}
+    with Served(tmp_path, **config) as first, Client(first.url) as client:
+        client.create("m", duplicate_radius=0)
+        for age, rows in enumerate(np.split(profiles[:3000], 2)):
+            after = client.cursor("m")
+            collect(client, "m", client.send("m", rows, 90 * age, ids=ids), after)
+            client.predict("m", profiles[3000 + age], 90 * age, "T")
+        getattr(first, stop)()
+    with (
+        running(Config(port=0, data_dir=first.data_dir, **config)) as server,
+        Client(server.url) as client,
+    ):
+        assert client.label("m", "sent", ids=ids)["learned"] == 1500
+        assert client.label("m", "predicted", tracks="T")["learned"] == 1
+        assert set(Recognizer.from_bytes(client.export_model("m")).samples().aspects) == {90}
 
 
 def test_an_entry_that_kills_its_worker_is_set_aside(place, tmp_path):
@@ -111,6 +131,50 @@ def test_readiness_follows_redis_and_no_secret_is_logged(tmp_path, trained):
             wait_until(lambda: server.status() == 200)
             collect(client, "m", client.send("m", PROFILE))
     assert PASSWORD not in server.log.read_text() + str(refusal.value)
+
+
+def test_models_that_redis_has_lost_are_stored_again(tmp_path, trained, caplog):
+    trained.save(tmp_path / "model")
+    with (
+        RedisServer(tmp_path / "redis", appendonly="no") as redis,
+        running(Config(port=0, redis=redis.url, load={"m": tmp_path / "model"})) as server,
+        Client(server.url, patience=60) as client,
+    ):
+        client.create("taught", partitions=2)
+        client.learn("taught", PROFILE, "x")
+        client.create("deleted")
+        with closing(open_storage(server.service.config)) as elsewhere:
+            elsewhere.models.delete("deleted")
+        wait_until(lambda: len(server.service._running) == 2 and not server.service._gone)
+        origin = server.service.replica("m").record().origin
+        redis.kill()
+        redis.start()
+        wait_until(lambda: client._http.get("/readyz").status_code == 200)
+        assert {each["name"]: each["partitions"] for each in client.models()} == {
+            "m": 4,
+            "taught": 2,
+        }
+        assert collect(client, "taught", client.send("taught", PROFILE))[0]["nearest"] == "x"
+        assert client.describe("m")["samples"] == trained.describe()["samples"]
+        assert server.service.replica("m").record().origin == origin != ""
+    assert "storage has lost a model" in caplog.text
+
+
+def test_of_two_servers_that_start_together_on_one_port_one_says_why_it_cannot(
+    tmp_path, monkeypatch
+):
+    start, port = Service.start, free_port()
+    with ExitStack() as stack:
+
+        def start_the_other_first(service):
+            monkeypatch.setattr(Service, "start", start)
+            stack.enter_context(running(Config(port=port, data_dir=tmp_path / "other")))
+            start(service)
+
+        monkeypatch.setattr(Service, "start", start_the_other_first)
+        with pytest.raises(Misconfigured, match=f"cannot listen on 127.0.0.1 port {port}"):
+            stack.enter_context(running(Config(port=port, data_dir=tmp_path)))
+        assert httpx.get(f"http://127.0.0.1:{port}/readyz").status_code == 200
 
 
 def test_what_can_never_work_stops_the_start(tmp_path):

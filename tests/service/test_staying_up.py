@@ -1,10 +1,15 @@
 """Surroundings that go wrong: stalled uploads, an old or demoted Redis, a full disk."""
 
+import gzip
 import resource
+import shutil
 import signal
 import socket
 import sqlite3
+import subprocess
+import sys
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -40,6 +45,23 @@ def test_a_slash_in_a_model_name_is_answered_with_the_rule(http):
     for method, name, status in [("PUT", "a/b", 422), ("GET", "a%2Fb", 422), ("GET", "a/b", 404)]:
         answer = http.request(method, f"/v1/models/{name}")
         assert answer.status_code == status and "must be letters" in answer.text
+
+
+@only_on("sqlite")
+def test_a_compressed_body_is_answered_with_its_encoding(http, model):
+    body, headers = gzip.compress(b'{"profiles": [[1]]}'), {"Content-Encoding": "gzip"}
+    answer = http.post(f"/v1/models/{model}/predict", content=body, headers=headers)
+    assert answer.status_code == 422 and "Content-Encoding 'gzip'" in answer.text
+
+
+def test_sqlite_on_a_coarse_clock_and_a_disk_that_caches(tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time_ns", lambda: 10**18)
+    with closing(open_storage(Config(data_dir=tmp_path))) as storage:
+        made = [storage.models.create(name, b"{}", 1)[0] for name in "ab"]
+        storage.models.delete("b")
+        made.append(storage.models.create("b", b"{}", 1)[0])
+        assert len({model.incarnation for model in made}) == 3
+        assert storage._database.run("PRAGMA fullfsync") == [(1,)]
 
 
 def test_the_port_variable_of_kubernetes_is_passed_over(monkeypatch):
@@ -122,7 +144,25 @@ def test_a_model_can_be_deleted_on_a_full_disk(tmp_path):
             with pytest.raises(StorageFull):
                 for _ in range(5000):
                     client.send("m", np.tile(PROFILE, (rows, 1)))
+        assert server.status() == 503
         client.delete("m")
+        assert server.status() == 200
         collect(client, "other", client.send("other", np.tile(PROFILE, (200, 1))))
     with closing(sqlite3.connect(server.data_dir / "echosphere.sqlite")) as database:
         assert len(database.execute("SELECT DISTINCT model FROM records").fetchall()) == 1
+
+
+def test_a_disk_that_is_really_full(tmp_path):
+    """In a namespace of its own, where a user may mount a small file system."""
+    alone = ["unshare", "--map-root-user", "--mount"]
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*alone, "true"], capture_output=True).returncode
+    ):
+        pytest.skip("this machine gives users no mount namespace")
+    script = 'mount -t tmpfs -o size=12m full "$1" && exec "$0" -m tests.faults.full_disk "$1"'
+    subprocess.run(
+        [*alone, "sh", "-c", script, sys.executable, tmp_path],
+        check=True,
+        cwd=Path(__file__).parents[2],
+    )

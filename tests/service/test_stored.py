@@ -52,6 +52,19 @@ def test_an_earlier_store_opens_whole(request, backend, folder):
         ) == ["track"]
 
 
+def test_the_upgrade_fences_off_workers_of_earlier_releases(redis):
+    """They commit only at the cursor that they know, and stop at a log entry of another model."""
+    keys = Keys("kept")
+    incarnation, version = map(int, redis.call("HMGET", keys["model"], "incarnation", "version"))
+    known = redis.call("HGET", keys["model"], "cursor:0")
+    with running(Config(port=0, redis=redis.url)):
+        assert redis.call("HMGET", keys["model"], "cursor:0", "cursor:-1") == [b"upgraded"] * 2
+        [(_, [(following, _)])] = redis.call(
+            "XREAD", "STREAMS", keys["log"], f"{incarnation}-{version}"
+        )
+    assert known != b"upgraded" and not following.startswith(b"%d-" % incarnation)
+
+
 def test_a_newer_sqlite_store_is_refused_by_name(folder):
     with closing(sqlite3.connect(folder / FILE_NAME)) as database:
         database.execute(f"PRAGMA user_version = {FORMAT + 1}")

@@ -1,11 +1,11 @@
 -- Accept or refuse each of some submissions, whole. A full Redis refuses the script at its start.
 -- KEYS: the model, its decisions, the training queue, each partition, each submission's key.
 -- ARGV: incarnation, partitions, seconds to keep a key, then for each submission: whether it is
--- exempt from the limits, sequence ('' without a key), digest and number of entries, and for each
--- of those: partition, number of strings, its fields and values.
-local incarnation, version, max_entries, max_bytes, max_lag, max_letters, letters = unpack(
+-- exempt from the limits, its cells (0 if any would do), sequence ('' without a key), digest and
+-- number of entries, and for each of those: partition, number of strings, its fields and values.
+local incarnation, version, max_entries, max_bytes, max_lag, max_letters, letters, lengths = unpack(
   redis.call('HMGET', KEYS[1], 'incarnation', 'version', 'max_backlog', 'max_backlog_bytes',
-    'decision_bytes', 'dead_letter_bytes', 'sound_letter_bytes'))
+    'decision_bytes', 'dead_letter_bytes', 'sound_letter_bytes', 'lengths'))
 if incarnation ~= ARGV[1] then return {} end
 local partitions = tonumber(ARGV[2])
 
@@ -30,21 +30,25 @@ for queue = -1, partitions - 1 do
   end
   sizes[queue], entries, bytes = size, entries + length, bytes + size
 end
-local slowest, behind = slowest_reader(KEYS[2], tonumber(max_lag) or math.huge)
+local _, behind = slowest_reader(KEYS[2], tonumber(max_lag) or math.huge)
+local letters_full = tonumber(letters or 0) >= (tonumber(max_letters) or math.huge)
 
-local function obstacle()
-  if behind then return {'reader', slowest.name} end
+local function obstacle(cells)
+  if behind then return {'reader', behind} end
+  local unfit = cells ~= '0' and lengths and lengths ~= 'any'
+    and not (' ' .. lengths .. ' '):find(' ' .. cells .. ' ', 1, true)
+  if letters_full and unfit then return {'letters', cells} end
   local full = entries >= tonumber(max_entries) and max_entries .. ' entries'
     or bytes >= tonumber(max_bytes) and max_bytes .. ' bytes'
-  if not full then return nil end
-  if tonumber(letters or 0) >= (tonumber(max_letters) or math.huge) then return {'letters', ''} end
-  return {'backlog', full}
+  return full and {'backlog', full}
 end
 
-local at, outcomes, newest = 4, {}, {}
-for number = 1, #KEYS - 3 - partitions do
-  local key, exempt, sequence, digest, count = KEYS[3 + partitions + number], unpack(ARGV, at, at + 3)
-  at = at + 4
+local at, outcomes, newest, submissions = 4, {}, {}, #KEYS - 3 - partitions
+local first_stamp = stamps(submissions)
+for number = 1, submissions do
+  local key, accepted = KEYS[3 + partitions + number], string.format('%d', first_stamp + number - 1)
+  local exempt, cells, sequence, digest, count = unpack(ARGV, at, at + 4)
+  at = at + 5
   local outcome
   local seen = sequence ~= '' and redis.call('GET', key)
   if seen then
@@ -53,15 +57,15 @@ for number = 1, #KEYS - 3 - partitions do
       outcome = first_digest == digest and {'accepted', places} or {'reused', ''}
     end
   end
-  outcome = outcome or exempt == '0' and obstacle()
+  outcome = outcome or exempt == '0' and obstacle(cells)
   local places = {}
   for _ = 1, tonumber(count) do
     local queue, last = tonumber(ARGV[at]), at + 1 + ARGV[at + 1]
     if not outcome then
       -- So that no worker decides with a model older than an update that the sender has seen.
-      local id = redis.call('XADD', KEYS[4 + queue], '*', 'min_version', version,
+      local id = redis.call('XADD', KEYS[4 + queue], '*', 'min_version', version, 'accepted', accepted,
         unpack(ARGV, at + 2, last))
-      local size = #version
+      local size = #version + #accepted
       for index = at + 3, last, 2 do size = size + #ARGV[index] end
       -- Past the limit, entries before this one may be uncounted, and this one must wait its turn.
       if newest[queue] or sizes[queue] < tonumber(max_bytes) then newest[queue] = id end

@@ -4,24 +4,58 @@ local function id_parts(id)
   return tonumber(first), tonumber(second)
 end
 
-local function seconds_now()
-  return tonumber(redis.call('TIME')[1])
+local function microseconds()
+  local time = redis.call('TIME')
+  return time[1] * 1000000 + time[2]
 end
 
--- Every consumer group is a named reader. Gives each one's name and the offset through which it
--- has acknowledged everything. One that has expired is removed instead.
+-- Takes `count` stamps, and gives the first. They follow the clock, but never repeat or fall.
+local function stamps(count)
+  local first = math.max(microseconds(), (redis.call('HGET', KEYS[1], 'stamp') or 0) + 1)
+  redis.call('HSET', KEYS[1], 'stamp', string.format('%d', first + count - 1))
+  return first
+end
+
+local function renew(name, seconds)
+  redis.call('HSET', KEYS[1], 'reader:' .. name, (microseconds() / 1e6 + seconds) .. ' ' .. seconds)
+end
+
+local function remove_reader(decisions, name)
+  if redis.call('EXISTS', decisions) == 1 then redis.call('XGROUP', 'DESTROY', decisions, name) end
+  redis.call('HDEL', KEYS[1], 'reader:' .. name, 'joined:' .. name, 'offered:' .. name)
+end
+
+local function expired(decisions, name, deadline, seconds)
+  if not deadline or tonumber(deadline) >= microseconds() / 1e6 then return false end
+  for _, consumer in ipairs(redis.call('XINFO', 'CONSUMERS', decisions, name)) do
+    if consumer[6] < 1000 * seconds then return false end
+  end
+  return true
+end
+
+-- Every consumer group is a named reader. It has acknowledged everything through its `offset`, and
+-- `joined` is where the stream ended when it was first seen. One that has expired is removed.
 local function readers(decisions)
   local found = {}
   if redis.call('EXISTS', decisions) == 0 then return found end
   for _, group in ipairs(redis.call('XINFO', 'GROUPS', decisions)) do
     local name, pending = group[2], group[6] > 0
-    local lease = redis.call('HGET', KEYS[1], 'reader:' .. name)
-    if lease and tonumber(string.match(lease, '^%S+')) < seconds_now() then
-      redis.call('XGROUP', 'DESTROY', decisions, name)
-      redis.call('HDEL', KEYS[1], 'reader:' .. name)
+    local lease, seen, offered, written = unpack(redis.call('HMGET', KEYS[1],
+      'reader:' .. name, 'joined:' .. name, 'offered:' .. name, 'end:decisions'))
+    local deadline, seconds = string.match(lease or '', '^(%S+) (%S+)$')
+    if expired(decisions, name, deadline, seconds) then
+      remove_reader(decisions, name)
     else
       local _, offset = id_parts(pending and redis.call('XPENDING', decisions, name)[2] or group[8])
-      found[#found + 1] = {name = name, offset = pending and offset - 1 or offset, lease = lease}
+      offset = pending and offset - 1 or offset
+      local joined, last = id_parts(seen or '')
+      -- A group that has gone back was made again, or was set back to read once more.
+      if not joined or offset < last then joined = tonumber(written or 0) end
+      if offset ~= last then
+        redis.call('HSET', KEYS[1], 'joined:' .. name, string.format('%d-%d', joined, offset))
+      end
+      found[#found + 1] = {name = name, offset = offset, joined = joined, delivered = group[8],
+        read = group[10], seconds = seconds or false, offered = tonumber(offered or 0)}
     end
   end
   return found
@@ -35,16 +69,18 @@ local function resumes_at(decisions, offset)
   return first and select(2, id_parts(first[1])) - #first[2][2] or tonumber(record[2] or 0)
 end
 
--- The slowest reader, if there is one, and whether it is `limit` bytes behind.
+-- The least offset of any reader, and the name of one that is `limit` bytes behind. What was
+-- written before a reader joined does not count against it, or making one could stop producers.
 local function slowest_reader(decisions, limit)
-  local slowest
+  local least, behind
   for _, reader in ipairs(readers(decisions)) do
-    if not slowest or reader.offset < slowest.offset then slowest = reader end
+    least = math.min(least or reader.offset, reader.offset)
+    local bound = (redis.call('HGET', KEYS[1], 'end:decisions') or 0) - limit
+    -- Its offset is right to within one batch, which is fetched only if that could matter.
+    if reader.joined <= bound and reader.offset <= bound + 2 ^ 21
+      and resumes_at(decisions, reader.offset) <= bound then behind = reader.name end
   end
-  if not slowest then return nil, false end
-  local least = (redis.call('HGET', KEYS[1], 'end:decisions') or 0) - limit
-  -- Its offset is right to within one batch, which is fetched only if that could matter.
-  return slowest, slowest.offset <= least + 2 ^ 21 and resumes_at(decisions, slowest.offset) <= least
+  return least, behind
 end
 
 -- `queued:N` holds the bytes that wait in queue N, counted up to and including one entry.

@@ -52,7 +52,9 @@ def _proxy_for(url: str) -> str | None:
         local = address.is_loopback or address.is_unspecified
     except ValueError:
         local = host.rpartition(".")[2] == "localhost"
-    if local or proxy_bypass(parts.netloc):
+    # urllib takes `*` only as the whole list, and httpx anywhere in it.
+    everywhere = "*" in map(str.strip, getproxies().get("no", "").split(","))
+    if local or everywhere or proxy_bypass(parts.netloc):
         return None
     proxy = getproxies().get(parts.scheme) or getproxies().get("all")
     return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
@@ -204,7 +206,7 @@ class Client(_Connection, Blocking):
             Read under this name. Decisions are then kept until you have asked for the batch after
             them, and a later call with this name goes on from there.
         expire_seconds : float, optional
-            Remove the reader once it has acknowledged nothing for so long.
+            Remove the reader once it has neither read nor acknowledged for so long.
         idle_seconds : float, optional
             End when nothing has come for so long. By default it never ends.
         """

@@ -67,7 +67,10 @@ class ReviewCalls:
     def undo(
         self, name: str, version: int | None = None, *, key: str | None = None
     ) -> Call[Document]:
-        """Take back the `label` or `enrol` call that made this version, or else the latest."""
+        """Take back the `label` or `enrol` call that made this version.
+
+        Without a version it is the call that was made or redone last, so a repeat does nothing.
+        """
         call = Call[Document]("POST", model_path(name, "/labels/undo"))
         return call.once(key).json({"version": version})
 

@@ -102,7 +102,7 @@ class StreamCalls:
         """Move a named reader forward to a cursor, or to "now". Makes the reader if need be.
 
         Without a cursor, a new reader starts at the oldest decision that is kept. With
-        `expire_seconds`, it is removed once it has acknowledged nothing for so long.
+        `expire_seconds`, it is removed once it has neither read nor acknowledged for so long.
         """
         return acknowledgement(name, reader, cursor, expire_seconds)
 

@@ -15,23 +15,21 @@ from echosphere_service.api.console import page
 from echosphere_service.api.documentation import DocumentedApi
 from echosphere_service.api.errors import HANDLED, error_response, unrouted
 from echosphere_service.api.gate import Gate
+from echosphere_service.api.gauges import Gauges
 from echosphere_service.api.models import lifecycle, predict, review
 from echosphere_service.api.stored_metrics import StoredMetrics
 from echosphere_service.api.streams import decisions, echoes, readers
 from echosphere_service.api.streams.feed import Feeds
 from echosphere_service.api.streams.intake import Intake
-from echosphere_service.review.gauges import Gauges
-from echosphere_service.review.watch import Watches
+from echosphere_service.api.turns import Turns
 from echosphere_service.runtime.service import Service
-
-_LEARNING_THREADS = 16
 
 
 @asynccontextmanager
 async def _threads(app: FastAPI) -> AsyncIterator[None]:
     with (
         ThreadPoolExecutor(4 + (os.cpu_count() or 1), "scoring") as app.state.scoring,
-        ThreadPoolExecutor(_LEARNING_THREADS, "learning") as app.state.learning,
+        closing(app.state.turns),
         closing(app.state.feeds),
     ):
         yield
@@ -54,9 +52,9 @@ def create_app(service: Service) -> ASGIApp:
         Feeds(service.config.max_event_streams),
         WeakSet(),
     )
-    app.state.watches = Watches(service)
+    app.state.turns = Turns(service.config.max_models)
     app.state.stored_metrics = StoredMetrics(service)
-    service.metrics.stored.register(Gauges(service, app.state.watches))
+    service.metrics.stored.register(Gauges(service))
     for routes in (lifecycle, predict, echoes, decisions, readers, health, review):
         app.include_router(routes.router)
     page.attach(app)

@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote_to_bytes
@@ -16,7 +16,7 @@ from echosphere_client.errors import BadInput
 from echosphere_client.limits import MAX_TEXT
 from echosphere_service.api.errors import json_response
 from echosphere_service.replication.replica import Repeatable, Replica
-from echosphere_service.review.watch import Watch
+from echosphere_service.review.model_review import Review
 from echosphere_service.runtime.service import Service
 from echosphere_service.wire.decode import decode, whole_number
 from echosphere_service.wire.document import parse
@@ -45,12 +45,11 @@ def _replica(name: ModelName, service: TheService) -> Replica:
 NamedModel = Annotated[Replica, Depends(_replica)]
 
 
-async def _watch(replica: NamedModel, request: Request) -> Watch:
-    watch: Watch = request.app.state.watches.of(replica)
-    return watch
+async def _review(replica: NamedModel, service: TheService) -> Review:
+    return service.review(replica)
 
 
-Watched = Annotated[Watch, Depends(_watch)]
+Reviewed = Annotated[Review, Depends(_review)]
 
 
 async def on_threads(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
@@ -58,8 +57,18 @@ async def on_threads(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Re
 
 
 async def updated(request: Request, update: Callable[[], dict[str, Any]]) -> Response:
-    """Updates have threads of their own, so that a queue of them holds up nothing else."""
-    return json_response(await on_threads(request.app.state.learning, update))
+    return await in_turn(request, (request.path_params["name"], "updates"), update)
+
+
+async def asked(request: Request, question: Callable[[], dict[str, Any]]) -> Response:
+    """For a question that takes long to answer."""
+    return await in_turn(request, (request.path_params["name"], "questions"), question)
+
+
+async def in_turn(
+    request: Request, queue: Hashable, work: Callable[[], dict[str, Any]]
+) -> Response:
+    return json_response(await request.app.state.turns.take(queue, work))
 
 
 def query_fields(scope: Scope) -> Fields:

@@ -1,7 +1,8 @@
 """What could not be served, kept with its reason in a form that can be sent again.
 
-An echo is malformed if no model could take it, and otherwise sound. Only letters of malformed
-echoes are ever trimmed. While sound ones fill their room, further such echoes wait in their queue.
+An echo is malformed if no model could take it, and otherwise sound. Letters never hold up other
+echoes. Once sound ones fill their room, producers of more are refused, and they are trimmed only
+for one that cannot be refused: see `Capacity.sound_letter_bytes`.
 """
 
 import logging
@@ -9,7 +10,6 @@ import time
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -20,7 +20,8 @@ from echosphere_client.cursors import Cursor, Record, with_gap
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.keys import TRAINING
 from echosphere_client.limits import MAX_ENTRY_BYTES
-from echosphere_client.submission import SendKey, Submission, entry_rows
+from echosphere_client.submission import ACCEPTED, SendKey, Submission, entry_rows
+from echosphere_service.ingest.arrivals import unreadable
 from echosphere_service.replication.replica import Replica
 from echosphere_service.storage.interface import Commit, Storage
 from echosphere_service.storage.models import StoredModel
@@ -45,14 +46,8 @@ def _letter(partition: int, reason: str, fields: Fields, **about: Any) -> bytes:
 
 def entry_letter(partition: int, entry: Entry, reason: str, *, sound: bool) -> Letter:
     """For a whole entry, whose echoes may not even be readable."""
-    entry_id, fields = entry
-    ids = [fields[b"id"][:512].decode(errors="replace")] if b"id" in fields else []
-    with suppress(ValueError, LookupError, TypeError):
-        if len(fields[b"json"]) < 1 << 20:
-            ids = [
-                name for name in orjson.loads(fields[b"json"])["ids"] if type(name) in (str, int)
-            ]
-    return Letter(_letter(partition, reason, fields, ids=ids, entry=entry_id.decode()), sound)
+    ids = [name for name in unreadable(partition, entry).echoes.ids or () if name is not None]
+    return Letter(_letter(partition, reason, entry[1], ids=ids, entry=entry[0].decode()), sound)
 
 
 def row_letters(partition: int, echoes: Echoes, faults: Mapping[int, str]) -> Iterator[Letter]:
@@ -75,7 +70,7 @@ def count_letters(replica: Replica, commit: Commit) -> None:
         replica.metrics.dead_letters.inc(len(commit.dead_letters))
     if commit.trimmed_letters and (total := replica.metrics.count_trimmed(commit.trimmed_letters)):
         about = {"model": replica.name, "trimmed": total}
-        log.warning("trimmed the oldest dead letters of malformed echoes", extra=about)
+        log.warning("trimmed the oldest dead letters", extra=about)
 
 
 def stored_letters(storage: Storage, model: StoredModel, after: Cursor | None) -> Iterable[Record]:
@@ -102,7 +97,8 @@ def remove(storage: Storage, model: StoredModel, wanted: set[Cursor] | None, rep
             if letter["fields"] is None:
                 continue
             fields = {key.encode("latin-1"): b64decode(b) for key, b in letter["fields"].items()}
-            fields.pop(b"min_version", None)  # storage gives it afresh
+            for name in (b"min_version", ACCEPTED):  # storage gives these afresh
+                fields.pop(name, None)
             partition = TRAINING if letter["partition"] is None else letter["partition"]
             # The key keeps a letter from going back twice, whoever else is replaying it.
             once = SendKey(f"dead letter {cursor}")

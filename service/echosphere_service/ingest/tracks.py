@@ -2,7 +2,7 @@
 
 import struct
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice, takewhile
 from typing import Any
 
@@ -11,6 +11,7 @@ from echosphere_service.storage.interface import Commit
 
 # What storage keeps of a track: the time of its last entry, and then the library's own state.
 _TIME = struct.Struct("<d")
+_NEVER = _TIME.pack(float("-inf"))
 # The library decides when a track starts afresh. Waiting longer keeps rounding out of that.
 _GRACE_SECONDS = 1.0
 
@@ -48,19 +49,37 @@ class LiveTracks:
     def memory(self, tracks: list[Any], commit: Commit) -> dict[str, bytes]:
         """The library's state of those of `tracks` that have one."""
         names = map(str, set(tracks) - {None})
-        states = (
-            (name, commit.tracks.get(name) or self._again.get(name) or self._once.get(name))
-            for name in names
-        )
-        return {name: state[_TIME.size :] for name, state in states if state}
+        return {name: own for name in names if (own := self._state(name, commit)[_TIME.size :])}
+
+    def beginnings(
+        self, tracks: list[Any], times: Float64s, idle_seconds: float, commit: Commit
+    ) -> list[int]:
+        """The rows at which a track starts afresh. Ask before `record`."""
+        rows: Iterable[int] = range(len(tracks))
+        if times[-1] - times[0] <= idle_seconds:  # then only a track's first row can be one
+            rows = dict(zip(reversed(tracks), range(len(tracks))[::-1], strict=True)).values()
+        seen: dict[Any, float] = {}
+        found, moments = [], times.tolist()
+        for row in rows:
+            if (track := tracks[row]) in (None, ""):
+                continue
+            if (last := seen.get(track)) is None:
+                last = _last_seen(self._state(str(track), commit) or _NEVER)
+            if moments[row] - last > idle_seconds:
+                found.append(row)
+            seen[track] = moments[row]
+        return found
+
+    def _state(self, track: str, commit: Commit) -> bytes:
+        return commit.tracks.get(track) or self._again.get(track) or self._once.get(track, b"")
 
     @staticmethod
     def record(
         memory: dict[str, bytes], tracks: list[Any], times: Float64s, commit: Commit
     ) -> None:
         for track, seen in dict(zip(tracks, times.tolist(), strict=True)).items():
-            if track is not None and (state := memory.get(str(track))) is not None:
-                commit.tracks[str(track)] = _TIME.pack(seen) + state
+            if track not in (None, ""):  # an empty model has no state, but its tracks go on
+                commit.tracks[str(track)] = _TIME.pack(seen) + memory.get(str(track), b"")
 
     def adopt(self, commit: Commit) -> None:
         for track in commit.idle_tracks:

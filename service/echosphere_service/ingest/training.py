@@ -6,29 +6,43 @@ learns them, so that a slow update never holds up a decision.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 from echosphere import Recognizer
+from echosphere.arrays import Int64s
 from echosphere.errors import InputError, SimilarLabelError
-from echosphere.recognition.learning.update import Update
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.errors import BadInput
 from echosphere_client.keys import TRAINING
 from echosphere_client.submission import entry_rows
-from echosphere_service.ingest.arrivals import arrivals
-from echosphere_service.ingest.dead_letters import count_letters, row_letters
+from echosphere_service.ingest.arrivals import Arrival, Undecoded, arrivals
+from echosphere_service.ingest.dead_letters import count_letters, entry_letter, row_letters
 from echosphere_service.ingest.worker import Assignment
-from echosphere_service.replication.replica import Draft, Replica
+from echosphere_service.replication.replica import Draft
+from echosphere_service.review.labels.store import LabelStore
+from echosphere_service.review.model_review import Review
 from echosphere_service.storage.streams import Entry
 from echosphere_service.wire.answers import refusal_of
-from echosphere_service.wire.deciding import form_of, row_faults
+from echosphere_service.wire.deciding import form_of, plan_learning, row_faults
+from echosphere_service.wire.decode import SERIALS
 
 
-def plan_training(echoes: Echoes, recognizer: Recognizer, insist: bool = False) -> Update:
+def learn(
+    store: LabelStore,
+    echoes: Echoes,
+    draft: Draft,
+    *,
+    serials: Int64s | None = None,
+    insist: bool = False,
+    **about: Any,
+) -> dict[str, Any]:
+    """The step of a transaction, for echoes that come with their labels or as negatives."""
     if echoes.negative:
-        return recognizer.plan_negatives(echoes.profiles, **form_of(echoes))
-    given = echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks
-    return recognizer.plan_learn(*given, insist=insist, **form_of(echoes))
+        update = draft.recognizer.plan_negatives(echoes.profiles, **form_of(echoes))
+    else:
+        update = plan_learning(draft.recognizer, echoes, labels_of(echoes), insist)
+        store.note_learning(draft, update, labels_of(echoes), serials)
+    return draft.add(lambda _: update, **about)
 
 
 def labels_of(echoes: Echoes) -> list[str | int]:
@@ -65,24 +79,29 @@ def _labelled(echoes: Echoes) -> list[int]:
     return [row for row, label in enumerate(echoes.labels or ()) if label is not None]
 
 
-def training_entries(echoes: Echoes) -> list[Fields]:
+def training_entries(echoes: Echoes, serials: Int64s) -> list[Fields]:
     rows = range(len(echoes)) if echoes.negative else _labelled(echoes)
     if not rows:
         return []
     labelled, step = replace(echoes, snr_db=None, top=0), entry_rows(echoes)
+    parts = (rows[start : start + step] for start in range(0, len(rows), step))
     return [
-        labelled.take(rows[start : start + step]).fields() for start in range(0, len(rows), step)
+        labelled.take(part).fields() | {SERIALS: serials[part].astype("<i8").tobytes()}
+        for part in parts
     ]
 
 
-def learn_entries(replica: Replica, assigned: Assignment, entries: list[Entry]) -> bool:
+def learn_entries(review: Review, assigned: Assignment, entries: list[Entry]) -> bool:
     """The job of the learners. Neighbouring entries of one kind become one update."""
+    replica = review.replica
 
     def attempt(draft: Draft) -> bool | None:
-        letters = draft.commit.dead_letters
+        undecoded: Undecoded = []
         draft.commit.consumed = assigned.span(entries)
-        for arrival in arrivals(TRAINING, entries, letters):
-            _learn(draft, arrival.echoes)
+        for arrival in arrivals(TRAINING, entries, undecoded):
+            _learn(review.labels, draft, arrival)
+        for entry, reason in undecoded:
+            draft.commit.dead_letters.append(entry_letter(TRAINING, entry, reason, sound=False))
         if replica.publish(draft):
             count_letters(replica, draft.commit)
             return True
@@ -92,10 +111,11 @@ def learn_entries(replica: Replica, assigned: Assignment, entries: list[Entry]) 
     return replica.write(attempt)
 
 
-def _learn(draft: Draft, echoes: Echoes) -> None:
+def _learn(store: LabelStore, draft: Draft, arrival: Arrival) -> None:
     """The model may have changed since these were checked, or they may clash with each other."""
+    echoes = arrival.echoes
     try:
-        draft.add(partial(plan_training, echoes), source="stream")
+        learn(store, echoes, draft, serials=arrival.serials, source="stream")
     except (InputError, BadInput) as error:
         faults = faults_in(draft.recognizer, echoes)
         if isinstance(error, SimilarLabelError) and error.row is not None:
@@ -112,4 +132,4 @@ def _learn(draft: Draft, echoes: Echoes) -> None:
             draft.commit.dead_letters += row_letters(TRAINING, echoes, causes)
             parts = [[row for row in range(len(echoes)) if row not in faults]]
         for part in filter(None, parts):
-            _learn(draft, echoes.take(part))
+            _learn(store, draft, arrival.take(part))

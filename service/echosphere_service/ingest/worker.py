@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from itertools import chain, takewhile
 
 from echosphere_client.errors import BacklogFull, ServiceError
+from echosphere_client.keys import TRAINING
+from echosphere_service.ingest.arrivals import Arrival, unreadable
 from echosphere_service.ingest.clock import TrackClock
 from echosphere_service.ingest.dead_letters import count_letters, entry_letter
 from echosphere_service.ingest.tracks import LiveTracks
 from echosphere_service.replication.replica import Replica
+from echosphere_service.review.recent.records import NO_ROWS, Batch, encode
 from echosphere_service.storage.interface import Commit
-from echosphere_service.storage.streams import Entry, Span, entry_position
+from echosphere_service.storage.streams import RECENT, Entry, Span, entry_position
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,27 @@ class Assignment:
     def span(self, entries: list[Entry]) -> Span:
         size = sum(map(len, chain.from_iterable([fields.values() for _, fields in entries])))
         return Span(self.partition, self.cursor, entries[-1][0], size)
+
+    def batch(self, arrival: Arrival, idle_seconds: float, commit: Commit) -> Batch:
+        """An arrival for the store of recent echoes, before it is decided."""
+        tracks, accepted = arrival.echoes.tracks or [], arrival.accepted
+        rows = self.tracks.beginnings(tracks, arrival.times, idle_seconds, commit) if tracks else []
+        begun = [(tracks[row], accepted[row]) for row in rows]
+        return Batch(arrival.echoes, None, accepted, arrival.sources, begun, arrival.made_ids)
+
+    def pass_over(self, arrival: Arrival, idle_seconds: float, commit: Commit) -> None:
+        """Note the names of dead letters, so that a label for one reaches no older echo."""
+        if data := encode(self.batch(arrival, idle_seconds, commit), NO_ROWS, NO_ROWS, 0):
+            commit.add(RECENT, data)
+
+    def set_aside(
+        self, entry: Entry, reason: str, idle_seconds: float, commit: Commit, *, sound: bool
+    ) -> None:
+        commit.dead_letters.append(entry_letter(self.partition, entry, reason, sound=sound))
+        if self.partition != TRAINING:
+            arrival = unreadable(self.partition, entry)
+            arrival.times += self.clock.offset
+            self.pass_over(arrival, idle_seconds, commit)
 
 
 # Commits the outcome of some entries. False if the fence refused it.
@@ -163,8 +187,10 @@ class Worker:
             self._storage.queues.unmark(self._model, assigned.partition)
 
     def _set_aside(self, assigned: Assignment, entries: list[Entry], reason: str) -> bool:
-        letters = [entry_letter(assigned.partition, entry, reason, sound=True) for entry in entries]
-        commit = Commit(assigned.span(entries), dead_letters=letters, clock=str(assigned.clock))
+        commit = Commit(assigned.span(entries), clock=str(assigned.clock))
+        idle_seconds = self._replica.recognizer.settings.track_idle_seconds
+        for entry in entries:
+            assigned.set_aside(entry, reason, idle_seconds, commit, sound=True)
         if committed := self._storage.commit(self._model, commit):
             assigned.cursor = entries[-1][0]
             count_letters(self._replica, commit)

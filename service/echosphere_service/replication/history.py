@@ -7,7 +7,8 @@ import orjson
 
 from echosphere_client.cursors import Cursor
 from echosphere_service.storage.interface import Storage
-from echosphere_service.storage.models import HISTORY, HISTORY_BYTES, StoredModel
+from echosphere_service.storage.models import StoredModel
+from echosphere_service.storage.streams import HISTORY, HISTORY_BYTES
 
 _STEP_BYTES = 32 << 10
 _RECORDS_PER_READ = 512

@@ -22,6 +22,8 @@ from echosphere_service.replication import history
 from echosphere_service.replication.archive import UPDATES_PER_READ, Archive, Retention, size_of
 from echosphere_service.storage.interface import Commit, Storage
 from echosphere_service.storage.models import StoredModel
+from echosphere_service.storage.streams import HISTORY
+from echosphere_service.wire.deciding import lengths_of
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +57,7 @@ class Draft:
         self.recognizer.apply(update)
         effect = {**update.summary, **about, "version": update.version}
         self.commit.updates.append(self._archive.entry_for(update))
-        self.commit.history.append(history.entry(effect))
+        self.commit.add(HISTORY, history.entry(effect))
         return effect
 
 
@@ -73,8 +75,7 @@ class Replica:
         self.name = stored.name
         self.closed = threading.Event()
         self._archive = Archive(storage, stored, retention)
-        # Held from the commit of a batch until its observers have seen it.
-        self.announcing = threading.Lock()
+        self.origin = stored.origin  # of the latest update, when storage was last asked
         self._writer = secrets.token_hex(8)
         # Plans take turns under one lock, and the version moves under another, so that a long
         # plan here does not keep out what other processes write meanwhile.
@@ -91,11 +92,8 @@ class Replica:
 
     def record(self) -> StoredModel:
         """The model's record as it is now."""
-        return self._archive.record()
-
-    def oldest_version(self) -> int:
-        """How far a rollback can reach."""
-        return self.record().snapshots[0].version
+        self.origin = (record := self._archive.record()).origin
+        return record
 
     def model_at(self, version: int) -> Recognizer:
         """The model as it was at a version. Raises `Conflict` if that is outside the window."""
@@ -164,7 +162,7 @@ class Replica:
 
     def _adopt(self, recognizer: Recognizer, entries: list[bytes]) -> None:
         self._logged += sum(map(size_of, entries))
-        # An undo most often wants the version before, which shares nearly all of its memory.
+        # A rollback most often wants the version before, which shares nearly all of its memory.
         self._previous, self.recognizer = self.recognizer, recognizer
 
     def update(
@@ -185,7 +183,7 @@ class Replica:
             if (first_answer := self._answered(repeatable)) is not None:
                 return first_answer
             answer = step(draft)
-            if not draft.commit.updates and not draft.commit.notes:
+            if not draft.commit.updates:
                 return answer
             draft.commit.origin = origin
             if repeatable:
@@ -232,6 +230,8 @@ class Replica:
     def publish(self, draft: Draft) -> bool:
         """Within `write`: commit a draft and, unless the fence refuses it, serve from it."""
         draft.commit.writer = self._writer
+        if draft.commit.updates:
+            draft.commit.lengths = lengths_of(draft.recognizer)
         with self._lock:
             draft.maybe_stored = True  # in an outage, a commit that fails may have been applied
             try:
@@ -242,7 +242,7 @@ class Replica:
             if not draft.maybe_stored:
                 return False
             if draft.commit.updates:
-                self._wrote = True
+                self._wrote, self.origin = True, draft.commit.origin
                 self._adopt(draft.recognizer, draft.commit.updates)
         self.metrics.updates.inc(len(draft.commit.updates))
         return True

@@ -1,28 +1,34 @@
 """How much every process has decided lately, and how quickly."""
 
 import math
+import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
-from echosphere_client.cursors import Record
-from echosphere_service.metrics import ModelMetrics
+from echosphere import Decisions, Recognizer
+from echosphere_service.metrics import SourceMetrics
+from echosphere_service.replication.replica import Replica
+from echosphere_service.review.journals import Items, JournalCopy, one_by_one
+from echosphere_service.storage.interface import Commit
+from echosphere_service.storage.streams import ACTIVITY
 
-KEPT_BYTES = 256 << 10
 TICK_SECONDS = 0.5
 _SHOWN_SECONDS = 60
 _CURRENT_SECONDS = 3
 
 
 @dataclass(slots=True)
-class Count:
+class _Count:
     echoes: int = 0
     rejected: int = 0
     kept: int = 0
-    batches: list[int] = field(default_factory=lambda: [0, 0])  # over REST, and on the stream
+    seconds: list[float] = field(default_factory=list)  # of each batch
 
 
 class Tick(NamedTuple):
@@ -38,22 +44,39 @@ class Tick(NamedTuple):
     false_reject_rate: float | None = None  # format 1 has none
 
 
-def encode(
-    moment: float, counts: dict[tuple[str, float], Count], metrics: ModelMetrics
-) -> list[bytes]:
-    seconds: list[float] = []
-    for source, own in enumerate((metrics.rest, metrics.stream)):
-        if batches := sum(count.batches[source] for count in counts.values()):
-            seconds += list(own.recent_seconds)[-batches:]
-    latency = round(median(seconds), 6), round(max(seconds), 6)
-    return [
-        orjson.dumps([moment, kind, count.echoes, count.rejected, count.kept, *latency, rate])
-        for (kind, rate), count in counts.items()
-    ]
+class Activity:
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._lock = replica, threading.Lock()
+        self._counts: defaultdict[tuple[str, float], _Count] = defaultdict(_Count)
+        decode = one_by_one(lambda data: Tick(*orjson.loads(data)))
+        self._ticks = JournalCopy[Items[Tick]](replica, ACTIVITY, [], decode)
 
+    def count(
+        self, source: SourceMetrics, by: Recognizer, decisions: Decisions, kept: int, seconds: float
+    ) -> None:
+        echoes, rejected = len(decisions), int(np.count_nonzero(decisions.rejected))
+        source.count(echoes, rejected, seconds)
+        with self._lock:
+            count = self._counts[decisions.calibration, by.settings.false_reject_rate]
+            count.echoes += echoes
+            count.rejected += rejected
+            count.kept += kept
+            count.seconds.append(seconds)
 
-def decode(record: Record) -> Tick:
-    return Tick(*orjson.loads(record.data))
+    def store(self, moment: float) -> None:
+        with self._lock:
+            counts, self._counts = self._counts, defaultdict(_Count)
+        commit = Commit()
+        for (kind, rate), count in counts.items():
+            latency = round(median(count.seconds), 6), round(max(count.seconds), 6)
+            tick = [moment, kind, count.echoes, count.rejected, count.kept, *latency, rate]
+            commit.add(ACTIVITY, orjson.dumps(tick))
+        if counts:
+            self._replica.storage.commit(self._replica.stored, commit)
+
+    def ticks(self) -> list[Tick]:
+        """Those of all processes."""
+        return [tick for _, tick in self._ticks.read()]
 
 
 def summarize(ticks: Sequence[Tick], now: float) -> dict[str, Any]:

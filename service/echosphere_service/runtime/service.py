@@ -19,6 +19,7 @@ from echosphere_client.errors import (
     LimitExceeded,
     Misconfigured,
     ModelNotFound,
+    StorageFull,
     Unavailable,
 )
 from echosphere_client.keys import checked_name
@@ -27,9 +28,9 @@ from echosphere_service.ingest.running import Running
 from echosphere_service.metrics import Metrics
 from echosphere_service.repeating import Repeating
 from echosphere_service.replication.archive import Retention
-from echosphere_service.replication.removals import importing
 from echosphere_service.replication.replica import Repeatable, Replica
-from echosphere_service.replication.served import Observer
+from echosphere_service.review.labels.removals import importing
+from echosphere_service.review.model_review import Review
 from echosphere_service.storage.interface import Storage
 from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.sqlite.store import SQLiteStorage
@@ -56,12 +57,10 @@ class Service:
         self.storage = storage or open_storage(config)
         self.identity = secrets.token_hex(8)
         self.metrics = Metrics()
-        self.observers: list[Observer] = []
-        # Others' threads that use storage. They start with the service and end at `stopping`.
-        self.companions: list[threading.Thread] = []
         self.stopping = threading.Event()
         self._running: dict[str, Running] = {}
         self._retired: list[Running] = []
+        self._gone: dict[str, Replica] = {}  # from storage, and not yet known to have been deleted
         self._lock = threading.RLock()
         self._importing = threading.Lock()
         self._started = False
@@ -76,15 +75,13 @@ class Service:
             raise
         except Unavailable as error:
             log.error("%s", error)
-        for thread in (self._watcher, *self.companions):
-            thread.start()
+        self._watcher.start()
 
     def stop(self) -> None:
         """Finish the batches in hand, and hand the partitions over."""
         self.stopping.set()
-        for thread in (self._watcher, *self.companions):
-            if thread.is_alive():
-                thread.join()
+        if self._watcher.is_alive():
+            self._watcher.join()
         with self._lock:
             for name in list(self._running):
                 self._retire(name)
@@ -95,15 +92,26 @@ class Service:
     def check_ready(self) -> None:
         if self.stopping.is_set():
             raise Unavailable("the service is shutting down")
-        self.storage.check_writable()
-        waiting = set(self.storage.models.names()) - {replica.name for replica in self.replicas()}
+        try:
+            self.storage.check()
+        except StorageFull as error:
+            raise Unavailable(str(error)) from error
+        held = [
+            *self._gone.copy().values(),
+            *(each.replica for each in self._running.copy().values()),
+        ]
+        names = set(self.storage.models.names())
+        lost = any(
+            self.storage.models.was_lost(each.stored) for each in held if each.name not in names
+        )
+        waiting = names - {replica.name for replica in self.replicas()}
         threads = [
             thread for running in self._running.copy().values() for thread in running.threads
         ]
         for thread in (self._watcher, *threads):
             if thread.fault is not None:
                 raise Unavailable(thread.fault)
-        if not self._started or any(map(self.storage.models.find, waiting)):
+        if not self._started or lost or any(map(self.storage.models.find, waiting)):
             raise Unavailable("models are being loaded")
 
     def replicas(self) -> list[Replica]:
@@ -113,6 +121,12 @@ class Service:
         """The model as this process has it, which may be a moment behind other processes."""
         running = self._running.get(name)
         return None if running is None or running.replica.closed.is_set() else running.replica
+
+    def review(self, replica: Replica) -> Review:
+        running = self._running.get(replica.name)
+        if running is None or running.replica is not replica:
+            raise ModelNotFound.named(replica.name)
+        return running.review
 
     def replica(self, name: str) -> Replica:
         """The model that has this name in storage now."""
@@ -149,7 +163,9 @@ class Service:
         self, name: str, model: Recognizer, repeatable: Repeatable | None = None, origin: str = ""
     ) -> dict[str, Any]:
         replica, _ = self._find_or_create(name, model.settings, DEFAULT_PARTITIONS)
-        return replica.prepared(partial(importing, replica, model), repeatable, origin)
+        return replica.prepared(
+            partial(importing, replica, self.review(replica).labels, model), repeatable, origin
+        )
 
     def delete(self, name: str) -> None:
         with self._lock:
@@ -181,9 +197,7 @@ class Service:
                     config.snapshot_every, config.history_updates, config.history_bytes
                 )
                 replica = Replica(self.storage, stored, self.metrics, retention)
-                self._running[stored.name] = Running(
-                    replica, self.config, self.identity, self.observers
-                )
+                self._running[stored.name] = Running(replica, self.config, self.identity)
                 about = {"model": stored.name, "version": replica.recognizer.version}
                 log.info("serving a model", extra=about)
             return replica
@@ -201,17 +215,23 @@ class Service:
     def _find_models(self) -> None:
         with self._lock:
             for name in [name for name in self._running if self.loaded(name) is None]:
+                self._gone[name] = self._running[name].replica
                 self._retire(name)
             self._retired = [
                 each for each in self._retired if any(thread.is_alive() for thread in each.threads)
             ]
         if not self._started:
-            for risk in self.storage.check():
-                log.warning("%s", risk)
+            with suppress(StorageFull):  # models must be served, and deleted, on a full disk
+                for risk in self.storage.check():
+                    log.warning("%s", risk)
             for name, path in self.config.load.items():
                 with suppress(ModelNotFound), _naming(str(path)):
                     self._load_file(name, path)
             self._started = True
+        for name, replica in list(self._gone.items()):
+            if self.storage.models.was_lost(replica.stored):
+                self._store_again(replica)
+            del self._gone[name]
         unreadable = None
         for name in self.storage.models.names():
             try:
@@ -222,6 +242,21 @@ class Service:
                 unreadable = error
         if unreadable and self._watcher.is_alive():
             raise unreadable
+
+    def _store_again(self, lost: Replica) -> None:
+        """Redis has come back without a model, so the only copies left are in the workers."""
+        log.error(
+            "storage has lost a model, with its waiting echoes, decisions, readers, labels and "
+            "history; storing it again as it was last served",
+            extra={"model": lost.name},
+        )
+        stored, _ = self.storage.models.create(
+            lost.name, lost.stored.settings, lost.stored.partitions
+        )
+        if lost.recognizer.version and not stored.version:
+            # Every worker tries, and the key lets one of them through.
+            once = Repeatable(f"lost {lost.stored.incarnation}", 0)
+            self.import_model(lost.name, lost.recognizer, once, lost.origin)
 
     def _load_file(self, name: str, path: Path) -> None:
         with path.open("rb") as file:

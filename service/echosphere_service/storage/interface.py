@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from echosphere_client.echoes import Fields
 from echosphere_client.errors import Misconfigured
 from echosphere_service.storage.models import LogWrite, Models, StoredModel
-from echosphere_service.storage.streams import Journals, Letter, Queues, Span
+from echosphere_service.storage.streams import NOTES, Capacity, Journals, Letter, Queues, Span
 
 # A store of an earlier format is upgraded as it is opened: by the files in `sqlite/schema/`, or
 # model by model by `redis/lua/upgrade.lua`.
-FORMAT = 2
+FORMAT = 3
 
 
 def check_format(found: int, holder: str) -> None:
@@ -25,8 +25,8 @@ def check_format(found: int, holder: str) -> None:
 class Commit(LogWrite):
     """Everything that follows from one batch or one update. It is written whole or not at all.
 
-    It is fenced: refused if `consumed` does not start at its partition's cursor or, when there
-    are updates or notes, if the log is not at `version` or another writer has reserved it.
+    It is fenced: refused if `consumed` does not start at its partition's cursor or, when it
+    `is_logged`, if the log is not at `version` or another writer has reserved it.
     """
 
     consumed: Span | None = None
@@ -36,7 +36,18 @@ class Commit(LogWrite):
     tracks: dict[str, bytes] = field(default_factory=dict)
     idle_tracks: list[str] = field(default_factory=list)
     clock: str = ""
+    # For each of `PLAIN_JOURNALS`. Storage puts a `STAMP` before each record of `RECENT`.
+    records: dict[str, list[bytes]] = field(default_factory=dict)
+    # The numbers of cells that the model takes, for producers that bypass HTTP: see `send.lua`.
+    lengths: str = ""
     trimmed_letters: int = 0  # set by storage
+
+    def add(self, journal: str, record: bytes) -> None:
+        self.records.setdefault(journal, []).append(record)
+
+    @property
+    def is_logged(self) -> bool:
+        return bool(self.updates) or NOTES in self.records
 
 
 class Storage(ABC):
@@ -48,21 +59,18 @@ class Storage(ABC):
     models: Models
     queues: Queues
     journals: Journals
+    capacity: Capacity
 
     @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
     def check(self) -> list[str]:
-        """Raise unless storage answers. Return the settings that could lose data, in words."""
-
-    @abstractmethod
-    def check_writable(self) -> None:
-        """Raise unless storage would take a write."""
+        """Raise unless storage takes writes. Return the settings that could lose data, in words."""
 
     @abstractmethod
     def commit(self, model: StoredModel, commit: Commit) -> bool:
         """False, with nothing written, if the fence refuses it.
 
-        Raises `BacklogFull` while a reader, or sound dead letters, leave no room for it.
+        Raises `BacklogFull` while a reader leaves no room for it.
         """

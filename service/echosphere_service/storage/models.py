@@ -1,15 +1,10 @@
-"""The half of storage that holds models: their records, update logs, snapshots and notes."""
+"""The half of storage that holds models: their records, update logs and snapshots."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import orjson
-
-NOTES = "notes"
-NOTE_BYTES = 4 << 20
-HISTORY = "history"
-HISTORY_BYTES = 2 << 20
 
 
 class Snapshot(NamedTuple):
@@ -49,8 +44,6 @@ class LogWrite:
     """The part of a commit that goes to the update log."""
 
     updates: list[bytes] = field(default_factory=list)
-    notes: list[bytes] = field(default_factory=list)  # about the updates, for whoever made them
-    history: list[bytes] = field(default_factory=list)  # one entry for each update
     version: int = 0
     writer: str = ""
     origin: str = ""
@@ -67,6 +60,9 @@ class Models(Protocol):
         """The model of this name, and whether this call made it."""
 
     def delete(self, name: str) -> bool: ...
+
+    def was_lost(self, model: StoredModel) -> bool:
+        """Whether a model that has gone went without a `delete`."""
 
     def reserve(self, model: StoredModel, writer: str, seconds: float) -> bool:
         """Keep other writers from the log until this one commits, or for `seconds` at most."""

@@ -1,5 +1,6 @@
 """The half of storage that holds streams: queues of echoes, and journals of what came of them."""
 
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -12,9 +13,19 @@ from echosphere_service.storage.models import StoredModel
 
 DECISIONS = "decisions"
 DEAD_LETTERS = "dead"
-RECENT = "recent"
+RECENT = "recent"  # echoes that await late labels
+NOTES = "notes"  # late labels, and what else bears on them
+TAUGHT = "taught"  # the samples that stand for echoes that came with a label
+SHELF = "shelf"  # samples that an undo or a redo may want back
+HISTORY = "history"
 ACTIVITY = "activity"
-JOURNALS = (DECISIONS, DEAD_LETTERS, RECENT, ACTIVITY)
+# These are trimmed by size alone.
+PLAIN_JOURNALS = (RECENT, NOTES, TAUGHT, SHELF, HISTORY, ACTIVITY)
+JOURNALS = (DECISIONS, DEAD_LETTERS, *PLAIN_JOURNALS)
+HISTORY_BYTES = 2 << 20
+
+# Microseconds by storage's clock, except that a model's stamps never repeat or fall.
+STAMP = struct.Struct("<d")
 
 ROLES = SCORERS, LEARNERS = ("scorers", "learners")
 
@@ -41,6 +52,17 @@ class Capacity:
     backlog_bytes: int = 256 << 20
     decision_bytes: int = 64 << 20
     dead_letter_bytes: int = 64 << 20
+    recent_bytes: int = 32 << 20
+
+    @property
+    def sound_letter_bytes(self) -> int:
+        """Room for a whole backlog more, which was accepted before producers were refused."""
+        return self.dead_letter_bytes + self.backlog_bytes
+
+    def kept_of(self, journal: str) -> int:
+        """A record of a plain journal is dropped once it ended over this many bytes ago."""
+        sizes = {NOTES: 12 << 20, HISTORY: HISTORY_BYTES, ACTIVITY: 256 << 10}
+        return sizes.get(journal) or self.recent_bytes // (4 if journal == TAUGHT else 1)
 
 
 class Span(NamedTuple):
@@ -53,7 +75,7 @@ class Span(NamedTuple):
 
 
 class Letter(NamedTuple):
-    """A dead letter. A sound one holds echoes that another model could take, and is kept."""
+    """A dead letter. A sound one holds echoes that another model could take."""
 
     data: bytes
     sound: bool
@@ -69,8 +91,8 @@ class Queues(Protocol):
         """Each entry's place, as `partition-id`. Raises `BacklogFull`, or `Conflict` on its key."""
         return accepted(self.enqueue_all(model, [submission]))
 
-    def waiting(self, model: StoredModel) -> dict[int, tuple[bytes, bytes]]:
-        """The ids of the first and last entry of each queue that has any."""
+    def waiting(self, model: StoredModel) -> tuple[dict[int, tuple[bytes, bytes]], int]:
+        """The first and last entry id of each queue that has any, and the `STAMP` of now."""
 
     def backlog(self, model: StoredModel) -> int:
         """Entries that wait for a decision or to be learned."""
@@ -94,9 +116,6 @@ class Queues(Protocol):
 
 class Journals(Protocol):
     """Records in order, each with a cursor that counts the bytes written so far."""
-
-    def append(self, model: StoredModel, journal: str, data: Sequence[bytes], keep: int) -> None:
-        """Add records, none empty, and drop those that ended over `keep` bytes ago."""
 
     def read(
         self, model: StoredModel, journal: str, after: Cursor | None, count: int, wait: float = 0

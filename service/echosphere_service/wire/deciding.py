@@ -3,7 +3,11 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from echosphere import Decisions, Detections, Recognizer
+from echosphere.arrays import Float64s
+from echosphere.recognition.learning.update import Update
 from echosphere_client.echoes import Echoes
 
 
@@ -21,6 +25,19 @@ def form_of(echoes: Echoes) -> dict[str, Any]:
     return {"cell_metres": echoes.cell_metres, "detect": echoes.detect}
 
 
+def plan_learning(
+    recognizer: Recognizer, echoes: Echoes, labels: list[Any], insist: bool, replacing: Any = None
+) -> Update:
+    """The one way in which echoes are learned, whenever their labels came."""
+    given = echoes.profiles, labels, echoes.aspects, echoes.tracks
+    return recognizer.plan_learn(*given, insist=insist, replacing=replacing, **form_of(echoes))
+
+
+def lengths_of(recognizer: Recognizer) -> str:
+    """The numbers of cells that a model takes as they are, in the words of `Commit.lengths`."""
+    return f"{recognizer.cells} {recognizer.profile_cells}" if recognizer.cells else "any"
+
+
 def row_faults(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
     given = echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr_db
     return recognizer.find_faults(*given, **form_of(echoes))
@@ -31,17 +48,27 @@ def decide(recognizer: Recognizer, echoes: Echoes, **tracking: Any) -> Decided:
         return _detected(recognizer, echoes)
     if echoes.cell_metres is not None or recognizer.cells != recognizer.profile_cells:
         profiles = recognizer.resample(echoes.profiles, echoes.cell_metres)
-        echoes = replace(echoes, profiles=profiles, cell_metres=None)
+        echoes = replace(echoes, profiles=profiles, cell_metres=_cell_size(recognizer, echoes))
     given = echoes.profiles, echoes.aspects, echoes.tracks
     decisions = recognizer.recognize(*given, snr_db=echoes.snr_db, top=echoes.top, **tracking)
     return Decided(echoes, decisions)
+
+
+def _cell_size(recognizer: Recognizer, echoes: Echoes) -> Float64s | None:
+    """Of the echoes once the model has taken them. One without cells or a size leaves them be."""
+    if echoes.cell_metres is None or not (
+        recognizer.cell_metres and (recognizer.cells or echoes.detect)
+    ):
+        return echoes.cell_metres
+    return np.full(len(echoes), recognizer.cell_metres)
 
 
 def _detected(recognizer: Recognizer, windows: Echoes) -> Decided:
     found = recognizer.detect(
         windows.profiles, windows.aspects, cell_metres=windows.cell_metres, top=windows.top
     )
-    bare = replace(windows, profiles=windows.profiles[:, :0], cell_metres=None, detect=False)
+    bare = replace(windows, profiles=windows.profiles[:, :0], detect=False)
+    bare.cell_metres = _cell_size(recognizer, windows)
     own = bare.take(found.row.tolist())
     names = own.ids or [None] * len(found)
     # A late label names one echo, so each target needs an id of its own.

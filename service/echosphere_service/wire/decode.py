@@ -12,11 +12,15 @@ from echosphere.limits import MAX_CELLS, MAX_TOP_CLASSES, MAX_WINDOW_CELLS
 from echosphere_client.echoes import COLUMNS, DTYPES, TEXT_COLUMNS, Echoes, Fields
 from echosphere_client.errors import BadInput, LimitExceeded
 from echosphere_client.limits import MAX_ROWS, MAX_TEXT
+from echosphere_client.submission import ACCEPTED, SUPERSEDED
 from echosphere_service.wire.document import EchoDocument, parse
 
 _SHAPE_FIELDS = (b"dtype", b"rows", b"negative", b"detect", b"top")
-_FIELDS = frozenset({b"profiles", b"json", b"min_version", *_SHAPE_FIELDS, *COLUMNS.values()})
-_BARE_FIELDS = frozenset({b"profiles", b"dtype", b"min_version"})
+SERIALS = b"serials"  # on the training queue: each row's serial among the recent echoes
+# These say nothing of the echoes themselves, and are read by the workers.
+_ENVELOPE = (b"min_version", ACCEPTED, SUPERSEDED, SERIALS)
+_FIELDS = frozenset({b"profiles", b"json", *_ENVELOPE, *_SHAPE_FIELDS, *COLUMNS.values()})
+_BARE_FIELDS = frozenset({b"profiles", b"dtype", *_ENVELOPE})
 _TRUTH = {b"true": True, b"1": True, b"false": False, b"0": False}
 
 

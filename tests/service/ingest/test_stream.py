@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -215,17 +216,29 @@ def test_a_track_id_reused_while_no_worker_ran_is_another_target(place, radar):
         assert client.label("m", radar.names[1], tracks="t")["learned"] == 3
 
 
-def test_sound_echoes_outlast_a_model_of_another_length(place, trained):
+def test_echoes_of_another_length_hold_up_no_others_and_are_not_lost(place, trained):
     ids, config = [str(at) for at in range(400)], Config(port=0, dead_letter_bytes=9000, **place)
-    with running(config) as server, Client(server.url) as client:
-        client.import_model("m", Recognizer().fit([np.arange(32.0)], ["x"]).to_bytes())
-        replica = server.service.replica("m")
-        entries = [(0, gather(PROFILE, ids=echo).fields()) for echo in ids]
-        replica.storage.queues.enqueue(replica.stored, Submission(entries))
-        wait_until(lambda: len(client.dead_letters("m")) > 8)
-        assert replica.backlog() > 300 and client.readiness()
-        client.import_model("m", trained.to_bytes())
-        wait_until(lambda: not replica.backlog())
+    short = np.arange(32.0)
+    with running(config) as server, Client(server.url, patience=0) as client:
+        client.import_model("m", Recognizer().fit([short], ["x"]).to_bytes())
+        put(
+            server,
+            "m",
+            *(gather(PROFILE, ids=echo).fields() for echo in ids),
+            gather(short, ids="good").fields(),
+        )
+        assert decided(client, "m") == ["good"]
+        assert client.label("m", "y", ids="good")["learned"] == 1 and client.readiness()
+        with (
+            RedisStream(place["redis"], patience=0)
+            if "redis" in place
+            else Client(server.url) as to
+        ):
+            with pytest.raises((BacklogFull, BadInput), match="64 cells"):
+                to.send("m", PROFILE)
+            collect(client, "m", to.send("m", short))
+            client.import_model("m", trained.to_bytes())
+            ids += to.send("m", PROFILE)
         assert client.replay_dead_letters("m")
         collect(client, "m", ids)
         assert client.dead_letters("m") == []
@@ -292,3 +305,19 @@ def test_learning_does_not_hold_up_scoring(client, model, held):
     assert client.predict(model, PROFILE, min_version=1).version == 1
     release.set()
     wait_until(lambda: client.describe(model)["version"] == 2)
+
+
+@only_on("sqlite")
+def test_writers_that_queue_at_one_model_hold_up_no_other(server, client, model, held):
+    entered, release = held("plan_configure")
+    client.create(other := f"{model}-other")
+    with ThreadPoolExecutor(40) as pool, Client(server.url, timeout=30, patience=0) as hasty:
+        queued = [pool.submit(client.configure, model, seed=at) for at in range(40)]
+        try:
+            entered.wait()
+            wait_until(lambda: len(server.server_state.tasks) >= 40)
+            assert hasty.learn(other, PROFILE, "x")["version"] == 1
+            assert hasty.unknowns(model)["groups"] == []
+        finally:
+            release.set()
+        assert sorted(call.result()["version"] for call in queued) == list(range(2, 42))

@@ -86,6 +86,32 @@ def test_rest_echoes_keep_their_aspects_and_an_id_means_its_latest_echo(client, 
     assert np.flatnonzero(learned["aspect_coverage"]).tolist() == [9]
 
 
+@pytest.mark.parametrize("call", ["send", "predict"])
+def test_a_late_label_teaches_what_learn_would(client, name, call):
+    seen, direct = RADAR.echoes(3), Recognizer()
+    client.create(name)
+    for size, rows in ((0.5, [0]), (0.25, [1, 2])):
+        given = {"aspects": seen.aspects[rows], "tracks": f"T{size}", "cell_metres": size}
+        getattr(client, call)(name, 37 * seen.profiles[rows], **given)
+        client.label(name, "a", tracks=given["tracks"])
+        direct.partial_fit(37 * seen.profiles[rows], "a", **given)
+    served = Recognizer.from_bytes(client.export_model(name))
+    ours, theirs = served.samples(), direct.samples()
+    assert (served.cell_metres, ours.tracks.tolist()) == (0.5, theirs.tracks.tolist())
+    np.testing.assert_array_equal(ours.aspects, theirs.aspects)
+    np.testing.assert_allclose(ours.magnitudes, theirs.magnitudes, rtol=2e-3, atol=1e-5)
+
+
+def test_an_echo_of_another_length_displaces_none_from_an_empty_model(client, http, name):
+    client.create(name)
+    client.send(name, RADAR.echoes(5).profiles, tracks="T")
+    client.predict(name, np.arange(16.0), ids="short")
+    assert http.get(f"/v1/models/{name}/live").status_code == 200
+    assert client.label(name, "a", tracks="T")["learned"] == 5
+    with pytest.raises(BadInput, match="row 0: the profile has 16 cells"):
+        client.label(name, "a", ids="short")
+
+
 @only_on("sqlite")
 def test_an_echo_that_came_with_a_label_is_not_learned_twice(client, model):
     seen = RADAR.echoes(2, labels=STRANGER)

@@ -1,4 +1,4 @@
-"""Random runs of every call that moves samples or labels, held against a plain ledger.
+"""Random runs of every call that moves samples or labels, held against plain dictionaries.
 
 LEDGER_SEEDS=50 makes it a long run.
 """
@@ -6,6 +6,7 @@ LEDGER_SEEDS=50 makes it a long run.
 import copy
 import os
 import random
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -17,58 +18,68 @@ from echosphere_client import Client
 from echosphere_client.errors import Conflict
 from echosphere_service.config import Config
 from echosphere_service.server import running
+from tests.support.servers import wait_until
 
-STEPS, CLASSES = 70, ["a", "b", "c"]
-# Far enough apart that a sample shows which one it is.
-PROFILES = np.random.default_rng(0).exponential(size=(1500, 32)).astype(np.float32) ** 2 + 0.01
-UNITS = PROFILES / np.linalg.norm(PROFILES, axis=1, keepdims=True)
+STEPS, CLASSES = 90, ["a", "b", "c"]
+IDS, TRACKS = [f"id-{number}" for number in range(8)], ["S", "T", "U"]
+# Each echo is a near copy of one of these, which lie far enough apart for a sample to show which.
+SHAPES = np.random.default_rng(0).exponential(size=(300, 32)).astype(np.float32) ** 2 + 0.01
+UNITS = SHAPES / np.linalg.norm(SHAPES, axis=1, keepdims=True)
 
 
 @dataclass
-class Ledger:
-    learned: dict = field(default_factory=dict)  # echo -> (label, version)
-    late: dict = field(default_factory=dict)  # echo -> [(call, label), ...], the current one last
+class Labels:
+    """Each echo's labels as (call, label), the newest last. An unlearned one becomes None."""
+
+    given: dict = field(default_factory=dict)
     undone: dict = field(default_factory=dict)  # call -> {echo: label}
-    removable: list = field(default_factory=list)  # versions that still hold just what they taught
+    late: set = field(default_factory=set)  # the calls that can be undone
 
-    def label_of(self, echo):
-        return self.late[echo][-1][1] if self.late.get(echo) else None
+    def of(self, echo):
+        return self.given[echo][-1][1] if self.given.get(echo) else None
 
-    def samples(self):
-        late = {(echo, self.label_of(echo)) for echo, stack in self.late.items() if stack}
-        return late | {(echo, label) for echo, (label, _) in self.learned.items()}
+    def give(self, call, labels):
+        for echo, label in labels.items():
+            self.given.setdefault(echo, []).append((call, label))
+
+    def unlearn(self, gone):
+        for stack in self.given.values():
+            stack[:] = [(call, None if gone(call, label) else label) for call, label in stack]
+
+    def current(self):
+        return {echo: self.given[echo][-1] for echo in self.given if self.of(echo)}
 
     def calls(self):
-        standing = {call: False for stack in self.late.values() for call, _ in stack}
+        """Whether each is undone."""
+        given = (pair for stack in self.given.values() for pair in stack)
+        standing = {call: False for call, label in given if label and call in self.late}
         return standing | {call: True for call, echoes in self.undone.items() if echoes}
-
-    def push(self, call, labels):
-        for echo, label in labels.items():
-            self.settle(self.late.get(echo, []))
-            self.late.setdefault(echo, []).append((call, label))
-
-    def settle(self, stack):
-        self.removable = [version for version in self.removable if version not in dict(stack)]
 
 
 class Run:
-    def __init__(self, stack, config, seed, capacity):
-        self.stack, self.config, self.roomy = stack, config, capacity > 100
-        self.random, self.unused = random.Random(seed), iter(range(len(PROFILES)))
-        self.ledger, self.past, self.files, self.tracks = Ledger(), {}, [], []
+    def __init__(self, stack, config, seed, cramped):
+        self.stack, self.config, self.cramped = stack, config, cramped
+        self.random, self.noise = random.Random(seed), np.random.default_rng(len(seed))
+        self.labels, self.past, self.files = Labels(), {}, []
+        self.shapes, self.ids, self.tracks = [], {}, {}  # each echo's shape; what each name means
         self.restart()
-        self.client.create("m", frame_capacity=capacity, frame_degrees=360, duplicate_radius=0)
+        self.client.create("m", **{"frame_capacity": 3, "frame_degrees": 360} if cramped else {})
         self.version = self.count = 0
-        self.anchor(CLASSES)
+        self.shared = False
+        self.learn()
+        self.send()
 
-    def take(self, most):
-        return [next(self.unused) for _ in range(self.random.randint(1, most))]
-
-    def anchor(self, classes):
-        """A sample in a frame of its own, so that the class is there whatever else goes."""
-        echoes = [next(self.unused) for _ in classes]
-        version = self.client.learn("m", PROFILES[echoes], classes, aspects=0)["version"]
-        self.ledger.learned |= {e: (c, version) for e, c in zip(echoes, classes, strict=True)}
+    def echoes(self, count):
+        """About half are near copies of the latest few."""
+        first = len(self.shapes)
+        for _ in range(count):
+            fresh = max(self.shapes, default=-1) + 1
+            self.shapes.append(
+                self.random.choice([fresh, self.random.choice([fresh, *self.shapes[-8:]])])
+            )
+        shapes = np.array(self.shapes[first:])
+        profiles = SHAPES[shapes] * self.noise.normal(1, 1e-4, (count, 32))
+        return range(first, first + count), profiles, 10 * shapes % 360 + 5
 
     def restart(self):
         self.stack.close()
@@ -76,69 +87,86 @@ class Run:
         self.client = self.stack.enter_context(Client(server.url))
 
     def learn(self):
-        echoes, label = self.take(4), self.random.choice(CLASSES)
-        version = self.client.learn("m", PROFILES[echoes], label)["version"]
-        self.ledger.learned |= dict.fromkeys(echoes, (label, version))
-        self.ledger.removable.append(version)
+        (echoes, profiles, aspects), label = self.echoes(self.random.randint(1, 3)), self.a_class()
+        version = self.client.learn("m", profiles, label, aspects)["version"]
+        self.labels.give(version, dict.fromkeys(echoes, label))
+
+    def a_class(self):
+        return self.random.choice(CLASSES)
+
+    def decide(self, call, tracks, **labels):
+        echoes, profiles, aspects = self.echoes(len(tracks))
+        ids = self.random.choices(IDS, k=len(tracks))
+        call("m", profiles, aspects, tracks, ids=ids, **labels)
+        self.ids |= zip(ids, echoes, strict=True)
+        for track, echo in zip(tracks, echoes, strict=True):
+            self.tracks.setdefault(track, []).append(echo)
+        return echoes
+
+    def send(self):
+        self.decide(self.client.send, self.random.choices(TRACKS, k=self.random.randint(2, 5)))
+
+    def predict(self):
+        self.tracks["P"] = []
+        self.decide(self.client.predict, ["P"] * self.random.randint(1, 3))
+
+    def send_labelled(self):
+        tracks, label = [self.random.choice(TRACKS)] * self.random.randint(1, 3), self.a_class()
+        echoes = self.decide(self.client.send, tracks, labels=label)
+        facts = wait_until(lambda: not (facts := self.client.describe("m"))["backlog"] and facts)
+        self.labels.give(facts["version"], dict.fromkeys(echoes, label))
 
     def label(self):
-        if len(self.tracks) < 2 or self.random.random() < 0.25:
-            self.tracks.append(echoes := self.take(4))
-            decide = self.random.choice([self.client.predict, self.client.send])
-            decide("m", PROFILES[echoes], tracks=f"T{echoes[0]}", ids=echoes)
-        echoes, label = self.random.choice(self.tracks[-3:]), self.random.choice(CLASSES)
-        if self.random.random() < 0.5:
-            answer = self.client.label("m", label, tracks=f"T{echoes[0]}")
+        label = self.a_class()
+        if self.random.random() < 0.3:
+            echoes = self.tracks[track := self.random.choice(sorted(self.tracks))]
+            answer = self.client.label("m", label, tracks=track)
         else:
-            echoes = self.random.sample(echoes, self.random.randint(1, len(echoes)))
-            answer = self.client.label("m", label, ids=echoes)
-        had = [self.ledger.label_of(echo) for echo in echoes]
+            ids = self.random.sample(
+                sorted(self.ids), self.random.randint(1, min(3, len(self.ids)))
+            )
+            echoes, answer = [self.ids[id] for id in ids], self.client.label("m", label, ids=ids)
+        had = list(map(self.labels.of, echoes))
         assert (answer["repeated"], answer["missing"]) == (had.count(label), [])
         assert answer["corrected"] == len(had) - had.count(label) - had.count(None)
         fresh = {echo: label for echo, old in zip(echoes, had, strict=True) if old != label}
         assert answer["learned"] == len(fresh)
-        self.ledger.push(answer["version"], fresh)
-        self.ledger.removable += [answer["version"]] * bool(fresh)
+        if fresh:
+            self.labels.give(answer["version"], fresh)
+            self.labels.late.add(answer["version"])
 
     def undo(self):
-        if calls := sorted(call for call, undone in self.ledger.calls().items() if not undone):
-            call = self.random.choice(calls[-3:])
+        labels = self.labels
+        if calls := sorted(call for call, undone in labels.calls().items() if not undone):
+            call = self.random.choice(calls[-4:])
             assert self.client.undo("m", call)["undone"] == call
             assert self.client.undo("m", call)["undone"] is None
-            taken = self.ledger.undone[call] = {}
-            for echo, stack in self.ledger.late.items():
-                if call in dict(stack):
-                    self.ledger.settle(stack)
-                    taken |= {echo: stack[-1][1]} if stack[-1][0] == call else {}
-                    stack[:] = [each for each in stack if each[0] != call]
+            labels.undone[call] = {
+                e: own for e, (by, own) in labels.current().items() if by == call
+            }
+            for stack in labels.given.values():
+                stack[:] = [each for each in stack if each[0] != call]
 
     def redo(self):
-        if calls := sorted(call for call, undone in self.ledger.calls().items() if undone):
-            labels = self.ledger.undone[call := self.random.choice(calls[-2:])]
-            if (learned := self.client.redo("m", call)["learned"]) < len(labels):
-                labels = {e: c for e, c in labels.items() if c != self.ledger.label_of(e)}
-            assert learned == len(labels)
-            if labels:
-                self.ledger.push(call, labels)
-                del self.ledger.undone[call]
+        if calls := sorted(call for call, undone in self.labels.calls().items() if undone):
+            taken = self.labels.undone[call := self.random.choice(calls[-3:])]
+            fresh = {echo: label for echo, label in taken.items() if label != self.labels.of(echo)}
+            assert self.client.redo("m", call)["learned"] == len(fresh)
+            if fresh:
+                self.labels.give(call, fresh)
+                del self.labels.undone[call]
 
     def unlearn_class(self):
-        self.client.unlearn("m", label=(label := self.random.choice(CLASSES)))
-        self.forget(lambda own, _: own == label)
-        self.ledger.removable = []
-        self.anchor([label])
+        if not self.cramped and (classes := sorted({label for _, label in self.samples()})):
+            self.client.unlearn("m", label=(label := self.random.choice(classes)))
+            self.labels.unlearn(lambda _, own: own == label)
 
     def unlearn_version(self):
-        if self.roomy and self.ledger.removable:
-            self.client.unlearn("m", version=(version := self.ledger.removable.pop()))
-            self.forget(lambda _, own: own == version)
-
-    def forget(self, gone):
-        ledger = self.ledger
-        ledger.learned = {echo: own for echo, own in ledger.learned.items() if not gone(*own)}
-        for stack in ledger.late.values():
-            left = [(call, label) for call, label in stack if not gone(label, call)]
-            stack[:] = left if left[-1:] == stack[-1:] else []
+        if not self.cramped and (
+            calls := sorted({by for by, _ in self.labels.current().values()} - {0})
+        ):
+            self.client.unlearn("m", version=(version := self.random.choice(calls[-5:])))
+            self.labels.unlearn(lambda call, _: call == version)
 
     def export(self):
         self.files.append((self.version, self.client.export_model("m")))
@@ -150,32 +178,35 @@ class Run:
             self.back_to(version)
 
     def import_other(self):
-        echoes = [next(self.unused) for _ in CLASSES]
+        first = max(self.shapes) + 1
+        self.shapes += range(first, first + len(CLASSES))
+        echoes, shapes = range(len(self.shapes))[-3:], np.array(self.shapes[-3:])
         other = Recognizer(**self.client.describe("m")["settings"])
-        data = other.fit(PROFILES[echoes], CLASSES, [0] * len(CLASSES)).to_bytes()
-        self.client.import_model("m", data)
-        self.ledger = Ledger({e: (c, 0) for e, c in zip(echoes, CLASSES, strict=True)})
-        self.count = None
+        other.fit(SHAPES[shapes], CLASSES, 10 * shapes % 360 + 5)
+        self.client.import_model("m", other.to_bytes())
+        self.labels, self.count = Labels(), None
+        self.labels.give(0, dict(zip(echoes, CLASSES, strict=True)))
 
     def roll_back(self):
         self.client.rollback("m", version := self.random.choice(list(self.past)[-8:]))
         self.back_to(version)
 
     def back_to(self, version):
-        ledger, samples = self.past[version]
-        self.ledger = copy.deepcopy(ledger)
-        assert sorted(self.samples()) == sorted(samples)
+        labels, samples = self.past[version]
+        self.labels = copy.deepcopy(labels)
+        assert self.samples() == samples
 
     def samples(self):
         held = Recognizer.from_bytes(self.client.export_model("m")).samples()
-        echoes = (held.magnitudes @ UNITS.T).argmax(axis=1)
-        return list(zip(echoes.tolist(), list(held.labels), strict=True))
+        shapes = (held.magnitudes.reshape(-1, 32) @ UNITS.T).argmax(axis=1)
+        return Counter(zip(shapes.tolist(), list(held.labels), strict=True))
 
     def check(self):
-        samples, ledger, history = self.samples(), self.ledger, self.client.history("m", limit=20)
-        assert len(set(samples)) == len(samples)
-        assert set(samples) - ledger.samples() == set()
-        assert not self.roomy or ledger.samples() - set(samples) == set()
+        samples, labels, history = self.samples(), self.labels, self.client.history("m", limit=20)
+        echoes = Counter((self.shapes[echo], own) for echo, (_, own) in labels.current().items())
+        assert self.cramped or samples.keys() == echoes.keys()
+        assert samples <= echoes  # near copies may share a sample, and no echo has two
+        self.shared |= samples != echoes
         updates = [each for each in history["updates"] if each["version"] > self.version]
         assert len(updates) == history["version"] - self.version
         if self.count is not None:
@@ -183,36 +214,41 @@ class Run:
             moved = sum(
                 sign * each.get(name, 0) for each in updates for name, sign in signs.items()
             )
-            assert len(samples) == self.count + moved
+            assert samples.total() == self.count + moved
         status = self.client.status("m")
-        assert status["score"]["echoes"] == sum(map(bool, ledger.late.values()))
+        assert status["score"]["echoes"] == sum(
+            by in labels.late for by, _ in labels.current().values()
+        )
         listed = [(call["version"], call["undone"]) for call in status["lessons"]]
-        assert listed == sorted(ledger.calls().items(), reverse=True)[:10]
-        self.version, self.count = history["version"], len(samples)
-        self.past[self.version] = copy.deepcopy(ledger), samples
+        assert listed == sorted(labels.calls().items(), reverse=True)[:10]
+        self.version, self.count = history["version"], samples.total()
+        self.past[self.version] = copy.deepcopy(labels), samples
 
 
 WEIGHTS = {
     Run.learn: 3,
+    Run.send: 4,
+    Run.predict: 1,
+    Run.send_labelled: 4,
     Run.label: 14,
-    Run.undo: 7,
+    Run.undo: 8,
     Run.redo: 5,
-    Run.unlearn_class: 1,
+    Run.unlearn_class: 1.5,
     Run.unlearn_version: 2,
-    Run.export: 2,
-    Run.import_own: 2,
-    Run.import_other: 0.5,
+    Run.export: 1,
+    Run.import_own: 1,
+    Run.import_other: 0.3,
     Run.roll_back: 2,
-    Run.restart: 0.7,
+    Run.restart: 0.3,
 }
 
 
-@pytest.mark.parametrize("capacity", [512, 4])
+@pytest.mark.parametrize("cramped", [False, True], ids=["defaults", "full frames"])
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LEDGER_SEEDS", 1))))
-def test_no_sample_or_label_is_ever_unaccounted_for(place, backend, seed, capacity):
+def test_the_samples_are_those_of_the_labels_that_stand(place, backend, seed, cramped):
     with ExitStack() as stack:
         config = Config(port=0, snapshot_every=7, takeover_seconds=0.2, **place)
-        run = Run(stack, config, f"{backend} {seed} {capacity}", capacity)
+        run = Run(stack, config, f"{backend} {seed} {cramped}", cramped)
         run.check()
         steps = run.random.choices(list(WEIGHTS), WEIGHTS.values(), k=STEPS - len(WEIGHTS))
         steps += WEIGHTS
@@ -220,5 +256,6 @@ def test_no_sample_or_label_is_ever_unaccounted_for(place, backend, seed, capaci
             print(step.__name__, "at version", run.version)
             step(run)
             run.check()
+        assert run.shared
         with pytest.raises(Conflict, match="still stands"):
             run.client.undo("m", 1)

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from echosphere import Recognizer
-from echosphere.container import unpack
 from echosphere.profiles.simulator import Simulator
 from echosphere_client import Client
 from echosphere_client.errors import Conflict
 from echosphere_service.config import Config
-from echosphere_service.review import kept, tap
-from echosphere_service.review.mirrors import RecentEchoes
+from echosphere_service.review.recent import recorder
+from echosphere_service.review.recent.records import ROW, part_of
 from echosphere_service.server import running
 from echosphere_service.storage.streams import RECENT
 from tests.support.console import KNOWN, RADAR, STRANGER, fly, stream
@@ -82,30 +81,30 @@ def test_a_flood_is_counted_whole_and_kept_as_a_fair_sample(place):
         profiles = np.tile(np.abs(RADAR.echoes(4).profiles), (5000, 1))
         client.predict("flood", profiles, tracks=list("ABCD") * 5000)
         counts = [client.label("flood", track, tracks=track)["learned"] for track in "ABCD"]
-        assert sum(counts) == pytest.approx((1 << 18) / kept.bytes_per_echo(128), abs=1)
+        assert sum(counts) == pytest.approx((1 << 18) / (2 * 128 + ROW.itemsize + 24), abs=1)
         assert min(counts) > 0.6 * max(counts)
         wait_until(lambda: client.status("flood")["drift"]["echoes"] == 20_000)
 
 
 def test_the_store_and_its_copy_are_bounded_and_agree(place, monkeypatch):
-    monkeypatch.setattr(tap, "_FILL_SECONDS", 1e-9)  # so that nothing is thinned
+    monkeypatch.setattr(recorder, "_FILL_SECONDS", 1e-9)  # so that nothing is thinned
     config = Config(port=0, recent_bytes=STORE_BYTES, **place)
     with running(config) as server, Client(server.url) as client:
         client.create("ring")
         replica, seen = server.service.replica("ring"), RADAR.echoes(50)
         client.predict("ring", seen.profiles, tracks="first")
         [group] = client.unknowns("ring")["groups"]
-        copy, held = RecentEchoes(replica, STORE_BYTES), []
+        copy, held = server.service.review(replica).recent, []
         for turn in range(60):
             client.predict("ring", seen.profiles, ids=[f"{turn}-{row}" for row in range(50)])
             client.label("ring", "a", ids=f"{turn}-0")
-            held.append((table := copy.read(), table.ids.tolist()))
+            held.append((table := copy.read().echoes, table.ids.tolist()))
         records = replica.storage.journals.read(replica.stored, RECENT, None, 1000)
         assert 0.8 * STORE_BYTES < sum(len(record.data) for record in records[1:]) <= STORE_BYTES
         assert table.ids.tolist() == [
-            name for each in records for name in unpack(each.data)[0]["ids"]
+            name for each in records for name in part_of(each.data).header["given"]["ids"]
         ]
-        assert table.profiles.base.nbytes < 1.5 * STORE_BYTES
+        assert sum(map(len, table.shares.base)) < 1.5 * STORE_BYTES
         assert all(earlier.ids.tolist() == ids for earlier, ids in held)
         assert client.label("ring", "a", ids=["0-1", "59-1"])["missing"] == ["0-1"]
         with pytest.raises(Conflict, match="no longer kept"):
@@ -119,7 +118,7 @@ def test_a_thinned_batch_keeps_each_echo_with_its_own_decision(server, client, m
     client.predict(model, seen.profiles[0])
     decided = client.predict(model, seen.profiles, seen.aspects, seen.tracks, ids=ids)
     client.label(model, "drone", ids="none")
-    table = RecentEchoes(server.service.replica(model), 32 << 20).read()
+    table = server.service.review(server.service.replica(model)).latest().echoes
     assert (table.ids[0], table.tracks[0], table.track_codes[0]) == ("", "", -1)
     table = table.take(slice(1, None))
     rows = table.ids.astype(int)
@@ -129,4 +128,4 @@ def test_a_thinned_batch_keeps_each_echo_with_its_own_decision(server, client, m
     assert table.track_nearest.tolist() == decided.track_nearest[rows].tolist()
     np.testing.assert_allclose(table.aspects, seen.aspects[rows], atol=1e-4)
     magnitudes = np.abs(seen.profiles[rows])
-    np.testing.assert_allclose(table.profiles, magnitudes / magnitudes.max(1)[:, None], 1e-3, 1e-7)
+    np.testing.assert_allclose(table.profiles(), magnitudes, 1e-3, 1e-7 * magnitudes.max())

@@ -15,22 +15,27 @@ from echosphere_client.keys import TRAINING, Keys
 from echosphere_client.readers import ReaderChange
 from echosphere_client.submission import SendKey, Submission
 from echosphere_service.storage.interface import Commit
-from echosphere_service.storage.models import NOTES, Snapshot
+from echosphere_service.storage.models import Snapshot
 from echosphere_service.storage.redis.store import RedisStorage
 from echosphere_service.storage.sqlite.store import SQLiteStorage
 from echosphere_service.storage.streams import (
     BEFORE_ALL,
     DEAD_LETTERS,
     DECISIONS,
+    NOTES,
     RECENT,
     SCORERS,
+    SHELF,
+    STAMP,
     Capacity,
     Letter,
     Span,
 )
 from tests.support.servers import redis_cluster, wait_until
 
-CAPACITY = Capacity(backlog=20, backlog_bytes=1_000_000, decision_bytes=100, dead_letter_bytes=100)
+CAPACITY = Capacity(
+    backlog=20, backlog_bytes=1_000_000, decision_bytes=100, dead_letter_bytes=100, recent_bytes=100
+)
 
 
 @pytest.fixture(scope="module")
@@ -94,8 +99,19 @@ def test_entries_come_back_in_order_with_any_bytes(storage, model):
     assert [f"0-{entry_id.decode()}" for entry_id, _ in entries] == places
     assert storage.queues.read(model, {0: entries[0][0]}, 1) == {0: entries[1:2]}
     assert storage.queues.backlog(model) == 4
-    assert storage.queues.waiting(model)[0] == (entries[0][0], entries[2][0])
-    assert list(storage.queues.waiting(model)) == [0, 1]
+    ends, _ = storage.queues.waiting(model)
+    assert (list(ends), ends[0]) == ([0, 1], (entries[0][0], entries[2][0]))
+
+
+def test_stamps_order_sends_and_recent_echoes_across_partitions(storage, model):
+    storage.queues.enqueue_all(model, [Submission([(at, {b"x": b""})]) for at in (1, 0, 1)])
+    storage.commit(model, Commit(records={RECENT: [b"a", b"b"]}))
+    send(storage, model, b"")
+    (second, last), (first, third) = (
+        [int(fields[b"accepted"]) for _, fields in waiting(storage, model, at)] for at in (0, 1)
+    )
+    one, two = (STAMP.unpack_from(data)[0] for data in journal(storage, model, RECENT))
+    assert first < second < third < one < two < last <= storage.queues.waiting(model)[1]
 
 
 def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
@@ -110,6 +126,7 @@ def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
         tracks={"歼 1": b"state", "other": b"\0"},
         updates=[b"first", b"second"],
         clock="1 2 3",
+        records={SHELF: [b"s"], NOTES: [b"n", b"o"]},
     )
     assert storage.commit(model, commit)
     assert storage.queues.resume(model, 0) == (commit.consumed.through, commit.tracks, "1 2 3")
@@ -118,6 +135,7 @@ def test_a_commit_writes_all_its_parts_and_moves_the_cursor(storage, model):
     assert [fields for _, fields in waiting(storage, model, TRAINING)] == commit.training
     assert journal(storage, model, DECISIONS) == [b"one", b"two"]
     assert journal(storage, model, DEAD_LETTERS) == [b"bad"]
+    assert [journal(storage, model, each) for each in (SHELF, NOTES)] == [[b"s"], [b"n", b"o"]]
     assert storage.models.updates(model, 0, 10) == [(1, b"first"), (2, b"second")]
     assert storage.queues.backlog(model) == 3
 
@@ -155,9 +173,11 @@ def test_a_receipt_is_written_with_its_update(storage, model):
 
 
 def test_notes_are_fenced_like_updates_and_leave_the_version(storage, model):
-    assert storage.commit(model, Commit(updates=[b"u"], notes=[b"with"], origin="file"))
-    assert not storage.commit(model, Commit(notes=[b"stale"]))
-    assert storage.commit(model, Commit(notes=[b"alone"], version=1, receipt=("key", b"answer")))
+    assert storage.commit(model, Commit(updates=[b"u"], records={NOTES: [b"with"]}, origin="file"))
+    assert not storage.commit(model, Commit(records={NOTES: [b"stale"]}))
+    assert storage.commit(
+        model, Commit(records={NOTES: [b"alone"]}, version=1, receipt=("key", b"answer"))
+    )
     assert journal(storage, model, NOTES) == [b"with", b"alone"]
     found = storage.models.find(model.name)
     assert (found.version, found.origin, storage.models.receipt(model, "key")) == (
@@ -209,15 +229,15 @@ def test_a_full_backlog_pushes_back_until_it_drains(storage, model):
 
 
 def test_a_journal_keeps_its_newest_bytes_and_shows_a_gap(storage, model):
-    start = storage.journals.end(model, RECENT)
-    storage.journals.append(model, RECENT, [bytes([at]) * 40 for at in range(10)], keep=100)
-    records = storage.journals.read(model, RECENT, start, 100)
+    start = storage.journals.end(model, SHELF)
+    storage.commit(model, Commit(records={SHELF: [bytes([at]) * 40 for at in range(10)]}))
+    records = storage.journals.read(model, SHELF, start, 100)
     assert [record.data[0] for record in records] == [7, 8, 9]
-    assert records[-1].cursor == storage.journals.end(model, RECENT)
+    assert records[-1].cursor == storage.journals.end(model, SHELF)
     records[1].check_follows(records[0].cursor)
     with pytest.raises(CursorExpired):
         records[0].check_follows(start)
-    assert storage.journals.window(model, RECENT, records[0].cursor, 79) == records[1:2]
+    assert storage.journals.window(model, SHELF, records[0].cursor, 79) == records[1:2]
 
 
 def test_a_waiting_read_is_woken_by_a_write(storage, model):
@@ -262,10 +282,10 @@ def test_a_model_made_again_inherits_nothing(storage, model):
     learned = {"updates": [b"u"], "receipt": ("key", b"r"), "training": [{b"x": b"l"}]}
     storage.commit(model, consuming(storage, model, 1, **outcome, **learned))
     storage.models.put_piece(model, "piece", b"data")
-    storage.journals.append(model, RECENT, [b"r"], 100)
+    storage.commit(model, Commit(records={RECENT: [b"r"]}))
     old_cursor = storage.journals.end(model, DECISIONS)
     assert storage.models.delete(model.name)
-    assert not storage.models.delete(model.name)
+    assert not storage.models.delete(model.name) and not storage.models.was_lost(model)
     assert storage.models.find(model.name) is None and model.name not in storage.models.names()
 
     again, made = storage.models.create(model.name, b"{}", 2)
@@ -352,7 +372,7 @@ def test_a_silent_reader_expires_only_if_it_asked_to(storage, model):
     assert storage.journals.readers(model, ReaderChange())[0].name == "lasting"
 
 
-def test_only_malformed_letters_are_trimmed_and_sound_ones_make_others_wait(storage, model):
+def test_sound_letters_are_trimmed_only_past_the_room_of_a_whole_backlog(storage, model):
     def write(data, sound):
         storage.commit(model, commit := Commit(dead_letters=[Letter(data * 60, sound)]))
         return commit.trimmed_letters
@@ -362,9 +382,9 @@ def test_only_malformed_letters_are_trimmed_and_sound_ones_make_others_wait(stor
     assert [data[:1] for data in journal(storage, model, DEAD_LETTERS)] == [b"a", b"d", b"e"]
     count, through = storage.journals.trimmed_letters(model)
     assert (count, through.offset) == (2, 180)
-    with pytest.raises(BacklogFull, match="dead letters are full"):
-        write(b"f", True)
     for offset in (60, 180):
         storage.journals.discard_letter(model, through._replace(offset=offset))
     assert storage.journals.trimmed_letters(model)[0] == 0
-    write(b"f", True)
+    assert [write(data, True) for data in (b"f" * 8000, b"g" * 8000)] == [1, 0]
+    assert write(b"h" * 8000, True) == 2
+    assert [data[:1] for data in journal(storage, model, DEAD_LETTERS)] == [b"g", b"h"]

@@ -55,7 +55,7 @@ def decoded(entries):
             given = {name: str(values[row]) for name, values in echoes.columns().items()}
             given = {name: text for name, text in given.items() if text not in ("None", "nan")}
             rows.append((profile.tobytes(), given, echoes.negative, echoes.top))
-    return rows, [json.loads(letter.data)["entry"] for letter in letters]
+    return rows, [entry_id for (entry_id, _), _ in letters]
 
 
 @settings(max_examples=300)

@@ -10,7 +10,7 @@ from echosphere_client.limits import MAX_TEXT
 from echosphere_service.api.console import live
 from echosphere_service.api.console.track_table import MAX_LISTED, State, Wanted
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.requests import Watched
+from echosphere_service.api.requests import Reviewed
 
 router = APIRouter(prefix="/v1", tags=["console"])
 
@@ -35,7 +35,7 @@ def _text(description: str) -> Any:
 
 @router.get("/models/{name}/live", response_model=Live)
 def latest_echoes(
-    watch: Watched,
+    review: Reviewed,
     track: Annotated[str, _text("Draw only this track's echoes.")] = "",
     state: Annotated[State | None, Query(description="List only tracks in this state.")] = None,
     label: Annotated[str, _text("List only tracks recognized as this class.")] = "",
@@ -43,7 +43,7 @@ def latest_echoes(
 ) -> Response:
     """A waterfall, the latest echo over its nearest stored sample, decisions and tracks."""
     wanted = Wanted(track or None, state, label or None, search)
-    drawn = live.view(watch.replica.recognizer, watch.echoes(), wanted)
+    drawn = live.view(review.replica.recognizer, review.recent.read().echoes, wanted)
     return json_response({"time": time.time()} | drawn)
 
 

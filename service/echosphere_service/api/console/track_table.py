@@ -7,7 +7,7 @@ import numpy as np
 
 from echosphere import Recognizer
 from echosphere.recognition.decisions import TRACK_STATES
-from echosphere_service.review.kept import Kept
+from echosphere_service.review.recent.table import EchoTable
 
 MAX_LISTED = 200
 # Tracks seen within this time of each other count as equally recent. So where there are too many to
@@ -29,10 +29,10 @@ class Wanted(NamedTuple):
     search: str = ""
 
 
-def track_table(recognizer: Recognizer, echoes: Kept, wanted: Wanted) -> dict[str, Any]:
+def track_table(recognizer: Recognizer, echoes: EchoTable, wanted: Wanted) -> dict[str, Any]:
     """Of the tracks that had not expired at the newest echo, so that a replay's last ones stay."""
-    order = np.argsort(echoes.times, kind="stable")  # processes store their echoes in turns
-    times, names = echoes.times[order], echoes.tracks[order]
+    order = np.argsort(echoes.decided_at, kind="stable")  # processes store their echoes in turns
+    times, names = echoes.decided_at[order], echoes.tracks[order]
     newest = times[-1] if len(times) else 0.0
     current = order[np.searchsorted(times, newest - recognizer.settings.track_idle_seconds) :]
     latest = dict(zip(echoes.tracks[current].tolist(), current.tolist(), strict=True))
@@ -45,7 +45,7 @@ def track_table(recognizer: Recognizer, echoes: Kept, wanted: Wanted) -> dict[st
         if wanted.state in (None, state) and wanted.label in (None, label)
         if search in name.casefold()
     ]
-    ages = (newest - echoes.times[[latest[name] for name in matching]]) // _RECENT_SECONDS
+    ages = (newest - echoes.decided_at[[latest[name] for name in matching]]) // _RECENT_SECONDS
     # Shorter ids first, which puts track-9 before track-10.
     ranked = sorted(zip(ages.tolist(), map(len, matching), matching, strict=True))[:MAX_LISTED]
     listed = {name: latest[name] for *_, name in ranked}
@@ -58,7 +58,7 @@ def track_table(recognizer: Recognizer, echoes: Kept, wanted: Wanted) -> dict[st
     }
 
 
-def _verdicts(echoes: Kept, rows: list[int]) -> list[Verdict]:
+def _verdicts(echoes: EchoTable, rows: list[int]) -> list[Verdict]:
     states = _STATES[echoes.track_codes[rows].astype(int)]
     return [
         (state, str(nearest) if state == "recognized" else None)
@@ -66,13 +66,13 @@ def _verdicts(echoes: Kept, rows: list[int]) -> list[Verdict]:
     ]
 
 
-def _rows(echoes: Kept, latest: dict[str, int]) -> list[dict[str, Any]]:
+def _rows(echoes: EchoTable, latest: dict[str, int]) -> list[dict[str, Any]]:
     looks = Counter(echoes.tracks.tolist())
     rejected = Counter(echoes.tracks[echoes.rejected].tolist())
     return [
         {
             "track": name,
-            "time": echoes.times[row],
+            "time": echoes.decided_at[row],
             "state": _STATES[echoes.track_codes[row]],
             "nearest": echoes.track_nearest[row],
             "looks": looks[name],

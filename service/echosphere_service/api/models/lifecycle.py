@@ -16,6 +16,7 @@ from echosphere_service.api.requests import (
     IdempotencyKey,
     ModelName,
     NamedModel,
+    Reviewed,
     TheService,
     document_in,
     echoes_in,
@@ -24,11 +25,11 @@ from echosphere_service.api.requests import (
     updated,
 )
 from echosphere_service.api.schemas import LABELLED, RECORDING, echo_body, json_body
-from echosphere_service.ingest.training import labels_of, plan_training
-from echosphere_service.replication.removals import unlearning
-from echosphere_service.replication.replica import Plan, Replica
+from echosphere_service.ingest import training
+from echosphere_service.replication.replica import Draft, Replica
+from echosphere_service.review.labels import removals
 from echosphere_service.review.labels.selection import INSIST
-from echosphere_service.runtime.service import Service
+from echosphere_service.review.model_review import Review
 from echosphere_service.wire.deciding import form_of
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -44,13 +45,16 @@ def _description(replica: Replica) -> dict[str, Any]:
 
 
 async def _updated_from_echoes(
-    request: Request, service: Service, name: str, key: str | None, plan: Callable[[Echoes], Plan]
+    request: Request,
+    review: Review,
+    key: str | None,
+    step: Callable[[Echoes, Draft], dict[str, Any]],
 ) -> Response:
     def update() -> dict[str, Any]:
-        replica, fields = service.replica(name), query_fields(request.scope)
+        replica, fields = review.replica, query_fields(request.scope)
         fields.pop(b"insist", None)
         echoes = echoes_in(request.scope, fields, replica.catch_up().cells)
-        return replica.update(plan(echoes), repeatable(request, key))
+        return replica.transact(partial(step, echoes), repeatable(request, key))
 
     return await updated(request, update)
 
@@ -89,20 +93,14 @@ def create_model(
 
 @router.post("/{name}/learn", response_model=schemas.Updated, openapi_extra=_LABELLED)
 async def learn(
-    name: ModelName,
+    review: Reviewed,
     request: Request,
-    service: TheService,
     insist: Annotated[bool, Query(description=INSIST)] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Learn labelled or negative echoes as one update. Answers once the update is stored."""
-    return await _updated_from_echoes(
-        request,
-        service,
-        name,
-        idempotency_key,
-        lambda echoes: partial(plan_training, echoes, insist=insist),
-    )
+    step = partial(training.learn, review.labels, insist=insist)
+    return await _updated_from_echoes(request, review, idempotency_key, step)
 
 
 @router.get("/{name}", response_model=schemas.Described)
@@ -112,15 +110,15 @@ def describe_model(replica: NamedModel) -> Response:
 
 @router.post("/{name}/calibrate", response_model=schemas.Updated, openapi_extra=_RECORDING)
 async def calibrate(
-    name: ModelName, request: Request, service: TheService, idempotency_key: IdempotencyKey = None
+    review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Measure the rejection threshold on a recording that the model has not learned."""
 
-    def plan(echoes: Echoes) -> Plan:
-        given = (echoes.profiles, labels_of(echoes), echoes.aspects, echoes.tracks)
-        return lambda recognizer: recognizer.plan_calibrate(*given, **form_of(echoes))
+    def step(echoes: Echoes, draft: Draft) -> dict[str, Any]:
+        given = (echoes.profiles, training.labels_of(echoes), echoes.aspects, echoes.tracks)
+        return draft.add(lambda recognizer: recognizer.plan_calibrate(*given, **form_of(echoes)))
 
-    return await _updated_from_echoes(request, service, name, idempotency_key, plan)
+    return await _updated_from_echoes(request, review, idempotency_key, step)
 
 
 @router.post(
@@ -129,15 +127,15 @@ async def calibrate(
     openapi_extra=json_body(schemas.Unlearning, {"label": "prop"}),
 )
 async def unlearn(
-    replica: NamedModel, request: Request, idempotency_key: IdempotencyKey = None
+    review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Remove a class, or the surviving samples of one update. This is itself a new version."""
     wanted = document_in(request, schemas.Unlearning)
     if (wanted.version is None) == (wanted.label is None):
         raise BadInput("give either the version of an update or the label of a class")
-    step = unlearning(wanted.version, wanted.label)
+    step = partial(removals.unlearn, review.labels, wanted.version, wanted.label)
     return await updated(
-        request, partial(replica.transact, step, repeatable(request, idempotency_key))
+        request, partial(review.replica.transact, step, repeatable(request, idempotency_key))
     )
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from weakref import WeakSet
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from echosphere_client.errors import BadInput, Conflict
@@ -18,7 +19,8 @@ from echosphere_service.api.requests import (
     query_fields,
 )
 from echosphere_service.replication.replica import Replica
-from echosphere_service.replication.served import Served, announce
+from echosphere_service.review.model_review import Review
+from echosphere_service.review.recent.records import NO_ROWS
 from echosphere_service.runtime.service import Service
 from echosphere_service.wire.answers import Layout, encode
 from echosphere_service.wire.deciding import decide
@@ -31,18 +33,23 @@ _QUICK_SECONDS = 0.001
 _WINDOW = {"profiles": [[0.01] * 20 + [0.4, 1.0, 0.3, 0.6] + [0.01] * 24]}
 
 
-def _answer(scope: Scope, service: Service, replica: Replica, started: float) -> bytes:
-    recognizer, fields = replica.recognizer, query_fields(scope)
+def _answer(scope: Scope, review: Review, started: float) -> tuple[bytes, bool]:
+    """The body, and whether it must wait for `store_named`."""
+    recognizer, fields = review.replica.recognizer, query_fields(scope)
     if (layout := _LAYOUTS.get(fields.pop(b"layout", b"rows"))) is None:
         raise BadInput("layout must be rows or columns")
     if scope["path"].endswith("/detect"):
         fields[b"detect"] = b"true"
     decided = decide(recognizer, echoes_in(scope, fields, recognizer.cells))
     body = encode(decided, layout)
-    if len(decided.echoes):
-        served = Served(replica, recognizer, decided.echoes, decided.decisions, "rest")
-        announce(served, time.perf_counter() - started, service.observers)
-    return body
+    if not len(decided.echoes):
+        return body, False
+    # Echoes that are kept can be learned, so the read key must not bring any.
+    keeps, seconds = scope["access"] == "write", time.perf_counter() - started
+    kept = review.recorder.choose(decided) if keeps else NO_ROWS
+    source = review.replica.metrics.rest
+    review.activity.count(source, recognizer, decided.decisions, len(kept), seconds)
+    return body, keeps and review.recorder.note_call(decided, kept)
 
 
 class QuickPredict:
@@ -59,9 +66,12 @@ class QuickPredict:
         replica = self._quick_replica(scope) if scope["type"] == "http" else None
         if replica is None:
             return await self._app(scope, receive, send)
-        body = _answer(scope, self._service, replica, started := time.perf_counter())
+        review = self._service.review(replica)
+        body, named = _answer(scope, review, started := time.perf_counter())
         if time.perf_counter() - started > _QUICK_SECONDS:
             self._quick.discard(replica)
+        if named:
+            await run_in_threadpool(review.recorder.store_named)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
@@ -97,17 +107,20 @@ async def predict(
     """Name or reject each profile. Tracks last for this call only."""
     started, state = time.perf_counter(), request.app.state
 
-    def answer() -> bytes:
+    def answer() -> tuple[bytes, Review | None]:
         # Storage is asked whenever a version is: the model may have been deleted and made again.
         replica = (service.loaded(name) if min_version is None else None) or service.replica(name)
         if min_version is not None and replica.recognizer.version < min_version:
             version = replica.catch_up().version
             if version < min_version:
                 raise Conflict(f"model {name!r} is at version {version}, not yet {min_version}")
-        before = time.thread_time()
-        body = _answer(request.scope, service, replica, started)
+        before, review = time.thread_time(), service.review(replica)
+        body, named = _answer(request.scope, review, started)
         if time.thread_time() - before < _QUICK_SECONDS:
             state.quick.add(replica)
-        return body
+        return body, review if named else None
 
-    return Response(await on_threads(state.scoring, answer), media_type="application/json")
+    body, review = await on_threads(state.scoring, answer)
+    if review is not None:
+        await run_in_threadpool(review.recorder.store_named)
+    return Response(body, media_type="application/json")

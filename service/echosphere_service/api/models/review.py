@@ -1,6 +1,6 @@
 """Status, late labels and unknown targets."""
 
-import asyncio
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,21 +11,21 @@ from fastapi.concurrency import run_in_threadpool
 
 from echosphere_service.api.errors import json_response
 from echosphere_service.api.models import schemas
-from echosphere_service.api.models.waiting import until_learned, until_stored
+from echosphere_service.api.models.waiting import until_decided, until_learned
 from echosphere_service.api.requests import (
     IdempotencyKey,
-    Watched,
+    Reviewed,
+    asked,
     document_in,
-    on_threads,
     repeatable,
     updated,
 )
 from echosphere_service.api.schemas import json_body
 from echosphere_service.review import activity
-from echosphere_service.review.labels import undoing
-from echosphere_service.review.labels.selection import Labelling, Selection, never_reused, select
-from echosphere_service.review.labels.teaching import teach
-from echosphere_service.review.watch import Watch
+from echosphere_service.review.labels import relabelling
+from echosphere_service.review.labels.selection import Labelling, Selection, select
+from echosphere_service.review.model_review import Review
+from echosphere_service.review.recent.naming import never_reused
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["review"])
 
@@ -33,24 +33,24 @@ _LABELS_EXAMPLE = {"ids": ["pulse-1"], "labels": ["jet"]}
 
 
 @router.get("/status", response_model=schemas.Status)
-def status(watch: Watched) -> Response:
+def status(review: Reviewed) -> Response:
     """Rate, latency, backlog, drift and running accuracy."""
-    recognizer, now = watch.replica.catch_up(), time.time()
+    recognizer, now = review.replica.catch_up(), time.time()
     return json_response(
         {
             "time": now,
             "version": recognizer.version,
-            "backlog": watch.replica.backlog(),
-            **activity.summarize(watch.ticks.read(), now),
-            "drift": watch.drift().model_dump(),
-            **watch.labels.summary(recognizer),
+            "backlog": review.replica.backlog(),
+            **activity.summarize(review.activity.ticks(), now),
+            "drift": review.drift().model_dump(),
+            **review.labels.late().summary,
         }
     )
 
 
 @router.get("/unknowns", response_model=schemas.Unknowns)
 async def unknown_targets(
-    watch: Watched,
+    review: Reviewed,
     request: Request,
     paced: Annotated[
         bool, Query(description="Accept an answer some seconds old, to spare the stream.")
@@ -59,16 +59,10 @@ async def unknown_targets(
     """Recent echoes that the model rejects, in groups that seem to be one kind of target each."""
 
     def offer() -> dict[str, Any]:
-        echoes, recognizer = (
-            watch.echoes() if paced else watch.latest()[0],
-            watch.replica.catch_up(),
-        )
-        labelled = partial(watch.labels.labelled, recognizer)
-        return watch.offers.make(recognizer, echoes, labelled, watch.labels.enrolments(), paced)
+        recent = review.recent.read() if paced else review.latest()
+        return review.offers.make(review.replica.catch_up(), recent, review.labels, paced)
 
-    if not paced:
-        await asyncio.sleep(await run_in_threadpool(watch.lag))
-    return json_response(await on_threads(request.app.state.learning, offer))
+    return await asked(request, offer)
 
 
 @router.post(
@@ -77,25 +71,25 @@ async def unknown_targets(
     openapi_extra=json_body(Labelling, _LABELS_EXAMPLE),
 )
 async def label(
-    watch: Watched, request: Request, idempotency_key: IdempotencyKey = None
+    review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Label recent echoes by id or by track, or name groups of unknown ones.
 
     Echoes that had another label are corrected.
     """
-    wanted, replica = document_in(request, Labelling), watch.replica
+    wanted, replica = document_in(request, Labelling), review.replica
 
-    def find() -> Selection:
-        idle_seconds = replica.catch_up().settings.track_idle_seconds
-        return select(wanted, *watch.latest(), idle_seconds, replica.stored.incarnation)
+    def find(moment: float) -> Selection:
+        return select(wanted, review.latest(), moment, replica.stored.incarnation)
 
     unique = wanted.groups or (wanted.ids and never_reused(wanted.ids))
-    if not unique or ((selection := await run_in_threadpool(find)).missing and wanted.ids):
-        await until_stored(watch)
-        selection = await run_in_threadpool(find)
-    if selection.echoes.taught.any():
+    if not unique or (
+        (selection := await run_in_threadpool(find, math.inf)).missing and wanted.ids
+    ):
+        selection = await run_in_threadpool(find, await until_decided(replica))
+    if any(label is not None for label in selection.echoes.labels):
         await until_learned(replica)
-    step = partial(teach, watch.labels, wanted, selection)
+    step = partial(relabelling.label, review.labels, wanted, selection)
     return await updated(
         request, partial(replica.transact, step, repeatable(request, idempotency_key))
     )
@@ -107,10 +101,10 @@ async def label(
     openapi_extra=json_body(schemas.NamedCall, {"version": None}),
 )
 async def undo(
-    watch: Watched, request: Request, idempotency_key: IdempotencyKey = None
+    review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Take back one labels call. A call that is undone already stays so."""
-    return await _moved(undoing.undo, watch, request, idempotency_key)
+    return await _moved(relabelling.undo, review, request, idempotency_key)
 
 
 @router.post(
@@ -119,15 +113,15 @@ async def undo(
     openapi_extra=json_body(schemas.NamedCall, {"version": None}),
 )
 async def redo(
-    watch: Watched, request: Request, idempotency_key: IdempotencyKey = None
+    review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Make an undone labels call stand again. A call that stands stays as it is."""
-    return await _moved(undoing.redo, watch, request, idempotency_key)
+    return await _moved(relabelling.redo, review, request, idempotency_key)
 
 
 async def _moved(
-    move: Callable[..., dict[str, Any]], watch: Watch, request: Request, key: str | None
+    move: Callable[..., dict[str, Any]], review: Review, request: Request, key: str | None
 ) -> Response:
     version = document_in(request, schemas.NamedCall).version
-    step = partial(move, watch.replica, watch.labels, watch.echoes, version)
-    return await updated(request, partial(watch.replica.transact, step, repeatable(request, key)))
+    step = partial(move, review.labels, version)
+    return await updated(request, partial(review.replica.transact, step, repeatable(request, key)))

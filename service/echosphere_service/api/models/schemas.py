@@ -124,7 +124,9 @@ class NamedCall(BaseModel):
     """A labels call, by the version that it answered with."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
-    version: int | None = Field(default=None, ge=1, le=2**53, description="Null means the latest.")
+    version: int | None = Field(
+        default=None, ge=1, le=2**53, description="Null means the one made, redone or undone last."
+    )
 
 
 class Score(BaseModel):

@@ -10,20 +10,21 @@ from fastapi.concurrency import run_in_threadpool
 from echosphere_client.errors import Conflict
 from echosphere_service.api.errors import json_response
 from echosphere_service.api.models import schemas
-from echosphere_service.api.models.waiting import until_stored
+from echosphere_service.api.models.waiting import until_decided
 from echosphere_service.api.requests import (
     IdempotencyKey,
     NamedModel,
-    Watched,
+    Reviewed,
+    asked,
     document_in,
     on_threads,
     repeatable,
     updated,
 )
 from echosphere_service.api.schemas import json_body
-from echosphere_service.review.kept import Kept
-from echosphere_service.review.labels.selection import never_reused, rows_of_ids
-from echosphere_service.review.watch import Watch
+from echosphere_service.review.model_review import Review
+from echosphere_service.review.recent.naming import never_reused, rows_of_ids
+from echosphere_service.review.recent.table import EchoTable
 
 router = APIRouter(prefix="/{name}")
 
@@ -46,7 +47,7 @@ async def rejection_trade(
         now = {"version": model.version, "false_reject_rate": model.settings.false_reject_rate}
         return now | {"trade": model.rejection_trade(rate)}
 
-    return json_response(await on_threads(request.app.state.learning, estimate))
+    return await asked(request, estimate)
 
 
 @router.patch(
@@ -70,43 +71,42 @@ async def configure(
     response_model=schemas.Explained,
     openapi_extra=json_body(schemas.Explaining, _EXPLAINED),
 )
-async def explain(watch: Watched, request: Request) -> Response:
+async def explain(review: Reviewed, request: Request) -> Response:
     """Why the model, as it is now, names or rejects a profile or a recent echo."""
     wanted, served = document_in(request, schemas.Explaining), None
     profile, aspect, size = wanted.values(), wanted.aspect, wanted.cell_metres
     if profile is None:
-        echo = await _recent(watch, wanted)
-        profile, served, size = echo.profiles[0].astype(np.float32), _served(echo), None
+        echo = await _recent(review, wanted)
+        profile, served = echo.profiles(), _served(echo)
+        size = None if np.isnan(echo.cell_metres[0]) else float(echo.cell_metres[0])
         aspect = float(echo.aspects[0]) if aspect is None else aspect
 
     def explanation() -> dict[str, Any]:
-        return watch.replica.catch_up().explain(profile, aspect, cell_metres=size) | {
-            "served": served
-        }
+        explained = review.replica.catch_up().explain(profile, aspect, cell_metres=size)
+        return explained | {"served": served}
 
     return json_response(await on_threads(request.app.state.scoring, explanation))
 
 
-async def _recent(watch: Watch, wanted: schemas.Explaining) -> Kept:
-    def find() -> Kept:
-        echoes, passed = watch.latest()
+async def _recent(review: Review, wanted: schemas.Explaining) -> EchoTable:
+    def find(moment: float) -> EchoTable:
+        recent = review.latest()
         if wanted.id is None:
-            return echoes.take(echoes.rows_of(np.array([wanted.serial])))
-        return echoes.take(np.array(rows_of_ids(echoes, passed, [str(wanted.id)])[0], np.int64))
+            return recent.echoes.take(recent.echoes.rows_of(np.array([wanted.serial])))
+        return recent.echoes.take(rows_of_ids(recent, [str(wanted.id)], moment)[0])
 
     unique = wanted.id is None or never_reused([wanted.id])
-    if not unique or not (echo := await run_in_threadpool(find)).size:
-        await until_stored(watch)
-        echo = await run_in_threadpool(find)
+    if not unique or not (echo := await run_in_threadpool(find, np.inf)).size:
+        echo = await run_in_threadpool(find, await until_decided(review.replica))
     if not echo.size:
         raise Conflict("no such echo is kept among the recent ones; send its profile instead")
     return echo
 
 
-def _served(echo: Kept) -> dict[str, Any]:
+def _served(echo: EchoTable) -> dict[str, Any]:
     """The decision that a recent echo got at the time."""
     return {
-        "time": echo.times[0],
+        "time": echo.decided_at[0],
         "version": int(echo.versions[0]) if echo.versions[0] >= 0 else None,
         "label": None if echo.rejected[0] else echo.nearest[0],
         "nearest": echo.nearest[0],

@@ -20,16 +20,16 @@ from echosphere_service.api.requests import (
     ModelName,
     NamedModel,
     TheService,
-    Watched,
     document_in,
+    in_turn,
     repeatable,
     updated,
 )
 from echosphere_service.api.schemas import RAW, json_body
 from echosphere_service.replication import history
 from echosphere_service.replication.pieces import PIECE_BYTES, recut
-from echosphere_service.replication.removals import rolling_back
 from echosphere_service.replication.replica import Repeatable, Step
+from echosphere_service.review.labels import removals
 
 router = APIRouter(prefix="/{name}")
 
@@ -58,14 +58,13 @@ def list_updates(
     openapi_extra=json_body(schemas.RollingBack, {"version": 1}),
 )
 async def roll_back(
-    watch: Watched, request: Request, idempotency_key: IdempotencyKey = None
+    replica: NamedModel, request: Request, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Make the model exactly what it was at a version, settings included, as a new version."""
-    version, replica = document_in(request, schemas.RollingBack).version, watch.replica
+    version = document_in(request, schemas.RollingBack).version
 
     def prepare() -> Step:
-        watch.labels.check_whole(version)
-        return rolling_back(replica.model_at(version))
+        return partial(removals.roll_back, replica.model_at(version), "rollback")
 
     return await updated(
         request, partial(replica.prepared, prepare, repeatable(request, idempotency_key))
@@ -97,7 +96,7 @@ async def import_model(
         checksum = await _received(request, file)
         once = Repeatable(idempotency_key, checksum) if idempotency_key else None
         pieces = iter(partial(file.read, PIECE_BYTES), b"")
-        return await updated(request, partial(service.import_file, name, pieces, once))
+        return await in_turn(request, "imports", partial(service.import_file, name, pieces, once))
 
 
 async def _received(request: Request, file: IO[bytes]) -> int:

@@ -11,18 +11,16 @@ from fastapi.concurrency import run_in_threadpool
 from echosphere_client.errors import BacklogFull
 from echosphere_client.keys import TRAINING
 from echosphere_service.replication.replica import Replica
-from echosphere_service.review.watch import Watch
+from echosphere_service.review.recent.records import PLAIN_MICROSECONDS
 from echosphere_service.storage.streams import entry_position
 
 WAIT_SECONDS = 20
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
 
 
-async def until_stored(watch: Watch) -> None:
-    """Until every echo accepted so far has been decided, and other processes have stored theirs."""
-    await _until_served(watch.replica, training=False)
-    if lag := await run_in_threadpool(watch.lag):
-        await asyncio.sleep(lag)
+async def until_decided(replica: Replica) -> int:
+    """Until every echo accepted so far has been decided. Returns the stamp of "so far"."""
+    return await _until_served(replica, training=False)
 
 
 async def until_learned(replica: Replica) -> None:
@@ -30,15 +28,18 @@ async def until_learned(replica: Replica) -> None:
     await _until_served(replica, training=True)
 
 
-async def _until_served(replica: Replica, training: bool) -> None:
-    def waiting() -> dict[int, list[tuple[int, int]]]:
-        ends = replica.storage.queues.waiting(replica.stored).items()
-        return {at: [*map(entry_position, ids)] for at, ids in ends if (at == TRAINING) == training}
+async def _until_served(replica: Replica, training: bool) -> int:
+    def waiting() -> tuple[dict[int, list[tuple[int, int]]], int]:
+        ends, stamp = replica.storage.queues.waiting(replica.stored)
+        own = (at for at in ends if (at == TRAINING) == training)
+        return {at: [*map(entry_position, ends[at])] for at in own}, stamp
 
     deadline, pause = time.monotonic() + WAIT_SECONDS, _FIRST_PAUSE
-    now = first = await run_in_threadpool(waiting)
-    while any(queue in now and now[queue][0] <= last for queue, (_, last) in first.items()):
+    first, stamp = now = await run_in_threadpool(waiting)
+    while any(queue in now[0] and now[0][queue][0] <= last for queue, (_, last) in first.items()):
         if time.monotonic() > deadline:
             raise BacklogFull("echoes sent before this call still wait, and it may mean those")
         await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
         now = await run_in_threadpool(waiting)
+    # A plain XADD counts as accepted at the end of its millisecond.
+    return max([stamp, *(1000 * last[0] + PLAIN_MICROSECONDS for _, last in first.values())])

@@ -12,12 +12,13 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from echosphere_client.cursors import Cursor, Record
 from echosphere_client.errors import ServiceError
+from echosphere_client.readers import Lease, Reader
 from echosphere_service.api.requests import (
     NamedModel,
     TheService,
 )
 from echosphere_service.api.streams.feed import Feed, stored_decisions
-from echosphere_service.api.streams.readers import joined
+from echosphere_service.api.streams.readers import check_offered, joined, offer
 from echosphere_service.storage.streams import DECISIONS
 from echosphere_service.wire.answers import Layout, laid_out
 
@@ -42,6 +43,7 @@ class _Opening(NamedTuple):
     cursor: Cursor
     records: list[Record]
     feed: Feed
+    reader: Reader | None
 
 
 async def _opening(
@@ -64,16 +66,21 @@ async def _opening(
     after = last_event_id or after
     start = None if after is None else Cursor.within(after, end)
     with request.app.state.feeds.listening(replica, end) as feed:
+        own = None
         if reader is not None:
             own = await run_in_threadpool(joined, replica, request, reader, start, expire_seconds)
             # A reader that connects again with `now` must still get what was kept for it.
             start = own.cursor if after in (None, "now") else start
+            if request.scope["access"] != "write":
+                check_offered(own, start)
         first = await stored_decisions(replica, start)
-        yield _Opening(first[0].previous if first else start or end, first, feed)
+        yield _Opening(first[0].previous if first else start or end, first, feed, own)
 
 
 @router.get("/decisions", response_class=EventSourceResponse)
 async def read_decisions(
+    replica: NamedModel,
+    request: Request,
     service: TheService,
     opening: Annotated[_Opening, Depends(_opening)],
     idle_seconds: Annotated[
@@ -86,19 +93,24 @@ async def read_decisions(
     layout: Layout = "rows",
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events: one for each batch, shaped like the answer of predict."""
-    cursor, records, feed = opening
+    cursor, records, feed, reader = opening
+    lease, bounded = Lease(reader and reader.expire_seconds), request.scope["access"] != "write"
     idle, sent = math.inf if idle_seconds is None else idle_seconds, 0
     # An id alone moves a reader's cursor, so that it resumes from here if nothing else comes.
     yield ServerSentEvent(id=str(cursor))
     heard = time.monotonic()
     while not service.stopping.is_set():
-        for record in records:
-            yield _event(record, layout)
-            cursor, heard, sent = record.cursor, time.monotonic(), sent + 1
+        records, was_busy = records[: limit and limit - sent], bool(records)
+        try:
+            # The read key can acknowledge only what has been noted here first.
+            if reader is not None and (lease.due() or (bounded and records)):
+                through = records[-1].cursor if bounded and records else reader.cursor
+                await run_in_threadpool(offer, replica, reader.name, through)
+            for record in records:
+                yield _event(record, layout)
+                cursor, heard, sent = record.cursor, time.monotonic(), sent + 1
             if sent == limit:
                 return
-        was_busy = bool(records)
-        try:
             records = await feed.after(cursor, heard + idle - time.monotonic())
         except ServiceError as error:
             yield ServerSentEvent(event="error", data=error.body())

@@ -1,5 +1,6 @@
 """Named readers, for whom decisions are kept until they acknowledge them."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
@@ -48,14 +49,27 @@ def _readers(replica: Replica) -> list[Reader]:
 def _placed(
     replica: Replica, request: Request, name: str, cursor: Cursor | None, seconds: float | None
 ) -> Reader:
-    """A reader can hold producers up, so the read key may move one but not make one."""
-    writes, offset = request.scope["access"] == "write", None if cursor is None else cursor.offset
-    change = ReaderChange("place" if writes else "move", checked_name(name, "reader"), offset)
-    try:
-        change = change._replace(expire_seconds=seconds if writes else None)
-        return replica.storage.journals.readers(replica.stored, change)[0]
-    except ReaderNotFound as error:
-        raise Forbidden(f"{error}, and this API key may only read") from None
+    """A reader can hold producers up and can miss decisions, so the read key may do neither.
+
+    It makes no reader, and moves one only over what has been sent under that name.
+    """
+    name, offset = checked_name(name, "reader"), None if cursor is None else cursor.offset
+    change = ReaderChange("place", name, offset, seconds)
+    if request.scope["access"] != "write":
+        own = next((reader for reader in _readers(replica) if reader.name == name), None)
+        if own is None:
+            raise Forbidden(f"{change.refusal('missing')}, and this API key may only read")
+        check_offered(own, cursor)
+        change = ReaderChange("move", name, offset)
+    return replica.storage.journals.readers(replica.stored, change)[0]
+
+
+def check_offered(reader: Reader, cursor: Cursor | None) -> None:
+    if cursor is not None and cursor.offset > reader.offered:
+        raise Forbidden(
+            f"reader {reader.name!r} has not been sent the decisions up to {cursor}, "
+            "and this API key may not skip any"
+        )
 
 
 def joined(
@@ -64,6 +78,14 @@ def joined(
     """The reader of this name, left where it is, or made at `start`."""
     known = any(reader.name == name for reader in _readers(replica))
     return _placed(replica, request, name, None if known else start, seconds)
+
+
+def offer(replica: Replica, name: str, through: Cursor) -> None:
+    """A reader that has been removed goes on as one without a name."""
+    with suppress(ReaderNotFound):
+        replica.storage.journals.readers(
+            replica.stored, ReaderChange("offer", name, through.offset)
+        )
 
 
 @router.get("", response_model=NamedReaders)
@@ -86,7 +108,8 @@ def acknowledge(replica: NamedModel, reader: ReaderName, request: Request) -> Re
     return json_response(own.document())
 
 
-@router.get("/{reader}", response_model=NamedReader)
+# A consumer group on Redis may have any name.
+@router.get("/{reader:path}", response_model=NamedReader)
 def describe_reader(replica: NamedModel, reader: ReaderName) -> Response:
     for each in _readers(replica):
         if each.name == reader:
@@ -94,7 +117,7 @@ def describe_reader(replica: NamedModel, reader: ReaderName) -> Response:
     raise ReaderChange(name=reader).refusal("missing")
 
 
-@router.delete("/{reader}", status_code=204)
+@router.delete("/{reader:path}", status_code=204)
 def remove_reader(replica: NamedModel, reader: ReaderName) -> None:
     """Stop keeping decisions for a reader."""
     replica.storage.journals.readers(replica.stored, ReaderChange("remove", reader))

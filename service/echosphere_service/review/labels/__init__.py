@@ -1,1 +1,1 @@
-"""Late labels: which echoes they name, learning them, and taking them back."""
+"""Labels as facts about echoes, and the samples that follow from them."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from echosphere.arrays import Int32s
-from echosphere_service.review.kept import Kept
+from echosphere_service.review.recent.table import EchoTable
 
 ACCURACY_WINDOW = 1_000
 # The first three are of classes that the model knew when it decided.
@@ -14,9 +14,10 @@ OUTCOMES = ("named", "misnamed", "rejected", "new_rejected", "new_misnamed")
 NAMED, MISNAMED, REJECTED, NEW_REJECTED, NEW_MISNAMED = range(len(OUTCOMES))
 
 
-def outcomes_of(echoes: Kept, labels: list[str]) -> Int32s:
+def outcomes_of(echoes: EchoTable, labels: list[str]) -> Int32s:
     """Scores the decisions that were served, which no later update can have touched."""
-    known = [label in classes for label, classes in zip(labels, echoes.classes, strict=True)]
+    pairs = zip(labels, echoes.classes, strict=True)
+    known = [label in map(str, classes) for label, classes in pairs]
     right = [label == str(nearest) for label, nearest in zip(labels, echoes.nearest, strict=True)]
     of_known = np.where(echoes.rejected, REJECTED, np.where(right, NAMED, MISNAMED))
     of_new = np.where(echoes.rejected, NEW_REJECTED, NEW_MISNAMED)

@@ -1,7 +1,5 @@
 """Journals as Redis streams, whose ids are their cursors."""
 
-from collections.abc import Sequence
-
 from echosphere_client.cursors import Cursor, Record
 from echosphere_client.errors import ModelNotFound
 from echosphere_client.keys import Keys
@@ -10,16 +8,13 @@ from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.redis.scripts import ScriptedLink
 from echosphere_service.storage.streams import DEAD_LETTERS
 
-# The offsets of the dead letters that may be trimmed.
+# The offsets of the dead letters of malformed echoes.
 MALFORMED = "dead:malformed"
 
 
 class RedisJournals:
     def __init__(self, link: ScriptedLink) -> None:
         self._link = link
-
-    def append(self, model: StoredModel, journal: str, data: Sequence[bytes], keep: int) -> None:
-        self._link.run_on(model, "append", [journal], journal, keep, *data, when_full=False)
 
     def read(
         self, model: StoredModel, journal: str, after: Cursor | None, count: int, wait: float = 0

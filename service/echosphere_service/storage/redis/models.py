@@ -9,10 +9,6 @@ from echosphere_client.keys import MODEL_NAMES, Keys
 from echosphere_client.limits import KEY_SECONDS
 from echosphere_service.storage.interface import FORMAT, check_format
 from echosphere_service.storage.models import (
-    HISTORY,
-    HISTORY_BYTES,
-    NOTE_BYTES,
-    NOTES,
     LogWrite,
     Snapshot,
     StoredModel,
@@ -20,11 +16,13 @@ from echosphere_service.storage.models import (
     encode_snapshots,
 )
 from echosphere_service.storage.redis.journals import RedisJournals
-from echosphere_service.storage.redis.queues import limits, stream_keys
+from echosphere_service.storage.redis.queues import CREWS, limits, stream_keys
 from echosphere_service.storage.redis.scripts import ScriptedLink, script
-from echosphere_service.storage.streams import (
-    Capacity,
-)
+from echosphere_service.storage.streams import HISTORY, Capacity
+
+_LOG, _EARLIER_LOG = "updates", "log"
+# A worker that was cut off from Redis for longer takes a deleted model for a lost one.
+_DELETION_SECONDS = 30 * 86_400
 
 
 class RedisModels:
@@ -41,7 +39,8 @@ class RedisModels:
         check_format(int(record[b"format"]), f"model {name!r} in Redis")
         if int(record[b"format"]) < FORMAT:
             earlier = StoredModel(name, int(record[b"incarnation"]), b"", 0)
-            self._link.run_on(earlier, "upgrade", ["snapshot", "pieces"], FORMAT)
+            parts = ["snapshot", "pieces", _EARLIER_LOG, _LOG, *CREWS]
+            self._link.run_on(earlier, "upgrade", parts, FORMAT)
             return self.find(name)
         return StoredModel(
             name,
@@ -69,14 +68,16 @@ class RedisModels:
 
     def delete(self, name: str) -> bool:
         keys = Keys(name)
-        own = [
-            keys[part] for part in ("model", "log", "snapshot", "pieces", "writer", NOTES, HISTORY)
-        ]
-        deleted = self._link.run(script("delete", when_full=True), own + stream_keys(name), [""])
+        parts = "model", "deleted", _LOG, _EARLIER_LOG, "snapshot", "pieces", "writer"
+        named = [*(keys[part] for part in parts), *stream_keys(name)]
+        deleted = self._link.run(script("delete", when_full=True), named, ["", _DELETION_SECONDS])
         self._link.on(MODEL_NAMES, "SREM", name)
         if self._link.on(keys["model"], "EXISTS"):
             self._link.on(MODEL_NAMES, "SADD", name)
         return bool(deleted)
+
+    def was_lost(self, model: StoredModel) -> bool:
+        return int(self._link.on(Keys(model.name)["deleted"], "GET") or 0) < model.incarnation
 
     def reserve(self, model: StoredModel, writer: str, seconds: float) -> bool:
         key = Keys(model.name)["writer"]
@@ -93,12 +94,12 @@ class RedisModels:
     def updates(
         self, model: StoredModel, after: int, count: int, wait: float = 0
     ) -> list[tuple[int, bytes]]:
-        records = self._journals.read(model, "log", Cursor(model.incarnation, after), count, wait)
+        records = self._journals.read(model, _LOG, Cursor(model.incarnation, after), count, wait)
         return [(cursor.offset, data) for cursor, data in records]
 
     def keep_snapshots(self, model: StoredModel, newest: int, kept: Sequence[Snapshot]) -> bool:
         arguments = newest, encode_snapshots(kept), kept[0].version, kept[-1].version
-        return bool(self._link.run_on(model, "snapshot", ["log"], *arguments))
+        return bool(self._link.run_on(model, "snapshot", [_LOG], *arguments))
 
     def put_piece(self, model: StoredModel, name: str, data: bytes) -> None:
         self._link.run_on(model, "piece", ["pieces"], name, data, when_full=False)
@@ -118,15 +119,10 @@ class RedisModels:
 
 
 def log_inputs(model: StoredModel, write: LogWrite) -> tuple[list[str], list[Any]]:
-    """The keys and arguments that `log.lua` takes within a commit. None if nothing is logged."""
-    if not write.updates and not write.notes:
-        return [], []
+    """The keys and arguments that `log.lua` takes within a commit."""
     key, receipt = write.receipt or ("", b"")
     arguments: list[Any] = [write.version, write.writer, write.origin, receipt, KEY_SECONDS]
-    arguments += [NOTE_BYTES, HISTORY_BYTES]
-    for items in (write.updates, write.notes, write.history):
-        arguments += [len(items), *items]
-    return ["log", NOTES, HISTORY, "writer", _receipt(model, key)], arguments
+    return [_LOG, "writer", _receipt(model, key)], [*arguments, len(write.updates), *write.updates]
 
 
 def _receipt(model: StoredModel, key: str) -> str:

@@ -17,6 +17,8 @@ from echosphere_service.storage.streams import (
     Queues,
 )
 
+CREWS = [f"crew:{role}" for role in ROLES]
+
 
 def limits(capacity: Capacity) -> list[Any]:
     """Fields of a model's record, from which producers that bypass HTTP read their limits."""
@@ -33,7 +35,7 @@ def stream_keys(name: str) -> list[str]:
     parts = [
         *JOURNALS,
         MALFORMED,
-        *(f"crew:{role}" for role in ROLES),
+        *CREWS,
         *(f"tracks:{n}" for n in partitions),
     ]
     return [*(keys[part] for part in parts), *map(keys.queue, [TRAINING, *partitions])]
@@ -46,10 +48,10 @@ class RedisQueues(Queues):
     def enqueue_all(self, model: StoredModel, submissions: Sequence[Submission]) -> list[Outcome]:
         return self._link.enqueue(model.name, model.incarnation, model.partitions, submissions)
 
-    def waiting(self, model: StoredModel) -> dict[int, tuple[bytes, bytes]]:
+    def waiting(self, model: StoredModel) -> tuple[dict[int, tuple[bytes, bytes]], int]:
         queues = range(TRAINING, model.partitions)
-        ends = self._link.run_on(model, "waiting", list(map(queue_part, queues)))
-        return {queue: (own[0], own[1]) for queue, own in zip(queues, ends, strict=True) if own}
+        ends, now = self._link.run_on(model, "waiting", list(map(queue_part, queues)))
+        return {at: (own[0], own[1]) for at, own in zip(queues, ends, strict=True) if own}, now
 
     def backlog(self, model: StoredModel) -> int:
         # Training comes last, as entries move there: one may be counted twice, but never missed.

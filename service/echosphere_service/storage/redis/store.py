@@ -34,7 +34,7 @@ def _successor(entry_id: bytes) -> str:
 class RedisStorage(Storage):
     def __init__(self, url: str, capacity: Capacity) -> None:
         self._link = link = ScriptedLink(url)
-        self._capacity = capacity
+        self.capacity = capacity
         self.journals = RedisJournals(link)
         self.models = RedisModels(link, self.journals, capacity)
         self.queues = RedisQueues(link, capacity)
@@ -43,7 +43,7 @@ class RedisStorage(Storage):
         self._link.close()
 
     def check(self) -> list[str]:
-        self.check_writable()
+        self._link.run(_WRITER, [MODEL_NAMES], [])
         try:
             nodes = self._link.on_primaries("INFO", "memory", "persistence")
         except Misconfigured:
@@ -58,27 +58,30 @@ class RedisStorage(Storage):
             return ["Redis has no append-only file, so its crash loses models and accepted echoes"]
         return []
 
-    def check_writable(self) -> None:
-        self._link.run(_WRITER, [MODEL_NAMES], [])
-
     def commit(self, model: StoredModel, commit: Commit) -> bool:
-        span, capacity = commit.consumed, self._capacity
+        span, capacity = commit.consumed, self.capacity
         letters = [letter.data for letter in commit.dead_letters]
         soundness = "".join("01"[letter.sound] for letter in commit.dead_letters)
         arguments: list[Any] = [*span, _successor(span.through)] if span else [""] * 5
-        arguments += [commit.clock, capacity.decision_bytes, WORKERS_LAG * capacity.decision_bytes]
-        arguments += [capacity.dead_letter_bytes, soundness]
+        arguments += [commit.clock, commit.lengths]
+        arguments += [capacity.decision_bytes, WORKERS_LAG * capacity.decision_bytes]
+        arguments += [capacity.dead_letter_bytes, capacity.sound_letter_bytes, soundness]
         for items in (commit.decisions, letters, commit.idle_tracks):
             arguments += [len(items), *items]
         arguments += [*flattened(commit.tracks), len(commit.training)]
         for fields in commit.training:
             arguments += flattened(fields)
+        arguments.append(len(commit.records))
+        for journal, records in commit.records.items():
+            arguments += [journal, capacity.kept_of(journal), len(records), *records]
         partition = span.partition if span else 0
         parts = [queue_part(partition), f"tracks:{partition}", DECISIONS, DEAD_LETTERS]
-        log_parts, log_arguments = log_inputs(model, commit)
-        parts += [queue_part(TRAINING), MALFORMED, *log_parts]
+        log_parts, log_arguments = log_inputs(model, commit) if commit.is_logged else ([], [])
+        parts += [queue_part(TRAINING), MALFORMED, *commit.records, *log_parts]
         arguments += log_arguments
-        reply = self._link.run_on(model, "log+commit", parts, *arguments, when_full=bool(span))
+        # Draining frees room, and a model's notes must be upgraded before it can be served.
+        urgent = bool(span) or (commit.is_logged and not commit.updates)
+        reply = self._link.run_on(model, "log+commit", parts, *arguments, when_full=urgent)
         if isinstance(reply, list):
             raise decoded_refusal(*reply)
         commit.trimmed_letters = max(0, reply - 1)

@@ -28,10 +28,13 @@ Found = TypeVar("Found")
 # Even a deletion needs room to be written, so a file holds some back for it.
 _RESERVE_BYTES = 8 << 20
 _ROWS_PER_SWEEP = 500
+# The disk counts as full with less room than this, and for so long after a write has found it so.
+_LEAST_ROOM, _FULL_SECONDS = 1 << 20, 5
 
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
     PRAGMA journal_size_limit = 8388608;
     PRAGMA secure_delete = OFF;
     PRAGMA foreign_keys = ON;
@@ -47,6 +50,7 @@ class Database:
             )
         self._path, self._reserve = path, path.with_suffix(".reserve")
         self._lock = threading.RLock()
+        self._full_until = 0.0
         self._topics: defaultdict[Hashable, threading.Condition] = defaultdict(
             lambda: threading.Condition(self._lock)
         )
@@ -78,7 +82,21 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
-            self._reserve.unlink(missing_ok=True)
+
+    def check_room(self) -> None:
+        with self.reading():
+            [(unused,)] = self.run(
+                "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+            )
+        room = unused + shutil.disk_usage(self._path.parent).free
+        if room < _LEAST_ROOM or time.monotonic() < self._full_until:
+            raise StorageFull("the disk that holds the data is full or failing")
+
+    def stamps(self, model: int, count: int) -> int:
+        """Within `writing`: take so many of a model's stamps, and return the first."""
+        statement = "UPDATE models SET stamp = max(stamp + 1, ?) + ? - 1 WHERE incarnation = ?"
+        [(last,)] = self.run(f"{statement} RETURNING stamp", time.time_ns() // 1000, count, model)
+        return int(last) - count + 1
 
     def run(self, statement: str, *values: Any) -> list[Any]:
         """Only within `reading` or `writing`."""
@@ -124,6 +142,7 @@ class Database:
                 self.run("PRAGMA foreign_keys = ON")
         self._sweep()
         self._keep_reserve()
+        self._full_until = 0
         return bool(found)
 
     def _sweep(self) -> None:
@@ -151,10 +170,11 @@ class Database:
             self.run("PRAGMA wal_checkpoint")
 
     def _keep_reserve(self) -> None:
-        if shutil.disk_usage(self._path.parent).free > 4 * _RESERVE_BYTES:
-            with suppress(OSError):
-                # Random, as a file system may compress zeros to nothing.
-                self._reserve.write_bytes(os.urandom(1 << 20) * (_RESERVE_BYTES >> 20))
+        """It outlasts the process, as there may be no room to make it at the next start."""
+        with suppress(OSError), self._reserve.open("ab") as reserve:
+            room = reserve.tell() + shutil.disk_usage(self._path.parent).free
+            # Random, as a file system may compress zeros to nothing.
+            reserve.write(os.urandom(max(0, min(_RESERVE_BYTES, room // 4) - reserve.tell())))
 
     def remember(self, model: StoredModel, receipts: Mapping[str, bytes]) -> None:
         now = time.time()
@@ -179,6 +199,7 @@ class Database:
     def _translated(self, error: sqlite3.Error) -> ServiceError:
         name = getattr(error, "sqlite_errorname", "")
         if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
+            self._full_until = time.monotonic() + _FULL_SECONDS
             return StorageFull(f"the disk that holds the data is full or failing: {error}")
         if name == "SQLITE_BUSY":
             return Misconfigured(

@@ -9,6 +9,7 @@ from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.sqlite.database import Database
 from echosphere_service.storage.sqlite.letters import Letters
 from echosphere_service.storage.sqlite.readers import Readers
+from echosphere_service.storage.streams import RECENT, STAMP
 
 _JOURNAL = "model = ? AND journal = ?"
 
@@ -18,13 +19,11 @@ class SQLiteJournals:
         self._readers, self._letters = readers, letters
         self._database, self._run = database, database.run
 
-    def append(self, model: StoredModel, journal: str, data: Sequence[bytes], keep: int) -> None:
-        with self._database.on(model, write=True):
-            self.add(model.incarnation, journal, data, keep)
-
     def add(self, key: int, journal: str, records: Sequence[bytes], keep: int) -> None:
-        if records:
-            self.trim(key, journal, self.extend(key, journal, records)[-1] - keep)
+        if journal == RECENT:
+            first = self._database.stamps(key, len(records))
+            records = [STAMP.pack(stamp) + data for stamp, data in enumerate(records, first)]
+        self.trim(key, journal, self.extend(key, journal, records)[-1] - keep)
 
     def extend(self, key: int, journal: str, records: Sequence[bytes]) -> list[int]:
         """Add records, at least one, and return where each ends."""

@@ -5,10 +5,6 @@ from collections.abc import Sequence
 
 from echosphere_client.keys import TRAINING
 from echosphere_service.storage.models import (
-    HISTORY,
-    HISTORY_BYTES,
-    NOTE_BYTES,
-    NOTES,
     LogWrite,
     Snapshot,
     StoredModel,
@@ -26,6 +22,7 @@ class SQLiteModels:
     def __init__(self, database: Database, journals: SQLiteJournals) -> None:
         self._database, self._run, self._journals = database, database.run, journals
         self._writers: dict[int, tuple[str, float]] = {}
+        self._newest = 0
 
     def names(self) -> list[str]:
         with self._database.reading():
@@ -45,7 +42,8 @@ class SQLiteModels:
         with self._database.writing():
             if model := self.find(name):
                 return model, False
-            incarnation = time.time_ns() // 1000
+            # A clock may stand still for milliseconds, in which a model is deleted and made again.
+            self._newest = incarnation = max(time.time_ns() // 1000, self._newest + 1)
             self._run(
                 "INSERT INTO models (incarnation, name, settings, partitions) VALUES (?, ?, ?, ?)",
                 *(incarnation, name, settings, partitions),
@@ -57,10 +55,11 @@ class SQLiteModels:
     def delete(self, name: str) -> bool:
         return self._database.remove(name)
 
+    def was_lost(self, model: StoredModel) -> bool:
+        return False  # only this process can change the file
+
     def log(self, model: StoredModel, version: int, commit: LogWrite) -> bool:
         """Within a commit, on a log at `version`. False, with nothing written, if fenced off."""
-        if not commit.updates and not commit.notes:
-            return True
         if version != commit.version or not self._may_write(model, commit.writer):
             return False
         key = model.incarnation
@@ -68,8 +67,6 @@ class SQLiteModels:
             self._run("INSERT INTO records VALUES (?, ?, ?, ?)", key, _LOG, version, data)
             statement = "UPDATE models SET version = ?, origin = ? WHERE incarnation = ?"
             self._run(statement, version, commit.origin, key)
-        self._journals.add(key, NOTES, commit.notes, NOTE_BYTES)
-        self._journals.add(key, HISTORY, commit.history, HISTORY_BYTES)
         if commit.receipt:
             self._database.remember(model, {f"learned:{commit.receipt[0]}": commit.receipt[1]})
         self._writers.pop(key, None)

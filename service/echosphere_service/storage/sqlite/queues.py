@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from itertools import accumulate, chain, pairwise
 
 from echosphere_client.echoes import Fields
-from echosphere_client.submission import Outcome, Submission, refusal
+from echosphere_client.submission import ACCEPTED, Outcome, Submission, refusal
 from echosphere_service.storage.models import StoredModel
 from echosphere_service.storage.sqlite.database import Database
-from echosphere_service.storage.sqlite.letters import Letters
 from echosphere_service.storage.sqlite.readers import Readers
 from echosphere_service.storage.streams import (
     Capacity,
@@ -50,10 +49,8 @@ class Tails:
 class SQLiteQueues(Queues):
     """`tails`, `cursor` and `consume` need an open transaction."""
 
-    def __init__(
-        self, database: Database, capacity: Capacity, readers: Readers, letters: Letters
-    ) -> None:
-        self._readers, self._letters = readers, letters
+    def __init__(self, database: Database, capacity: Capacity, readers: Readers) -> None:
+        self._readers = readers
         self._database, self._run, self._capacity = database, database.run, capacity
         # Who works on a model matters only while this process lives: worker -> expiry.
         self._workers: defaultdict[tuple[int, str], dict[str, float]] = defaultdict(dict)
@@ -62,17 +59,19 @@ class SQLiteQueues(Queues):
         outcomes: list[Outcome] = []
         receipts: dict[str, bytes] = {}
         with self._database.on(model, write=True), self.tails(model.incarnation) as tails:
-            reader = self._readers.behind(model.incarnation, self._capacity.decision_bytes)
-            for submission in submissions:
+            _, reader = self._readers.slowest(model.incarnation, self._capacity.decision_bytes)
+            first = self._database.stamps(model.incarnation, len(submissions))
+            for stamp, submission in enumerate(submissions, first):
                 outcome, send_key = None, submission.send_key
                 if send_key:
                     key = f"sent:{send_key.key}"
                     receipt = receipts.get(key) or self._database.recall(model, key)
                     outcome = _repeated(submission, send_key.sequence, receipt)
                 if outcome is None and not submission.exempt:
-                    outcome = refusal("reader", reader) if reader else self._full(model, tails)
+                    outcome = refusal("reader", reader) if reader else self._full(tails)
                 if outcome is None:
-                    outcome = [tails.push(*entry) for entry in submission.entries]
+                    stamped = {ACCEPTED: b"%d" % stamp}
+                    outcome = [tails.push(at, own | stamped) for at, own in submission.entries]
                     if send_key:
                         parts = [str(send_key.sequence), submission.digest(), *outcome]
                         receipts[key] = " ".join(parts).encode()
@@ -81,22 +80,22 @@ class SQLiteQueues(Queues):
                 self._database.remember(model, receipts)
         return outcomes
 
-    def _full(self, model: StoredModel, tails: Tails) -> Outcome | None:
+    def _full(self, tails: Tails) -> Outcome | None:
         capacity = self._capacity
         if tails.entries < capacity.backlog and tails.size < capacity.backlog_bytes:
             return None
-        if self._letters.full(model.incarnation):
-            return refusal("letters")
         if tails.entries >= capacity.backlog:
             return refusal("backlog", f"{capacity.backlog} entries")
         return refusal("backlog", f"{capacity.backlog_bytes} bytes")
 
-    def waiting(self, model: StoredModel) -> dict[int, tuple[bytes, bytes]]:
+    def waiting(self, model: StoredModel) -> tuple[dict[int, tuple[bytes, bytes]], int]:
         first = "SELECT min(position) FROM entries WHERE model = q.model AND queue = q.queue"
         query = f"SELECT queue, ({first}), last FROM queues q WHERE model = ? AND entries"
         with self._database.on(model):
             rows = self._run(query, model.incarnation)
-        return {queue: (_entry_id(first), _entry_id(last)) for queue, first, last in rows}
+            query = "SELECT max(stamp, ?) FROM models WHERE incarnation = ?"
+            [(now,)] = self._run(query, time.time_ns() // 1000, model.incarnation)
+        return {queue: (_entry_id(first), _entry_id(last)) for queue, first, last in rows}, now
 
     def backlog(self, model: StoredModel) -> int:
         with self._database.reading():

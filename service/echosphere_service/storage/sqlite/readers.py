@@ -14,40 +14,54 @@ class Readers:
         self._run = database.run
 
     def all(self, model: int) -> list[Reader]:
-        """Those that have not expired, the slowest first."""
-        query = "SELECT name, position, expire_seconds, seen FROM readers WHERE model = ?"
-        found = []
-        for name, position, seconds, seen in self._run(query, model):
+        """Those that have not expired, by name."""
+        columns = "name, position, expire_seconds, seen, max(position, offered)"
+        query, found = f"SELECT {columns} FROM readers WHERE model = ? ORDER BY name", []
+        for name, position, seconds, seen, offered in self._run(query, model):
             if seconds is not None and seen + seconds < time.time():
                 self._remove(model, name)
             else:
                 lag = self._end(model) - position
-                found.append(Reader(name, Cursor(model, position), lag, seconds))
-        return sorted(found, key=lambda reader: -reader.lag_bytes)
+                found.append(Reader(name, Cursor(model, position), lag, seconds, offered))
+        return found
 
-    def behind(self, model: int, limit: int) -> str | None:
-        """The slowest reader, if it lags by `limit` bytes."""
-        return next((each.name for each in self.all(model) if each.lag_bytes >= limit), None)
+    def slowest(self, model: int, limit: int) -> tuple[int | None, str | None]:
+        """The least offset of any reader, and the name of one that is `limit` bytes behind.
+
+        What was written before a reader was made does not count against it, or making one could
+        stop producers.
+        """
+        if not (readers := self.all(model)):
+            return None, None
+        query = "SELECT min(name) FROM readers WHERE model = ? AND max(position, joined) <= ?"
+        [(behind,)] = self._run(query, model, self._end(model) - limit)
+        return min(reader.cursor.offset for reader in readers), behind
 
     def change(self, model: int, change: ReaderChange) -> list[Reader]:
         known = {reader.name: reader for reader in self.all(model)}
         if change.action == "list":
-            return [known[name] for name in sorted(known)]
+            return list(known.values())
         own = known.get(change.name)
         if own is None and change.action != "place":
             raise change.refusal("missing")
         if change.action == "remove":
             self._remove(model, change.name)
             return []
-        position = self._resumes_at(model, max(change.offset or 0, own.cursor.offset if own else 0))
+        offset = change.offset or 0
+        offered, moved = (offset, 0) if change.action == "offer" else (0, offset)
+        position = self._resumes_at(model, max(moved, own.cursor.offset if own else 0))
         if own is None and len(known) >= MAX_READERS:
             raise change.refusal("many")
         if own is None and change.offset is not None and position > change.offset:
             raise change.refusal("trimmed")
         seconds = change.expire_seconds or (own.expire_seconds if own else None)
-        row = (model, change.name, position, seconds, time.time())
-        self._run("REPLACE INTO readers VALUES (?, ?, ?, ?, ?)", *row)
-        return [Reader(change.name, Cursor(model, position), self._end(model) - position, seconds)]
+        self._run(
+            "INSERT INTO readers VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+            "position = excluded.position, expire_seconds = excluded.expire_seconds, "
+            "seen = excluded.seen, offered = max(offered, excluded.offered)",
+            *(model, change.name, position, seconds, time.time(), self._end(model), offered),
+        )
+        return [reader for reader in self.all(model) if reader.name == change.name]
 
     def _remove(self, model: int, name: str) -> None:
         self._run("DELETE FROM readers WHERE model = ? AND name = ?", model, name)

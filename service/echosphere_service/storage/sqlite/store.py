@@ -24,35 +24,33 @@ class SQLiteStorage(Storage):
 
     def __init__(self, folder: Path, capacity: Capacity) -> None:
         self._database = database = Database(folder / FILE_NAME)
-        self._capacity = capacity
+        self.capacity = capacity
         self._readers = Readers(database)
-        self._letters = Letters(database, capacity.dead_letter_bytes)
+        self._letters = Letters(database, capacity)
         self.journals = SQLiteJournals(database, self._readers, self._letters)
         self.models = SQLiteModels(database, self.journals)
-        self.queues = SQLiteQueues(database, capacity, self._readers, self._letters)
+        self.queues = SQLiteQueues(database, capacity, self._readers)
 
     def close(self) -> None:
         self._database.close()
 
     def check(self) -> list[str]:
-        self.check_writable()
+        self._database.check_room()
         return []
 
-    def check_writable(self) -> None:
-        self.models.names()
-
     def commit(self, model: StoredModel, commit: Commit) -> bool:
-        key, span, capacity = model.incarnation, commit.consumed, self._capacity
+        key, span, capacity = model.incarnation, commit.consumed, self.capacity
         with self._database.on(model, write=True) as version:
             if span and self.queues.cursor(key, span.partition) != span.after:
                 return False
-            slowest = self._readers.all(key)[:1] if commit.decisions else []
-            if slowest and slowest[0].lag_bytes >= WORKERS_LAG * capacity.decision_bytes:
-                raise refusal("reader", slowest[0].name)
-            if any(letter.sound for letter in commit.dead_letters) and self._letters.full(key):
-                raise refusal("letters")
-            if not self.models.log(model, version, commit):
+            most_lag = WORKERS_LAG * capacity.decision_bytes
+            unread, behind = self._readers.slowest(key, most_lag)
+            if behind and commit.decisions:
+                raise refusal("reader", behind)
+            if commit.is_logged and not self.models.log(model, version, commit):
                 return False
+            for journal, records in commit.records.items():
+                self.journals.add(key, journal, records, capacity.kept_of(journal))
             if span:
                 self.queues.consume(key, span, commit.clock)
                 self._database.run_many(
@@ -65,8 +63,8 @@ class SQLiteStorage(Storage):
                 )
             if commit.decisions:
                 end = self.journals.extend(key, DECISIONS, commit.decisions)[-1]
-                unread = [reader.cursor.offset + 1 for reader in slowest]
-                self.journals.trim(key, DECISIONS, min([end - capacity.decision_bytes, *unread]))
+                needed = end if unread is None else unread + 1
+                self.journals.trim(key, DECISIONS, min(end - capacity.decision_bytes, needed))
             if letters := commit.dead_letters:
                 ends = self.journals.extend(key, DEAD_LETTERS, [data for data, _ in letters])
                 commit.trimmed_letters = self._letters.note(key, letters, ends)

@@ -10,11 +10,6 @@ local function digits(number)
   return string.format('%d', number)
 end
 
-local function microseconds()
-  local time = redis.call('TIME')
-  return time[1] * 1000000 + time[2]
-end
-
 -- A record's id counts the bytes written so far, so trimming by id is trimming by size.
 -- Those that end at `needed` or later are kept, however old. Gives the new record's offset.
 local function append(key, journal, data, keep, needed)
@@ -23,6 +18,16 @@ local function append(key, journal, data, keep, needed)
   redis.call('XADD', key, 'MINID', incarnation .. '-' .. digits(oldest),
     incarnation .. '-' .. digits(offset), 'data', data)
   return offset
+end
+
+local function drop_letter(letters, malformed, offset)
+  local id = incarnation .. '-' .. offset
+  local letter = redis.call('XRANGE', letters, id, id)[1]
+  if letter and redis.call('ZREM', malformed, offset) == 0 then
+    local sound = (redis.call('HGET', model, 'sound_letter_bytes') or 0) - #letter[2][2]
+    redis.call('HSET', model, 'sound_letter_bytes', digits(math.max(0, sound)))
+  end
+  return redis.call('XDEL', letters, id)
 end
 
 -- For scripts with many arguments: the next few, and the bounds of a list that its length leads.

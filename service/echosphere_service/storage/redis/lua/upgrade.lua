@@ -1,4 +1,5 @@
--- Bring a model of an earlier format up to date. KEYS: model, snapshot, pieces.
+-- Bring a model of an earlier format up to date. KEYS: model, snapshot, pieces, the log as it was
+-- named, the log, then each role.
 -- ARGV: incarnation, the new format.
 if gone() then return -1 end
 if tonumber(redis.call('HGET', model, 'format')) >= tonumber(ARGV[2]) then return 0 end
@@ -10,6 +11,14 @@ if whole then
   redis.call('HSET', model, 'snapshots', string.format('[[%s,"%s",%d,0]]', version, file, #whole))
   redis.call('DEL', KEYS[2])
 end
--- The streams of format 1 are valid as they are. The number keeps out workers that would trim them.
+-- Workers of an earlier release may still be running. Their commits are refused, as no cursor is
+-- theirs any longer. Their log goes on with another model's entry, so they stop serving this one.
+for partition = -1, redis.call('HGET', model, 'partitions') - 1 do
+  local cursor = redis.call('HGET', model, 'cursor:' .. partition) or '0-0'
+  redis.call('HSET', model, 'consumed:' .. partition, cursor, 'cursor:' .. partition, 'upgraded')
+end
+if redis.call('EXISTS', KEYS[4]) == 1 then redis.call('RENAME', KEYS[4], KEYS[5]) end
+redis.call('XADD', KEYS[4], digits(incarnation + 1) .. '-0', 'data', '')
+redis.call('DEL', unpack(KEYS, 6))
 redis.call('HSET', model, 'format', ARGV[2])
 return 1

@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from echosphere_client.errors import ModelNotFound
-from echosphere_service.review.watch import Watch, Watches
+from echosphere_service.review.model_review import Review
 from echosphere_service.runtime.service import Service
 
 _GAUGES = {
@@ -20,8 +20,8 @@ _GAUGES = {
 
 
 class Gauges(Collector):
-    def __init__(self, service: Service, watches: Watches) -> None:
-        self._service, self._watches = service, watches
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families = [
@@ -30,15 +30,15 @@ class Gauges(Collector):
         ]
         for replica in self._service.replicas():
             with suppress(ModelNotFound):
-                values = _values(self._watches.of(replica))
+                values = _values(self._service.review(replica))
                 for family, value in zip(families, values, strict=True):
                     if value is not None:
                         family.add_metric([replica.name], value)
         yield from families
 
 
-def _values(watch: Watch) -> list[float | None]:
-    drift = watch.drift()
-    accuracy = watch.labels.summary(watch.replica.recognizer)["score"]["accuracy"]
+def _values(review: Review) -> list[float | None]:
+    drift = review.drift()
+    accuracy = review.labels.late().summary["score"]["accuracy"]
     drifting = float(drift.state in ("high", "low"))
     return [drifting, drift.rejection_rate, drift.lowest, drift.highest, accuracy]

@@ -1,0 +1,1 @@
+"""The newest echoes with their decisions, kept so that they can be labelled and shown."""

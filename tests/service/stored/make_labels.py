@@ -1,0 +1,66 @@
+"""Write stores with late labels in today's storage format, for later releases to open.
+
+python -m tests.service.stored.make_labels
+
+Run it at a release whose format number has risen, and keep the earlier folders.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from echosphere_client import Client
+from echosphere_service.config import Config
+from echosphere_service.server import running
+from echosphere_service.storage.interface import FORMAT
+from echosphere_service.storage.sqlite.store import FILE_NAME
+from tests.support.servers import RedisServer, wait_until
+
+PROFILES = np.random.default_rng(0).exponential(size=(9, 2, 16)) ** 2 + 0.01
+KNOWN, *_OTHERS = PROFILES
+TRACKS = dict(
+    zip(
+        ["stands", "fixed", "undone", "redone", "sent", "resent", "lost", "free"],
+        _OTHERS,
+        strict=True,
+    )
+)
+TRACKS["twin"] = TRACKS["stands"] * 1.001
+
+
+def fill(**place):
+    """Each track has two echoes, and a history that its name hints at."""
+    with running(Config(port=0, **place)) as server, Client(server.url) as client:
+        client.create("kept", partitions=1, track_idle_seconds=86_400)
+        client.learn("kept", KNOWN, ["a", "b"])
+        for track, profiles in TRACKS.items():
+            label = {"sent": "streamed", "resent": "mistake"}.get(track)
+            client.send("kept", profiles, tracks=track, labels=label)
+            wait_until(lambda: not client.describe("kept")["backlog"])
+        assert client.label("kept", "one", tracks="stands")["version"] == 4
+        assert client.label("kept", "one", tracks="twin")["version"] == 5
+        assert client.label("kept", "wrong", tracks="fixed")["version"] == 6
+        client.label("kept", "right", tracks="fixed")
+        client.label("kept", "put right", tracks="resent")
+        undone, redone = (client.label("kept", name, tracks=name) for name in ("undone", "redone"))
+        for call in (undone, redone):
+            client.undo("kept", call["version"])
+        client.rollback("kept", client.label("kept", "lost", tracks="lost")["version"] - 1)
+        client.redo("kept", redone["version"])
+
+
+def main():
+    kept = Path(__file__).parent / f"labels-{FORMAT}"
+    kept.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
+        fill(data_dir=Path(folder))
+        fill(redis=redis.url)
+        redis.call("SAVE")
+        for name in (FILE_NAME, "dump.rdb"):
+            shutil.copy(Path(folder) / name, kept)
+
+
+if __name__ == "__main__":
+    main()
