@@ -337,3 +337,24 @@ def test_long_windows(table, tmp_path):
     np.save(tmp_path / "a.npy", windows)
     for path in (tmp_path / "a.npy", table(windows.tolist())):
         np.testing.assert_array_equal(read_echoes(path).profiles, windows.astype("f4"))
+
+
+def test_a_second_file_shows_that_a_table_has_its_profiles_in_columns(table):
+    echoes = read_echoes(table(PROFILES.T.tolist()), labels=table([[n] for n in LABELS], "y.csv"))
+    same(echoes)
+    assert echoes.labels.tolist() == LABELS
+
+
+def test_two_titled_columns_of_complex_samples_are_two_classes(table):
+    path = table([["cart", "pole"], *SPECTRA[:2].T.tolist()])
+    echoes = read_echoes(path, profiles_in="columns", values="frequency")
+    same(echoes, COMPLEX[:2])
+    assert echoes.labels.tolist() == ["cart", "pole"]
+
+
+def test_only_a_columns_own_name_gives_its_unit(table):
+    levels = 20 * np.log10(PROFILES[:2].T / PROFILES.max())
+    path = table([["Range (m)", "S11 (dB)", "S21 (dB)"], *np.c_[RANGES, levels].tolist()])
+    found = read_echoes(path, variable="S21").profiles
+    np.testing.assert_allclose(found, PROFILES[1:2] / PROFILES.max(), rtol=1e-5)
+    same(read_echoes(table([["Gain 20 dB"], *PROFILES[:1].T.tolist()])), PROFILES[:1])

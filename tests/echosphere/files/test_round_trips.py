@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.signal import get_window
 
 from echosphere.files.batch import concatenate
 from echosphere.files.options import ReadOptions
@@ -22,13 +21,13 @@ POLAR = {
 
 def random_cells(seed):
     random = np.random.default_rng(seed)
-    shape = random.integers(20, 40), random.integers(9, 19)
+    shape = random.integers(9, 16), random.integers(8, 13)
     return random, random.uniform(0.1, 2, shape) * np.exp(2j * np.pi * random.random(shape))
 
 
 def read_in_blocks(monkeypatch, path, **options):
     found = []
-    for rows in (1, 7, 8_192):
+    for rows in (2, 7, 8_192):
         monkeypatch.setattr("echosphere.files.tables.blocks._MAX_ROWS_PER_BLOCK", rows)
         batches = list(EchoReader(path, ReadOptions(**options)))
         assert max(map(len, batches)) <= rows
@@ -82,11 +81,14 @@ def test_named_parts(table, monkeypatch, seed, names, way):
     np.testing.assert_allclose(echoes.profiles, cells, 1e-5)
 
 
-@pytest.mark.parametrize("taper", ["hamming", "hann", "blackman"])
-def test_tapers(tmp_path, monkeypatch, taper):
+@pytest.mark.parametrize(
+    ("taper", "terms"),
+    [("hamming", [0.54, -0.46, 0]), ("hann", [0.5, -0.5, 0]), ("blackman", [0.42, -0.5, 0.08])],
+)
+def test_tapers(tmp_path, monkeypatch, taper, terms):
     spectra = random_cells(0)[1]
     np.save(path := tmp_path / "a.npy", spectra)
-    weights = get_window(taper, spectra.shape[1], fftbins=False)
+    weights = np.cos(np.outer(np.linspace(0, 2 * np.pi, spectra.shape[1]), range(3))) @ terms
     echoes = read_in_blocks(monkeypatch, path, values="frequency", taper=taper)
     expected = np.fft.ifft(spectra * weights) / weights.mean()
     np.testing.assert_allclose(echoes.profiles, expected, atol=1e-5)

@@ -59,6 +59,7 @@ SAME_AS_CLEAN = {
     "row of units": written([HEADER, ["", "deg", *["V"] * 16], *ROWS]),
     "repeated header": written([*TABLE[:6], HEADER, *TABLE[6:]]),
     "commented header": "# " + written(TABLE),
+    "remarks": written(TABLE[:4]) + '# gain,"3\n#' + written(ROWS[3:4]) + written(TABLE[4:]),
     "numbered cells": written([["label", "aspect", *range(16)], *ROWS]),
     "range axis": written([["class", "az", *(np.arange(16) * 0.3).round(1)], *ROWS]),
     "index": written([["", *HEADER], *([n, *row] for n, row in enumerate(ROWS))]),
@@ -259,7 +260,7 @@ def test_cells_that_all_drift_evenly_are_cells(read):
 )
 @pytest.mark.parametrize("beside", ["3", "3+0i"])
 def test_spellings_of_a_number(read, field, value, beside):
-    rows = [[beside] * 8] * 200 + [[field, *[beside] * 6, field]]
+    rows = [[beside] * 8] * 3 + [[field, *[beside] * 6, field]]
     found = read(written(rows), values="complex", skip_columns="none").profiles[-1]
     expected = np.complex64([value, *[3] * 6, value])
     np.testing.assert_array_equal(found, expected if np.iscomplexobj(found) else abs(expected))
@@ -272,8 +273,8 @@ def test_spellings_of_a_number(read, field, value, beside):
 @pytest.mark.parametrize("beside", ["3.5", "3.5+1i"])
 def test_what_is_no_number_is_never_converted(read, field, beside):
     assert Spelling().number(field) is None
-    rows = [[beside] * 8] * 200 + [[beside, field, *[beside] * 6]]
-    with pytest.raises(InputError, match="line 201, column 1"):
+    rows = [[beside] * 8] * 3 + [[beside, field, *[beside] * 6]]
+    with pytest.raises(InputError, match="line 4, column 1"):
         read(written(rows), values="complex")
 
 

@@ -40,7 +40,9 @@ def read_lines(path: Path, files: ExitStack, options: ReadOptions) -> Iterator[L
     numbered = enumerate(iter(lambda: stream.readline(_MAX_LINE_CHARACTERS), ""), 1)
     for number, text in numbered:
         if '"' in text and text.count('"') % 2 and _OPENS_QUOTE.search(text):
-            for _, more in islice(numbered, _MOST_LINES_IN_A_FIELD):
+            is_remark = text.lstrip().startswith(("# ", "% ", "!"))
+            text = text.replace('"', "") if is_remark else text
+            for _, more in islice(numbered, 0 if is_remark else _MOST_LINES_IN_A_FIELD):
                 text = text.rstrip("\n") + " " + more
                 if more.count('"') % 2:
                     break
@@ -127,24 +129,23 @@ class Fields:
         if step <= len(cells) or (np.diff(self._ends) != step).any():
             raise ValueError("the lines differ in length")
         cells = np.r_[cells, np.zeros(step - len(cells), bool)]
-        fields, others = (self._columns(each, count) for each in (cells, ~cells))
-        if mark == ",":
-            _, offsets, data = fields.buffers()
-            data = pa.py_buffer(data.to_pybytes().translate(_SWAP_MARKS))
-            fields = pa.StringArray.from_buffers(len(fields), offsets, data)
-        if any(" " in field for field in fields[:64].to_pylist()):
+        # Arrow's own conversions from NumPy would first import pandas, if it is installed.
+        wanted = pa.py_buffer(np.packbits(np.tile(cells, count), bitorder="little"))
+        places = (step * np.arange(count)[:, None] + np.flatnonzero(~cells)[:-1]).astype(np.int64)
+        others = pa.Array.from_buffers(pa.int64(), places.size, [None, pa.py_buffer(places)])
+        texts = np.array(self._fields.take(others).to_pylist(), object).reshape(places.shape)
+        _, offsets, data = self._fields.buffers()
+        data = pa.py_buffer(data.to_pybytes().translate(_SWAP_MARKS)) if mark == "," else data
+        fields = pa.StringArray.from_buffers(count * step, offsets, data, wanted)
+        if any(" " in field for field in fields[:64].to_pylist() if field):
             fields = compute.ascii_trim(fields, " ")
         if is_complex:  # for which Arrow has no type
-            text = ";".join(fields.to_pylist()).replace("i", "j")
+            text = ";".join(fields.drop_null().to_pylist()).replace("i", "j")
             numbers = np.loadtxt([text], complex, comments=None, delimiter=";")
-        else:
-            numbers = np.from_dlpack(fields.cast(pa.float64()))
-        texts = np.array(others.to_pylist(), object).reshape(count, -1)[:, :-1]
-        return numbers.reshape(count, int(cells.sum())), texts
-
-    def _columns(self, flags: Array, count: int) -> pa.Array:
-        # Arrow's own conversion from NumPy would first import pandas, if it is installed.
-        bits = pa.py_buffer(np.packbits(np.tile(flags, count), bitorder="little"))
-        return self._fields.filter(
-            pa.Array.from_buffers(pa.bool_(), len(self._fields), [None, bits])
-        )
+            return numbers.reshape(count, int(cells.sum())), texts
+        numbers = np.frombuffer(fields.cast(pa.float64()).buffers()[1], float, count * step)
+        at = np.flatnonzero(cells)
+        in_one_run = at[-1] - at[0] < len(at)
+        return numbers.reshape(count, step)[
+            :, slice(at[0], at[-1] + 1) if in_one_run else at
+        ], texts

@@ -14,6 +14,7 @@ from echosphere.errors import InputError
 from echosphere.files.options import OptionError, ReadOptions, flag
 from echosphere.files.tables.axes import quantity, steps_evenly
 from echosphere.files.tables.blocks import MAX_COLUMNS, check_length, rows_per_block
+from echosphere.files.tables.names import NUMBER
 from echosphere.files.tables.numbers import spelling_of, text_of
 from echosphere.files.tables.roles import usual_role
 from echosphere.files.text.delimited import Fields, Line, separator_of
@@ -47,8 +48,9 @@ class Grid:
         if not (head := _head(lines)):
             raise InputError("the file is empty")
         self.separator = separator_of(head, options) if isinstance(head[0][1], str) else ""
-        if self.separator and (width := head[-1][1].count(self.separator)) > 4 * MAX_COLUMNS:
-            check_length(width + 1)
+        width = head[-1][1].count(self.separator) + 1 if self.separator else 0
+        if width > MAX_COLUMNS * (4 if self.separator == " " else 1):  # spaces may be padding
+            check_length(width)
         split = split_lines(head, self.separator)
         self.spelling = spelling_of(chain(*split[:-6:-1]), options.decimal, self.separator == ",")
         rows = [self._row(line[0], cells) for line, cells in zip(head, split, strict=True)]
@@ -95,6 +97,8 @@ class Grid:
         width = median_low(len(row.cells) for row in rows)
         above = [[*map(text_of, row.cells)] for row in self.above]
         wide = [at for at, row in enumerate(above) if len(row) >= max(min(2, width), width - 1)]
+        # Above a single column, a line such as `Gain 20 dB` is a title and names no unit.
+        wide = [at for at in wide if width > 1 or not NUMBER.search("".join(above[at]))]
         if header is False or not (wide or header or self._numbers_the_cells(rows, will_turn)):
             return [], []
         if not wide:

@@ -13,7 +13,16 @@ from echosphere.files.arrays.variables import Variable, unpack
 from echosphere.files.options import NOTHING, OptionError, flag
 from echosphere.files.tables.axes import LOWEST_CARRIER, quantity, steps_evenly
 from echosphere.files.tables.blocks import Request, Table
-from echosphere.files.tables.names import ECHOES, NUMBER, SWEEPS, Pair, pairs_of, series_of
+from echosphere.files.tables.names import (
+    DECIBELS,
+    ECHOES,
+    NUMBER,
+    SWEEPS,
+    Pair,
+    pairs_of,
+    says,
+    series_of,
+)
 from echosphere.files.tables.roles import usual_role
 from echosphere.files.text.grid import Grid
 from echosphere.files.text.totals import Piece, without_totals
@@ -45,24 +54,19 @@ def sweeps_table(grid: Grid, request: Request) -> Table | None:
     else:
         titles = names = _unnamed(sample, request)
     axes = _axes(names, sample, options.header) if names else []
-    if not names or not (
-        options.profiles_in or not grid.names or _are_sweeps(names, axes, request)
-    ):
+    if not names or (grid.names and not (options.profiles_in or _are_sweeps(names, axes, request))):
         return None
     numbers = np.concatenate([piece.numbers for piece in grid.pieces(kept)])
     columns = _unstacked(names, numbers, axes)
     # Where sweeps lie below one another, a column may hold one value for each, such as an aspect.
     steady = np.flatnonzero((columns == columns[:, :1]).all(axis=(1, 2)) & (columns.shape[2] > 1))
     beside = [(names[at], columns[at, 0]) for at in steady]
-    beside += [
-        (names[at].replace(".", ""), columns[at, :, 0]) for at in axes if quantity(names[at])
-    ]
+    scales = [at for at in axes if quantity(names[at])]
+    beside += [(names[at].replace(".", ""), columns[at, :, 0]) for at in scales]
     rest = np.setdiff1d(np.arange(len(names)), [*axes, *steady]).astype(int).tolist()
     found = _sweeps([names[at] for at in rest], [titles[at] for at in rest], columns[rest], request)
-    variables = found + [
-        variable for name, values in beside for variable in unpack(name, values.real)
-    ]
-    table = side_by_side(variables, request, None if grid.names else options.skip_columns)
+    found += [variable for name, values in beside for variable in unpack(name, values.real)]
+    table = side_by_side(found, request, None if grid.names else options.skip_columns)
     return replace(table, notes=grid.notes | table.notes)
 
 
@@ -70,9 +74,8 @@ def _unnamed(sample: Array, request: Request) -> list[str]:
     """Names for bare columns, where the numbers and the options settle them."""
     options, (rows, width) = request.options, sample.shape
     has_axis = width > 1 and steps_evenly(sample[:, 0], 0.3)
-    unsaid = (
-        "frequency" if sample[:, 0].real.max() >= LOWEST_CARRIER else "range" * bool(options.header)
-    )
+    in_hertz = sample[:, 0].real.max() >= LOWEST_CARRIER
+    unsaid = "frequency" if in_hertz else "range" * bool(options.header)
     axis = [unsaid] * bool(has_axis or (options.header and options.profiles_in and width > 1))
     if rows >= MIN_CELLS and width - len(axis) == 2 and request.in_parts:
         return [*axis, "real", "imaginary"]
@@ -160,19 +163,21 @@ def _sweeps(
     polar = [pair.polar for pair in pairs.values()] or [""] * len(names)
     numbered = any(map(ECHOES.search, series := series_of(titles)))
     parameters = [found[0].upper() for found in map(_S_PARAMETER.search, titles) if found]
-    if are_parameters := len(set(parameters)) == len(titles) and not numbered:
-        names = [
-            f"{name} dB" if "db" in old.lower() else name
-            for name, old in zip(parameters, names, strict=True)
-        ]
+    are_parameters = len(set(parameters)) == len(titles) and not numbered
     if are_parameters or len(names) < 2 or options.variable:
-        each = zip(names, columns, polar, strict=True)
-        return [replace(next(unpack(name, values)), polar=parts) for name, values, parts in each]
-    may_be_parts = len(names) == 2 and (options.values == "frequency" or not options.profiles_in)
-    if not numbered and (not options.profiles_in or (may_be_parts and not pairs)):
+        each = zip(parameters if are_parameters else names, names, columns, polar, strict=True)
+        return [
+            replace(next(unpack(name, values)), unit="dB" * says(full, DECIBELS), polar=parts)
+            for name, full, values, parts in each
+        ]
+    may_be_parts = len(names) == 2 and np.isrealobj(columns)
+    if not numbered and (
+        not options.profiles_in or (may_be_parts and options.values == "frequency")
+    ):
         cause = f"the profiles could be any of the columns {', '.join(titles)}"
         parts = "values iq; for real and imaginary parts" * may_be_parts
-        raise OptionError(cause, "variable NAME; for one", "profiles-in columns; for all", parts)
+        every = "profiles-in columns; for all" * (not options.profiles_in)
+        raise OptionError(cause, "variable NAME; for one", every, parts)
     # Beside numbered sweeps, a column without a number is their mean or the like.
     kept = [at for at, title in enumerate(titles) if not numbered or NUMBER.search(title)]
     are_classes = not (numbered or pairs or are_numbered(titles) or all(map(_LEVEL.search, titles)))
@@ -180,12 +185,12 @@ def _sweeps(
         kept = next((places for places in series.values() if len(places) == len(kept)), kept)
     if len({polar[at] and NUMBER.sub("", polar[at]) for at in kept}) > 1:
         raise OptionError("its sweeps are not all in one unit", "variable NAME")
-    turned = Piece(
-        kept, columns[kept].reshape(len(kept), -1), np.array(titles, object)[kept, None], 1
-    )
+    rows = columns[kept].reshape(len(kept), -1)
+    turned = Piece(kept, rows, np.array(titles, object)[kept, None], 1)
     [(_, numbers, labels, _)] = without_totals([turned], options.totals, "profile")
     matrix = numbers.reshape(-1, *columns.shape[1:]).swapaxes(0, 1).reshape(columns.shape[1], -1)
     name = f"{names[kept[0]]} to {names[kept[-1]]}".replace(".", ",")
     found = [replace(next(unpack(name, matrix)), polar=polar[kept[0]])]
     found += unpack("labels", labels.repeat(columns.shape[2]).astype(str)) if are_classes else ()
-    return found + [Variable(titles[at], (), "not used") for at in {*range(len(titles))} - {*kept}]
+    unused = [titles[at] for at in sorted({*range(len(titles))} - {*kept})]
+    return found + [Variable(f"column {title}", (), "not used") for title in unused]

@@ -22,10 +22,12 @@ _CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|\d\d?:\d\d")
 def text_table(lines: Iterator[Line], request: Request) -> Table:
     options = request.options
     grid, way = Grid(lines, options), options.profiles_in
-    if not way and grid.width in (1, request.count):
+    # A second file with a label for each column shows the direction, unless it fits the rows too.
+    is_counted = grid.width == request.count and not grid.text
+    if not way and (grid.width == 1 or (is_counted and not any(map(usual_role, grid.names)))):
         held = list(grid.lines)
         grid.lines = iter(held)
-        way = "columns" if len(held) != grid.width else None
+        way = "columns" if len(held) not in (grid.width, grid.width - 1) else None
         request = replace(request, options=replace(options, profiles_in=way))
     name = next((key for key in SEPARATORS if SEPARATORS[key] == grid.separator), grid.separator)
     form = f" ({name}-separated{', decimal comma' * (grid.spelling.mark == ',')})" * bool(name)

@@ -66,3 +66,12 @@ def test_readers_are_added_listed_and_removed(server, model):
     assert [reader["name"] for reader in json.loads(run(*command, "--json").out)] == ["display"]
     assert "display" not in run(*command, "--remove", "display").out
     assert "no reader named 'display'" in refusal(*command, "--remove", "display")
+
+
+@only_on("sqlite")
+def test_a_served_model_remembers_how_its_first_file_was_read(server, name, radar, tmp_path):
+    echoes, file, url = radar.echoes(30), tmp_path / "a.npz", ("--url", server.url)
+    np.savez(file, x=np.fft.fft(echoes.profiles), labels=echoes.labels)
+    run("models", "create", name, *url)
+    run("models", "learn", name, file, "--values", "frequency", *url)
+    assert "taper hamming" in run("replay", file, "--model", name, *url).err
