@@ -28,9 +28,9 @@ class Spelling:
         """The value of such as `1.5`, `1D+03`, `-Inf`, `1 234,5`, `1+2i` or `(1+2j)`."""
         if type(cell) is not str:
             return cell if type(cell) in (float, int) else None
-        if self.mark == "." and "_" not in cell:
+        if "_" not in cell and (self.mark == "." or "." not in cell):
             try:
-                return float(cell)
+                return float(cell if self.mark == "." else cell.replace(",", "."))
             except ValueError:
                 pass
         text = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").strip()

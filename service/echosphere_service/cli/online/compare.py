@@ -1,7 +1,7 @@
 """`echosphere compare`"""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,7 +43,8 @@ def compare(
 
     (first, first_origin), (second, second_origin) = _model(a, url), _model(b, url)
     echoes, as_read = read_whole(file, reading, Trained.of(first if first.cells else second))
-    next(iter(other := Trained.of(second if second.cells else first).reader(file, reading)))
+    of_b = replace(Trained.of(second if second.cells else first), cells=echoes.profiles.shape[1])
+    next(iter(other := of_b.reader(file, reading)))
     if other.reading != as_read:
         raise InputError(
             f"{file}: A reads it with {as_read}, and B with {other.reading}. Add --values, --taper "

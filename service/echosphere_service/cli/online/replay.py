@@ -70,14 +70,10 @@ def replay(
         # The stream cannot record a taper in a new model, and Redis cannot say what a model has.
         trained = replace(Trained.described(facts), is_new=False) if facts else Trained()
         reader = trained.reader(file, reading)
-        if (
-            redis
-            and not reading.taper
-            and next(iter(reader))
-            and reader.reading
-            and reader.reading.taper
-        ):
-            raise BadInput(f"{file}: add the model's --taper, as Redis cannot tell which it has")
+        if redis and not reading.taper:
+            next(iter(reader))
+            if reader.reading and reader.reading.taper:
+                raise BadInput(f"{file}: add the model's --taper, which Redis cannot tell")
         for sheet in _round_trips(reader, exchange, rate, learn, top):
             if sheet.faults and not keep_going:
                 row, cause = min(sheet.faults.items())
