@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from echosphere_client.echoes import Echoes, Fields
-from echosphere_client.errors import BacklogFull, Conflict, ServiceError
+from echosphere_client.errors import BacklogFull, Conflict, Misconfigured, ServiceError
 from echosphere_client.keys import partition_of
 
 # Small enough that one entry never holds up a partition for long.
@@ -86,6 +86,8 @@ def refusal(kind: str, detail: str = "") -> ServiceError:
     """The error for each way in which storage can turn a submission or a commit away."""
     if kind == "reused":
         return Conflict("this idempotency key was already used for other echoes")
+    if kind == "format":
+        return Misconfigured(f"the model has storage format {detail}; upgrade the service first")
     if kind == "reader":
         return BacklogFull(
             f"reader {detail!r} is too far behind; it must acknowledge decisions, or be removed"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from echosphere_client import Client
+from echosphere_client import Client, RedisStream
 from echosphere_client.errors import Misconfigured
 from echosphere_client.keys import Keys
 from echosphere_service.config import Config
@@ -63,6 +63,12 @@ def test_the_upgrade_fences_off_workers_of_earlier_releases(redis):
             "XREAD", "STREAMS", keys["log"], f"{incarnation}-{version}"
         )
     assert known != b"upgraded" and not following.startswith(b"%d-" % incarnation)
+
+
+def test_a_client_that_is_upgraded_before_the_service_is_told(redis):
+    with RedisStream(redis.url) as stream, pytest.raises(Misconfigured, match="service first"):
+        stream.send("kept", LATE_SHAPE)
+    assert redis.call("XLEN", Keys("kept").queue(0)) == 1
 
 
 def test_a_newer_sqlite_store_is_refused_by_name(folder):

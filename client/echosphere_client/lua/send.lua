@@ -3,9 +3,9 @@
 -- ARGV: incarnation, partitions, seconds to keep a key, then for each submission: whether it is
 -- exempt from the limits, its cells (0 if any would do), sequence ('' without a key), digest and
 -- number of entries, and for each of those: partition, number of strings, its fields and values.
-local incarnation, version, max_entries, max_bytes, max_lag, max_letters, letters, lengths = unpack(
-  redis.call('HMGET', KEYS[1], 'incarnation', 'version', 'max_backlog', 'max_backlog_bytes',
-    'decision_bytes', 'dead_letter_bytes', 'sound_letter_bytes', 'lengths'))
+local incarnation, format, version, max_entries, max_bytes, max_lag, max_letters, letters, lengths =
+  unpack(redis.call('HMGET', KEYS[1], 'incarnation', 'format', 'version', 'max_backlog',
+    'max_backlog_bytes', 'decision_bytes', 'dead_letter_bytes', 'sound_letter_bytes', 'lengths'))
 if incarnation ~= ARGV[1] then return {} end
 local partitions = tonumber(ARGV[2])
 
@@ -34,6 +34,8 @@ local _, behind = slowest_reader(KEYS[2], tonumber(max_lag) or math.huge)
 local letters_full = tonumber(letters or 0) >= (tonumber(max_letters) or math.huge)
 
 local function obstacle(cells)
+  -- Workers of earlier formats would set stamped entries aside as malformed.
+  if tonumber(format) < 3 then return {'format', format} end
   if behind then return {'reader', behind} end
   local unfit = cells ~= '0' and lengths and lengths ~= 'any'
     and not (' ' .. lengths .. ' '):find(' ' .. cells .. ' ', 1, true)

@@ -74,10 +74,8 @@ class Gate:
             if b"%2" in scope["raw_path"] and scope["raw_path"].startswith(b"/v1/models/"):
                 # Routes would take an encoded slash for the end of the name.
                 checked_name(unquote(scope["raw_path"].split(b"/")[3]))
-            if (encoding := headers.get(b"content-encoding", b"")).lower() not in (
-                b"",
-                b"identity",
-            ):
+            encoding = headers.get(b"content-encoding", b"")
+            if encoding.lower() not in (b"", b"identity"):
                 shown = encoding[:50].decode(errors="replace")
                 raise BadInput(f"the body has Content-Encoding {shown!r}; send it uncompressed")
             scope["binary"] = headers.get(b"content-type", b"").lower().startswith(BINARY)

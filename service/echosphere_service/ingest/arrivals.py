@@ -99,11 +99,8 @@ def unreadable(partition: int, entry: Entry) -> Arrival:
     rows = max(1, *map(len, columns))
     ids, tracks = (names + [None] * (rows - len(names)) for names in columns)
     bare = {name: value for name, value in fields.items() if name == ACCEPTED}
-    return Arrival(
-        Echoes(np.empty((rows, 0)), ids, tracks),
-        False,
-        *_origins(partition, [(entry[0], bare)], rows),
-    )
+    arrays = _origins(partition, [(entry[0], bare)], rows)
+    return Arrival(Echoes(np.empty((rows, 0)), ids, tracks), False, *arrays)
 
 
 def _origins(partition: int, run: list[Entry], rows: int) -> list[Array]:
@@ -111,10 +108,8 @@ def _origins(partition: int, run: list[Entry], rows: int) -> list[Array]:
     first, count = run[0][1], len(run) * rows
     milliseconds = np.array([int(at.partition(b"-")[0]) for at, _ in run], np.float64)
     try:
-        stamps, source = (
-            np.array([int(fields[ACCEPTED][:16]) for _, fields in run], np.float64),
-            SENT,
-        )
+        stamps = np.array([int(fields[ACCEPTED][:16]) for _, fields in run], np.float64)
+        source = SENT
     except (KeyError, ValueError):
         stamps, source = 1000 * milliseconds + PLAIN_MICROSECONDS, partition
     accepted, serials = stamps.repeat(rows), np.full(count, HELD)

@@ -27,10 +27,8 @@ class Scoring:
     def __call__(self, assigned: Assignment, entries: list[Entry]) -> bool:
         replica, recognizer = self._replica, self._recognizer_for(entries)
         now, first, last = time.time(), entry_seconds(entries[0][0]), entry_seconds(entries[-1][0])
-        clock, idle_seconds = (
-            assigned.clock.advanced(first, last, now),
-            recognizer.settings.track_idle_seconds,
-        )
+        clock = assigned.clock.advanced(first, last, now)
+        idle_seconds = recognizer.settings.track_idle_seconds
         commit = Commit(assigned.span(entries), clock=str(clock))
         commit.idle_tracks, crowded = assigned.tracks.leaving(
             first + clock.offset, idle_seconds, self._max_live_tracks
@@ -69,10 +67,8 @@ class Scoring:
 
     def _keep(self, arrival: Arrival, batch: Batch, decided: Decided, commit: Commit) -> int:
         """Put what late labels will need into the commit. Returns how many echoes are kept."""
-        batch, kept = (
-            batch._replace(echoes=decided.echoes, decisions=decided.decisions),
-            self._review.recorder.choose(decided),
-        )
+        batch = batch._replace(echoes=decided.echoes, decisions=decided.decisions)
+        kept = self._review.recorder.choose(decided)
         if decided.found is not None:
             rows = decided.found.row
             batch = batch._replace(accepted=batch.accepted[rows], sources=batch.sources[rows])

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from itertools import takewhile
 
 from echosphere_client.cursors import Record
@@ -45,12 +44,10 @@ class Review:
         self.replica.closed.wait(TICK_SECONDS - passed)
         self.recent.release_if_unused()
         self.labels.taught.release_if_unused()
-        for store in (
-            partial(self.activity.store, began * TICK_SECONDS),
-            self.recorder.store_calls,
-        ):
-            with suppress(Unavailable):  # the model's workers report an outage
-                store()
+        with suppress(Unavailable):  # the model's workers report an outage
+            self.recorder.store_calls()
+        with suppress(Unavailable):
+            self.activity.store(began * TICK_SECONDS)
 
     def _extended(self, recent: Recent, records: list[Record], oldest: int) -> Recent:
         idle_seconds = self.replica.recognizer.settings.track_idle_seconds

@@ -1,10 +1,13 @@
 """A label's record lasts as long as its samples, and a wrong label can be put right."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from echosphere import Recognizer
-from echosphere_client.errors import BadInput, SimilarLabel
+from echosphere_client.errors import BadInput, Conflict, SimilarLabel
+from echosphere_service.storage.streams import TAUGHT
 from tests.support.console import KNOWN, RADAR, STRANGER, fly, samples, stream
 from tests.support.fixtures import only_on
 from tests.support.servers import wait_until
@@ -127,6 +130,45 @@ def test_a_stream_label_that_is_repeated_is_stored_once(client, model, between):
         model, version
     )
     assert client.label(model, "S", tracks="T")["repeated"] == samples(client, model)["S"] == 6
+
+
+@only_on("sqlite")
+def test_an_undo_outlasts_a_busy_stream_and_loses_no_sample_to_it(
+    server, client, model, monkeypatch
+):
+    storage, profiles = server.service.storage, RADAR.echoes(3, labels=STRANGER).profiles
+    monkeypatch.setattr(storage, "capacity", replace(storage.capacity, recent_bytes=1 << 16))
+    client.send(model, profiles, ids=[*"abc"], labels=["S", None, None])
+    call = client.label(model, "Q", ids=[*"abc"])["version"]
+    client.send(model, profiles[1], labels="Q")  # a near copy, which holds the sample of b
+    busy = RADAR.echoes(500, labels=KNOWN[0], seed=3)
+    for _ in range(2):
+        stream(client, model, busy.profiles, aspects=busy.aspects, labels=KNOWN[0])
+    wait_until(lambda: not client.describe(model)["backlog"])
+    assert storage.journals.read(server.service.replica(model).stored, TAUGHT, None, 1)[
+        0
+    ].previous.offset
+    client.undo(model, call)
+    assert {name: samples(client, model)[name] for name in "QS"} == {"Q": 1, "S": 1}
+    client.redo(model, call)
+    assert (samples(client, model)["Q"], "S" in samples(client, model)) == (3, False)
+
+
+@only_on("sqlite")
+def test_a_label_whose_sample_has_left_the_shelf_does_not_stand(server, client, model, monkeypatch):
+    storage, profiles = server.service.storage, RADAR.echoes(3, labels=STRANGER).profiles
+    client.predict(model, profiles, ids=[*"abc"])
+    client.label(model, "X", ids=[*"ab"])
+    correction, undone = client.label(model, "Y", ids="a"), client.label(model, "Z", ids="c")
+    client.undo(model)
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "capacity", replace(storage.capacity, recent_bytes=1))
+        client.label(model, "W", ids="b")
+    with pytest.raises(Conflict, match="no longer kept"):
+        client.redo(model, undone["version"])
+    client.undo(model, correction["version"])
+    assert samples(client, model).keys() - {*KNOWN} == {"W"}
+    assert client.label(model, "X", ids="a")["learned"] == 1
 
 
 def test_undo_and_redo_without_a_version_are_safe_to_repeat(client, model):

@@ -59,6 +59,7 @@ def test_those_of_format_2_can_be_corrected_undone_and_redone(backend, tmp_path)
         assert (status["version"], status["score"]["echoes"]) == (17, 10)
         again = client.label("kept", ["one", "streamed"], tracks=["twin", "sent"])
         assert (again["repeated"], again["learned"]) == (4, 0)
+        assert client.label("kept", "a", ids="again")["missing"] == ["again"]
 
         for call in (4, 8, 10, 12):
             assert client.undo("kept", call)["undone"] == call

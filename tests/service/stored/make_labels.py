@@ -32,7 +32,10 @@ TRACKS["twin"] = TRACKS["stands"] * 1.001
 
 def fill(**place):
     """Each track has two echoes, and a history that its name hints at."""
-    with running(Config(port=0, **place)) as server, Client(server.url) as client:
+    with (
+        running(Config(port=0, recent_bytes=1 << 16, **place)) as server,
+        Client(server.url) as client,
+    ):
         client.create("kept", partitions=1, track_idle_seconds=86_400)
         client.learn("kept", KNOWN, ["a", "b"])
         for track, profiles in TRACKS.items():
@@ -49,6 +52,10 @@ def fill(**place):
             client.undo("kept", call["version"])
         client.rollback("kept", client.label("kept", "lost", tracks="lost")["version"] - 1)
         client.redo("kept", redone["version"])
+        # Among so many, the newer echo with the id "again" is all but sure to be left out.
+        client.predict("kept", KNOWN[0], ids="again")
+        client.predict("kept", np.tile(KNOWN[0], (2000, 1)), ids=[*range(1999), "again"])
+        assert client.label("kept", "a", ids="again")["missing"]
 
 
 def main():

@@ -35,11 +35,12 @@ async def _until_served(replica: Replica, training: bool) -> int:
         return {at: [*map(entry_position, ends[at])] for at in own}, stamp
 
     deadline, pause = time.monotonic() + WAIT_SECONDS, _FIRST_PAUSE
-    first, stamp = now = await run_in_threadpool(waiting)
-    while any(queue in now[0] and now[0][queue][0] <= last for queue, (_, last) in first.items()):
+    first, stamp = await run_in_threadpool(waiting)
+    now = first
+    while any(queue in now and now[queue][0] <= last for queue, (_, last) in first.items()):
         if time.monotonic() > deadline:
             raise BacklogFull("echoes sent before this call still wait, and it may mean those")
         await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
-        now = await run_in_threadpool(waiting)
+        now, _ = await run_in_threadpool(waiting)
     # A plain XADD counts as accepted at the end of its millisecond.
     return max([stamp, *(1000 * last[0] + PLAIN_MICROSECONDS for _, last in first.values())])

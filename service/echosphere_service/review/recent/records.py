@@ -87,7 +87,8 @@ def encode(batch: Batch, kept: Int64s, serials: Int64s, time: float) -> bytes:
             rows[name] = column
         for name, (member, _) in _DECIDED.items():
             column = getattr(batch.decisions, member)
-            rows[name] = column[kept] if np.ndim(column) else -1 if column is None else column
+            column = column[kept] if isinstance(column, np.ndarray) and not whole else column
+            rows[name] = -1 if column is None else column
         pieces[:2] = rows.tobytes(), (values / np.where(peaks, peaks, 1)).astype("<f2").tobytes()
     if batch.echoes.ids and not batch.made_ids and len(kept) < len(batch.echoes):
         others = np.ones(len(batch.echoes), bool)
