@@ -51,8 +51,8 @@ def fill(**place):
         )
 
 
-def main():
-    kept = Path(__file__).parent / f"format-{FORMAT}"
+def write_stores(prefix, fill):
+    kept = Path(__file__).parent / f"{prefix}-{FORMAT}"
     kept.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
         fill(data_dir=Path(folder))
@@ -63,4 +63,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    write_stores("format", fill)

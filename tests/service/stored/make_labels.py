@@ -5,18 +5,13 @@ python -m tests.service.stored.make_labels
 Run it at a release whose format number has risen, and keep the earlier folders.
 """
 
-import shutil
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 from echosphere_client import Client
 from echosphere_service.config import Config
 from echosphere_service.server import running
-from echosphere_service.storage.interface import FORMAT
-from echosphere_service.storage.sqlite.store import FILE_NAME
-from tests.support.servers import RedisServer, wait_until
+from tests.service.stored.make import write_stores
+from tests.support.servers import wait_until
 
 PROFILES = np.random.default_rng(0).exponential(size=(9, 2, 16)) ** 2 + 0.01
 KNOWN, *_OTHERS = PROFILES
@@ -58,16 +53,5 @@ def fill(**place):
         assert client.label("kept", "a", ids="again")["missing"]
 
 
-def main():
-    kept = Path(__file__).parent / f"labels-{FORMAT}"
-    kept.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as redis:
-        fill(data_dir=Path(folder))
-        fill(redis=redis.url)
-        redis.call("SAVE")
-        for name in (FILE_NAME, "dump.rdb"):
-            shutil.copy(Path(folder) / name, kept)
-
-
 if __name__ == "__main__":
-    main()
+    write_stores("labels", fill)
