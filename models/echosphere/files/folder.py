@@ -7,7 +7,7 @@ from pathlib import Path
 
 from echosphere.errors import InputError
 from echosphere.files.formats import is_known
-from echosphere.files.options import OptionError
+from echosphere.files.options import OptionError, ReadOptions
 
 # Folders that divide a data set, and must not be taken for its classes.
 _SIDES = {"train", "training", "test", "testing", "val", "valid", "validation"}
@@ -21,9 +21,10 @@ _NEVER_DATA = re.compile(
 
 
 def recordings(
-    folder: Path, pattern: str | None, second_files: Collection[Path]
+    folder: Path, options: ReadOptions, second_files: Collection[Path]
 ) -> tuple[list[Path], dict[str, str]]:
     """The files to read, relative to the folder and in natural order, and notes on them."""
+    pattern = options.files
     read: list[Path] = []
     passed: list[Path] = []
     for place in sorted(_files(folder), key=_natural):
@@ -42,8 +43,9 @@ def recordings(
         if place.parent.name and (top := place.parts[0]) not in tops and not _ASIDE.search(top):
             cause = f"{top} holds no data files, only such as {place.as_posix()}"
             raise OptionError(cause, "files PATTERN; if it is no class")
-    if _SIDES.issuperset(map(str.casefold, tops)):
-        raise InputError(f"give one of its folders, such as {folder / tops[-1]}")
+    if _SIDES.issuperset(map(str.casefold, tops)) and options.class_per != "folder":
+        cause = f"give one of its folders, such as {folder / tops[-1]}, or read them together"
+        raise OptionError(cause, "class-per folder; for the folder that each file is in")
     named = ", ".join(place.as_posix() for place in passed[:_MOST_FILES_NAMED])
     named += f" and {more:,} more" if (more := len(passed[_MOST_FILES_NAMED:])) else ""
     notes = {"files": f"{len(read):,}, such as {read[-1]}"}
@@ -71,6 +73,7 @@ def _natural(path: Path) -> list[str]:
 
 
 def class_of(path: Path, class_per: str | None) -> str | None:
-    """The class that a file's name gives: `cart_03` for "file", and `cart` for "prefix"."""
+    """The class that a file's path gives: `cart_03` for "file", and `cart` for "prefix"."""
     prefix = re.sub(r"[-_ .(]*\d+\)?$", "", path.stem) or path.stem
-    return {"file": path.stem, "prefix": prefix}.get(class_per or "")
+    names = {"file": path.stem, "prefix": prefix, "folder": path.absolute().parent.name}
+    return names.get(class_per or "")

@@ -46,7 +46,7 @@ class ReadOptions:
     header: bool | None = None
     skip_lines: int = 0
     encoding: str = "utf-8-sig"
-    class_per: Literal["file", "prefix", "variable", "sheet"] | None = None
+    class_per: Literal["file", "prefix", "folder", "variable", "sheet"] | None = None
     cell_axis: int | None = None
     cell_metres: float | None = None
     sheet: str | None = None
@@ -58,6 +58,7 @@ class ReadOptions:
     magnitude_unit: Literal["linear", "db"] | None = None
     phase_unit: Literal["degrees", "radians"] | None = None
     totals: Literal["skip", "keep"] | None = None
+    even_steps: bool = False
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -90,8 +90,8 @@ class EchoReader:
 
     def _joined(self, request: Request, seconds: list[SecondFile]) -> Iterator[Batch]:
         elsewhere: dict[str, Any] = {second.role: NOTHING for second in seconds}
-        options, paths = replace(request.options, **elsewhere), [each.path for each in seconds]
-        request = replace(request, options=options, count=len(seconds[0].values))
+        request = replace(request.with_options(**elsewhere), count=len(seconds[0].values))
+        paths = [second.path for second in seconds]
         # The echoes are counted first, so that none is handed out with another's label.
         held = list(self._echoes(request, paths)) if request.whole else None
         first = next(counted := iter(held or self._echoes(request, paths)))
@@ -111,7 +111,7 @@ class EchoReader:
             return
         options = request.options
         with faults_in(self.path):
-            places, notes = recordings(self.path, options.files, second_files)
+            places, notes = recordings(self.path, options, second_files)
         own_labels = {options.label, options.labels, options.label_columns, options.class_per}
         for number, place in enumerate(places):
             request = replace(request, cells=request.cells or self.cells, count=None)

@@ -42,8 +42,10 @@ class SecondFile:
     def __init__(self, role: Role, path: Path, name: str | None, options: ReadOptions) -> None:
         self.role, self.path = role, path
         with opening(path) as files:
-            is_array = path.suffix.lower() in ARRAYS
-            variables = open_variables(path, files) if is_array else _columns(path, files, options)
+            if path.suffix.lower() in ARRAYS:
+                variables = open_variables(path, files)
+            else:
+                variables = _columns(_rows(path, files, options), name)
             variable, classes = _choose(variables, role, name)
             values = np.atleast_1d(variable.whole())
             if values.ndim == 2 and variable.is_numeric:
@@ -75,10 +77,9 @@ class SecondFile:
         if len(self.values) * sweeps == count:
             self.values = np.repeat(self.values, sweeps)
         if len(self.values) != count:
-            hint = ". If its first line is a title, delete that" * (len(self.values) == count + 1)
-            raise InputError(
-                f"it has {len(self.values):,} {self.role} for {count:,} profiles{hint}"
-            )
+            cause = f"it has {len(self.values):,} {self.role} for {count:,} profiles"
+            title = f"{self.role} FILE:TITLE; if its first line is a title"
+            raise OptionError(cause, title * (len(self.values) == count + 1))
 
     def for_echoes(self, batch: Batch, start: int) -> Array:
         """The values of a batch whose first echo is number `start`."""
@@ -128,13 +129,18 @@ def _choose(
     raise OptionError(f"the {role} could be any of {listing(found)}", f"{role} FILE:NAME")
 
 
+def _names_a_role(text: str) -> bool:
+    """`class 3` is more often a label than a title."""
+    return bool(usual_role(text)) and not text[-1].isdigit()
+
+
 def _has_title(column: Array) -> bool:
     title, below = column[0], column[1:]
     heads_numbers = not _is_number(str(title)) and all(map(_is_number, below[:50].tolist()))
-    return title not in below and bool(not title or usual_role(title) or heads_numbers)
+    return title not in below and bool(not title or _names_a_role(title) or heads_numbers)
 
 
-def _columns(path: Path, files: ExitStack, options: ReadOptions) -> list[Variable]:
+def _rows(path: Path, files: ExitStack, options: ReadOptions) -> list[list[str]]:
     if path.suffix.lower() in WORKBOOKS:
         from echosphere.files.text.workbook import open_sheets, sheet_lines
 
@@ -149,14 +155,18 @@ def _columns(path: Path, files: ExitStack, options: ReadOptions) -> list[Variabl
     rows = [[*map(text_of, row)] for row in split_lines(lines, separator)] if lines else []
     if not rows:
         raise InputError("the file is empty")
-    rows = [[field] for field in rows[0]] if len(rows) == 1 else rows
+    return [[field] for field in rows[0]] if len(rows) == 1 else rows
+
+
+def _columns(rows: list[list[str]], wanted: str | None) -> list[Variable]:
+    """The columns by their titles. A first row that has the `wanted` name is a header."""
     seen = Counter(field for row in rows for field in row)
     # Titles may stand above the header. A class may itself be called `target`, but then it recurs.
-    is_header = [any(usual_role(f) and seen[f] == 1 for f in row) for row in rows[:20]]
+    is_header = [any(_names_a_role(f) and seen[f] == 1 for f in row) for row in rows[:20]]
     rows = rows[np.argmax(is_header) :]
     width = max(map(len, rows))
     top, *_ = table = np.array([row + [""] * (width - len(row)) for row in rows])
-    if len(table) == 1 or not any(map(_has_title, table.T)):
+    if len(table) == 1 or not (wanted in rows[0] or any(map(_has_title, table.T))):
         # `0,5` then `1,5` may be decimal commas, so only words lose the numbers before them.
         is_numbered = width == 2 and top[0] in ("0", "1") and not _is_number(str(top[1]))
         in_order = is_numbered and (np.diff(table[:, 0].astype(int)) == 1).all()

@@ -213,6 +213,7 @@ def test_the_sides_of_a_data_set_are_not_its_classes(tmp_path):
         np.save(tmp_path / side / "jet/a.npy", PROFILES)
     with pytest.raises(InputError, match="give one of its folders"):
         read_echoes(tmp_path)
+    assert read_echoes(tmp_path, class_per="folder").labels.tolist() == ["jet"] * 24
 
 
 def test_files_from_the_field(data_dir):

@@ -115,10 +115,21 @@ def test_a_row_of_totals_stops_wherever_it_is(table, at, title, summary):
         read_echoes(path)
 
 
-@pytest.mark.parametrize(("name", "count"), [("Mean", 1), ("Mean", 20), ("Sum", 20)])
+@pytest.mark.parametrize(("name", "count"), [("Mean", 2), ("Mean", 20), ("Sum", 20)])
 def test_a_class_may_have_the_name_of_a_statistic(table, name, count):
     path = table([HEADER, *ROWS[:20], *([name, *row[1:]] for row in ROWS[20 : 20 + count])])
     assert read_echoes(path).labels.tolist() == ["cart"] * 20 + [name] * count
+
+
+@pytest.mark.parametrize("places", [[0], [1], [40, 20]])
+def test_means_stop_though_they_are_not_of_the_rows_above(table, places):
+    rows = [*ROWS]
+    for at in places:
+        rows.insert(at, ["Mean", *PROFILES.mean(axis=0)])
+    with pytest.raises(InputError, match=f"line {places[-1] + 2} looks like totals"):
+        read_echoes(path := table([HEADER, *rows]))
+    same(read_echoes(path, totals="skip"))
+    assert read_echoes(path, totals="keep").labels.tolist() == [row[0] for row in rows]
 
 
 def test_oversampled_cells_are_not_called_frequency_samples(tmp_path):
@@ -248,3 +259,67 @@ def test_sensors(table, tmp_path):
     assert read_echoes(path, sensors="none").sensors is None
     np.savez(tmp_path / "a.npz", x=PROFILES, sensor=np.arange(40) % 2)
     assert read_echoes(tmp_path / "a.npz").sensors.tolist() == ["0", "1"] * 20
+
+
+@pytest.mark.parametrize("stub", [[f"cell_{n}" for n in range(64)], range(64), np.arange(64) / 4])
+@pytest.mark.parametrize("others", [{}, {"aspect": range(40)}, {"id": range(40)}])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_turned_table_keeps_its_header(table, stub, others, step):
+    above = [["label", *LABELS], *([name, *values] for name, values in others.items())][::step]
+    path = table([*above, *zip(stub, *PROFILES.tolist(), strict=True)])
+    with pytest.raises(InputError):
+        read_echoes(path)
+    echoes = read_echoes(path, profiles_in="columns")
+    same(echoes)
+    assert echoes.labels.tolist() == LABELS
+    assert {f"{name}s" for name in others} <= set(echoes.arrays())
+
+
+def test_rows_that_are_named_as_cells_are_not_classes(table):
+    path = table([f"bin {n}", *row] for n, row in enumerate(PROFILES.tolist()))
+    with pytest.raises(InputError, match="--profiles-in columns"):
+        read_echoes(path)
+    same(read_echoes(path, profiles_in="rows"))
+
+
+def test_an_untitled_axis_beside_classes(table):
+    titles = ["#1", "#2", "#1"]
+    echoes = read_echoes(table([titles, *PROFILES[:3].T.tolist()]), profiles_in="columns")
+    assert echoes.labels.tolist() == titles
+    path = table([["", *titles], *np.c_[np.arange(64) / 4, PROFILES[:3].T].tolist()])
+    echoes = read_echoes(path, profiles_in="columns")
+    assert echoes.labels.tolist() == titles and echoes.cell_metres.tolist() == [0.25] * 3
+
+
+def test_sweeps_must_share_their_unit_but_not_their_name(table):
+    parts = np.stack([abs(COMPLEX[:2].T), np.angle(COMPLEX[:2].T)], axis=-1).reshape(64, 4).tolist()
+    path = table([["cart mag", "cart rad", "pole mag", "pole rad"], *parts])
+    same(read_echoes(path, profiles_in="columns"), COMPLEX[:2])
+    with pytest.raises(InputError, match="not all in one unit"):
+        header = ["cart mag", "cart rad", "pole mag", "pole deg"]
+        read_echoes(table([header, *parts]), profiles_in="columns")
+    path = table([["sweep 1 (dB)", "sweep 2"], *PROFILES[:2].T.tolist()])
+    with pytest.raises(InputError, match="--values magnitude"):
+        read_echoes(path)
+    same(read_echoes(path, values="magnitude"), PROFILES[:2])
+
+
+def test_frequencies_that_were_rounded(table):
+    spectrum, gigahertz = np.fft.fft(COMPLEX[0]), (9 + 0.0137 * np.arange(64)).round(2)
+    path = table([["f (GHz)", "re", "im"], *np.c_[gigahertz, spectrum.real, spectrum.imag]])
+    with pytest.raises(InputError, match="--even-steps"):
+        read_echoes(path)
+    same(echoes := read_echoes(path, even_steps=True), COMPLEX[:1])
+    np.testing.assert_allclose(echoes.cell_metres, 0.171, rtol=0.01)
+
+
+def test_a_closing_line_of_several_words(table):
+    same(read_echoes(table([HEADER, *ROWS, ["END OF DATA"]])))
+
+
+def test_the_title_of_a_second_file_can_be_named(table):
+    labels = [f"class {n}" for n in range(40)]
+    path, second = table(PROFILES.tolist()), table(zip(["vehicle", *labels]), "y.csv")
+    with pytest.raises(InputError, match="--labels FILE:TITLE"):
+        read_echoes(path, labels=second)
+    assert read_echoes(path, labels=f"{second}:vehicle").labels.tolist() == labels

@@ -3,42 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from math import prod
-from typing import Any
 
 import numpy as np
 
-from echosphere.arrays import Array
 from echosphere.errors import InputError
-from echosphere.files.arrays.variables import BROKEN_LINK, Index, Variable, listing
+from echosphere.files.arrays.variables import BROKEN_LINK, Variable, listing
 from echosphere.files.options import OptionError, flag
 from echosphere.files.tables.axes import quantity
-from echosphere.files.tables.names import pairs_of, words
+from echosphere.files.tables.names import words
 from echosphere.files.tables.roles import MEASURED, NameNotFound, Role, is_whole, usual_role
 from echosphere.limits import MIN_CELLS
 
 SAMPLE_ROWS = 256
 _DATA_WORD = re.compile(r"^(hrrps?|profiles|data)_|_(hrrps?|profiles|data)$", re.IGNORECASE)
-
-
-def with_complex(variables: list[Variable]) -> list[Variable]:
-    """The variables, and a complex one for each pair such as `hrrp_re` and `hrrp_im`."""
-    found = list(variables)
-    names = [variable.name for variable in variables]
-    for stem, pair in pairs_of(names).items():
-        first, second = variables[pair.first], variables[pair.second]
-        if first.kind == second.kind == "real" and first.stored_shape == second.stored_shape:
-            found[pair.first], found[pair.second] = (replace(v, part=True) for v in (first, second))
-            name = stem if stem and stem not in names else f"{first.name}+{second.name}"
-            polar = pair.polar and f"{first.title} and {second.title}"
-            fetch = partial(_joined, first.fetch, second.fetch)
-            found.append(replace(first, name=name, kind="complex", fetch=fetch, polar=polar))
-    return found
-
-
-def _joined(real: Any, imaginary: Any, index: Index) -> Array:
-    return np.asarray(real(index) + np.complex64(1j) * imaginary(index))
 
 
 def distinct(variables: Iterable[Variable]) -> list[Variable]:
@@ -70,14 +48,14 @@ def role_of(variable: Variable) -> Role | None:
     if role is None or role in MEASURED or not variable.is_numeric or not prod(variable.shape):
         return role
     # A `y` of fractions is a position or a signal, not a label.
-    sample = variable.rows(max(variable.shape, default=1), 0, SAMPLE_ROWS)
+    sample = variable.part(int(np.argmax(variable.shape or 0)), 0, SAMPLE_ROWS)
     return role if is_whole(np.nan_to_num(sample)).all() else None
 
 
 def _candidates(variables: list[Variable]) -> list[Variable]:
     found = [v for v in variables if v.is_numeric and max(v.shape, default=0) >= MIN_CELLS]
-    matrices = [v for v in found if len(v.shape) > 1 and not v.part]
-    vectors = [v for v in found if len(v.shape) == 1 and not v.part]
+    matrices = [v for v in found if len(v.shape) > 1 and not v.is_half]
+    vectors = [v for v in found if len(v.shape) == 1 and not v.is_half]
     vectors = [v for v in vectors if role_of(v) in (None, "sensors") and not quantity(v.title)]
     plain = [v for v in matrices if role_of(v) in (None, "sensors")]
     alone = [v for v in found if len(variables) == 1 and role_of(v) != "labels"]

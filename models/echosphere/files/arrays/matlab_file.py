@@ -1,7 +1,7 @@
 """MATLAB files of every version. SciPy and h5py read the arrays, and mat-io the objects."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from scipy.io import matlab
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
-from echosphere.files.arrays.variables import MATLAB_OBJECT, Index, Variable, unpack, unpack_fields
+from echosphere.files.arrays.variables import MATLAB_OBJECT, Variable, unpack, unpack_fields
 
 _HDF5_VERSION = 2
 _REFERENCE = 0xDD000000
@@ -72,7 +72,8 @@ def _with_objects(path: Path, variables: list[Variable]) -> list[Variable]:
 
 def _variables(name: str, value: Any) -> Iterator[Variable]:
     if sparse.issparse(value):
-        yield Variable(name, value.shape, "real", _dense(value.tocsr()), either_way=True)
+        rows = value.tocsr()
+        yield Variable(name, rows.shape, "real", lambda at: rows[at].toarray(), either_way=True)
     elif hasattr(value, "columns"):  # a table, whose rows are the echoes
         columns = {str(key): _plain(column.array) for key, column in value.items()}
         yield from unpack_fields(name, columns, either_way=False)
@@ -97,7 +98,3 @@ def _plain(value: Any) -> Array:
                 if hasattr(cells[at], "categories"):
                     cells[at] = _plain(cells[at])
     return values
-
-
-def _dense(values: sparse.csr_array) -> Callable[[Index], Array]:
-    return lambda index: np.asarray(values[index].toarray())

@@ -1,7 +1,6 @@
 """Touchstone files of a network analyser, read by scikit-rf. Each holds one frequency sweep."""
 
 import re
-from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 
@@ -32,8 +31,8 @@ def touchstone_table(path: Path, request: Request) -> Table:
     for into, out_of in np.ndindex(ports, ports):
         variables += unpack(f"S{into + 1}{out_of + 1}", scattering[:, into, out_of])
     variable = options.variable or {1: "S11", 2: "S21"}.get(ports)
-    options = replace(options, variable=variable, values=options.values or "frequency")
-    return side_by_side(variables, replace(request, options=options))
+    request = request.with_options(variable=variable, values=options.values or "frequency")
+    return side_by_side(variables, request)
 
 
 def _plain(text: str) -> str:

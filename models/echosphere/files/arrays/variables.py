@@ -24,7 +24,7 @@ class Variable:
     """`kind` is "real", "complex" or "text", or else says why there is no `fetch`.
 
     `either_way` marks an array from MATLAB, whose users keep profiles in rows and columns alike.
-    `part` marks half of a complex variable that is listed too. `polar` is as for a `Table`.
+    `is_half` marks half of a complex variable that is listed too. `polar` is as for a `Table`.
     """
 
     name: str
@@ -33,7 +33,7 @@ class Variable:
     fetch: Callable[[Index], Array] | None = None
     either_way: bool = False
     unit: str = ""
-    part: bool = False
+    is_half: bool = False
     polar: str = ""
 
     @property
@@ -54,20 +54,14 @@ class Variable:
         assert self.fetch is not None
         return self.fetch((slice(None),) * len(self.stored_shape)).reshape(self.shape)
 
-    def rows(self, count: int, start: int, stop: int, axis: int | None = None) -> Array:
-        """Echoes `start` to `stop` of `count`, as (echoes, values).
-
-        They lie along `axis` of `shape`, which by default is the first with that length.
-        """
+    def part(self, axis: int, start: int, stop: int) -> Array:
+        """From `start` to `stop` along an axis of `shape`."""
         assert self.fetch is not None
         index = [slice(None)] * len(self.stored_shape)
-        if count == 1:
-            return self.fetch(tuple(index)).reshape(1, -1)
-        long_axes = [n for n, length in enumerate(self.stored_shape) if length != 1]
-        along = long_axes[self.shape.index(count) if axis is None else axis]
-        index[along] = slice(start, min(stop, count))
-        values = np.moveaxis(self.fetch(tuple(index)), along, 0)
-        return values.reshape(len(values), -1)
+        if self.shape:
+            along = [n for n, length in enumerate(self.stored_shape) if length != 1][axis]
+            index[along] = slice(start, min(stop, self.shape[axis]))
+        return self.fetch(tuple(index)).reshape(*self.shape[:axis], -1, *self.shape[axis + 1 :])
 
     def __str__(self) -> str:
         size = " × ".join(map(str, self.shape)) or "1"

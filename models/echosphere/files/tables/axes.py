@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from echosphere.arrays import Array
-from echosphere.errors import InputError
-from echosphere.files.options import flag
+from echosphere.files.options import OptionError
 from echosphere.files.tables.names import NUMBER, numbers_in, words
 
 _LIGHT_SPEED = 299_792_458.0
@@ -118,9 +117,8 @@ def fitting_axis(axes: Sequence[Axis], in_frequency: bool, cells: int) -> Axis |
     """The axis of profiles of this length, or of the frequency samples that they come from."""
     fitting = [a for a in axes if a.is_frequency == in_frequency and a.length in (None, cells)]
     if fitting and not any(axis.even for axis in fitting):
-        raise InputError(
-            f"{fitting[0].name} does not step evenly, so an inverse FFT would not give a profile. "
-            f"Interpolate it to even steps, or add {flag('values complex')} to use it as it is"
-        )
+        cause = f"{fitting[0].name} does not step evenly, so interpolate it for an inverse FFT"
+        rounded = "even-steps; if its values were only rounded"
+        raise OptionError(cause, rounded, "values complex; to use it as it is")
     known = [axis for axis in fitting if axis.even and np.isfinite(axis.step)]
     return max(known, key=lambda axis: axis.length or 0, default=None)

@@ -1,7 +1,8 @@
 """What the reader asks of every file format, and what each hands back."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from echosphere.arrays import Array
 from echosphere.errors import LimitError
@@ -31,6 +32,9 @@ class Request:
     count: int | None = None  # of a second file's labels
     whole: bool = False  # whether to make as few blocks as possible
 
+    def with_options(self, **changes: Any) -> Self:
+        return replace(self, options=replace(self.options, **changes))
+
     @property
     def in_parts(self) -> bool:
         """Whether unnamed pairs of numbers are real and imaginary parts."""
@@ -47,9 +51,9 @@ class Table:
     axes: Sequence[Axis]
     rows_assumed: bool  # whether nothing shows which way the profiles run
     polar: str = ""  # the names of the magnitude and phase, if the numbers' two parts are those
+    sweeps: int = 1  # profiles in each frame of a cube
     classes: list[str] | None = None  # the names of one-hot columns
     label: str | None = None  # of a variable or sheet that is one class
-    sweeps: int = 1  # profiles in each frame of a cube
 
 
 def rows_per_block(width: int) -> int:

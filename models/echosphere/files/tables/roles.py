@@ -59,12 +59,16 @@ def usual_role(name: str) -> Role | None:
     return cast(Role, found.lastgroup) if (found := _USUAL_NAMES.fullmatch(plain)) else None
 
 
+def remedies(role: Role) -> tuple[str, ...]:
+    """The options that say where a role is, or how to do without."""
+    return ("cell-metres SIZE",) if role == "cell_metres" else (f"{role} NAME", f"{role} none")
+
+
 def choose(role: Role, candidates: Sequence[str]) -> str | None:
     """The one name, among those that usually have this role, that has it in this file."""
     exact = [name for name in candidates if words(name)[-1] in (role, role[:-1])]
     if len(candidates) > 1 and len(exact) != 1:
-        cause, name = f"the {role} could be {' or '.join(candidates)}", role.replace("_", "-")
-        raise OptionError(cause, f"{name} NAME", f"{name} none")
+        raise OptionError(f"the {role} could be {' or '.join(candidates)}", *remedies(role))
     return next(iter(exact or candidates), None)
 
 

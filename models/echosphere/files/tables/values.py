@@ -1,6 +1,7 @@
 """From the numbers in a file to range profiles, in one way that its first rows settle."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,7 +50,8 @@ class Conversion:
             raise InputError(f"the values are complex, so {flag(f'values {values}')} is wrong")
         check_length(cells := numbers.shape[1] // (1 + self._are_pairs))
         in_frequency = values.endswith("frequency")
-        axis = fitting_axis(table.axes, in_frequency, cells)
+        axes = [replace(a, even=True) for a in table.axes] if options.even_steps else table.axes
+        axis = fitting_axis(axes, in_frequency, cells)
         taper = options.taper or (like and (like.taper or "hamming")) or "none"
         self.reading = Reading(
             values=values,

@@ -24,7 +24,7 @@ from echosphere.limits import MIN_CELLS
 _HEAD_LINES = 200
 _HEAD_SIZE, _LARGEST_HEAD = 1 << 14, 1 << 21
 # A spreadsheet's errors, such as #N/A, are no remarks.
-_REMARK = re.compile(r"\s*(?!#(N/A|DIV/|VALUE|REF|NUM|NAME))([#%!]|END( \w+)?\W*$)")
+_REMARK = re.compile(r"\s*(?!#(N/A|DIV/|VALUE|REF|NUM|NAME))([#%!]|END( \w+){0,3}\W*$)")
 _NUMBERED_NAME = re.compile(r"#\d+[,;|\t ]")
 _UNIT = re.compile(r"[(\[].*|-*|[kcmµn]?[mvws]|.?hz|db\w*|deg(rees)?|rad(ians)?|°|a\.?u\.?", re.I)
 
@@ -45,6 +45,7 @@ class Grid:
 
     def __init__(self, lines: Iterator[Line], options: ReadOptions, unit: str = "line") -> None:
         self.options, self.unit, self.notes = options, unit, {"profiles": ""}
+        self._will_turn = options.profiles_in == "columns" and unit == "line"
         if not (head := _head(lines)):
             raise InputError("the file is empty")
         self.separator = separator_of(head, options) if isinstance(head[0][1], str) else ""
@@ -92,14 +93,13 @@ class Grid:
     def _header(self, rows: list[Row]) -> tuple[list[str], list[str]]:
         """The names of the columns and their units. A header of numbers is taken out of `rows`."""
         # With profiles in columns, the option speaks of the table as it is once turned.
-        will_turn = self.options.profiles_in == "columns" and self.unit == "line"
-        header = None if will_turn else self.options.header
+        header = None if self._will_turn else self.options.header
         width = median_low(len(row.cells) for row in rows)
         above = [[*map(text_of, row.cells)] for row in self.above]
         wide = [at for at, row in enumerate(above) if len(row) >= max(min(2, width), width - 1)]
         # Above a single column, a line such as `Gain 20 dB` is a title and names no unit.
         wide = [at for at in wide if width > 1 or not NUMBER.search("".join(above[at]))]
-        if header is False or not (wide or header or self._numbers_the_cells(rows, will_turn)):
+        if header is False or not (wide or header or self._numbers_the_cells(rows)):
             return [], []
         if not wide:
             self.above.append(rows.pop(0))
@@ -114,9 +114,10 @@ class Grid:
             cause = f"line {self.above[at].line} names {len(names)} of {width} columns"
             raise OptionError(cause, "no-header; and give columns by number")
         units = [unit if _UNIT.fullmatch(unit) else "" for unit in units] + [""] * len(names)
-        return [names[0].lstrip("#%! "), *names[1:]], units[: len(names)]
+        first = names[0] if _NUMBERED_NAME.match(f"{names[0]},") else names[0].lstrip("#%! ")
+        return [first, *names[1:]], units[: len(names)]
 
-    def _numbers_the_cells(self, rows: list[Row], is_lenient: bool) -> bool:
+    def _numbers_the_cells(self, rows: list[Row]) -> bool:
         """Whether the first row is a header such as `label,0,1,2` or `class,0.0,0.3,0.6`."""
         first, names = rows[0], [*map(text_of, rows[0].cells[:8] + rows[0].cells[8:][-8:])]
         values = [number.real for number in first.numbers if number is not None]
@@ -126,7 +127,7 @@ class Grid:
             return False
         counts = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
         is_header = counts or any(not n or usual_role(n) or quantity(n) for n in names)
-        if not is_header and not is_lenient:
+        if not is_header and not self._will_turn:
             cause = f"{self.unit} {first.line} steps evenly from {values[0]:g} to {values[-1]:g}"
             raise OptionError(cause, "header; if it is a range axis", "no-header; if a profile")
         return is_header
@@ -136,7 +137,9 @@ class Grid:
         for row in self.rows:
             # Without a header, only words may be missing from the end of a row.
             extra = any(n is not None for n in row.numbers[usual:]) or 2 * len(row.cells) < usual
-            if not row.found or len(row.cells) > self.width or (extra and not self.names):
+            # In a table that is to be turned, a row of words holds the labels or the like.
+            is_stray = not row.found and not self._will_turn
+            if is_stray or len(row.cells) > self.width or (extra and not self.names):
                 raise self._uneven(row.line, len(row.cells) if row.found else 0, usual)
         found = [row.numbers + [None] * (self.width - len(row.cells)) for row in self.rows]
         self.sample = np.array(
@@ -202,7 +205,8 @@ class Grid:
                     f"{self.unit} {line}, {'column' if self.unit == 'line' else 'value'} {column}"
                 )
                 cell = text_of(row[column])[:40]
-                remedy = "label-columns N; for labels" * (column in (cells[0], cells[-1]))
+                may_be_label = column in (cells[0], cells[-1]) and not self.names
+                remedy = "label-columns N; for labels" * may_be_label
                 remedy = "decimal point" if cell.replace(",", "").isdigit() else remedy
                 cause = f"{cell!r} is not a number" if cell else "it is empty"
                 raise OptionError(f"{place}: {cause}", remedy * bool(cell))
@@ -241,8 +245,8 @@ def _head(lines: Iterator[Line]) -> list[Line]:
 def _first_data_row(counts: list[int], rows: list[Row]) -> int:
     """`counts` has the numbers in each row. Titles and a header of names lie above the result."""
     if not any(counts):
-        cause = "it holds no rows of numbers, except in remarks after #, % or !"
-        raise OptionError(cause, "separator CHAR", "encoding NAME; if the text is unusual")
+        cause = "its first lines hold no rows of numbers, except in remarks after #, % or !"
+        raise OptionError(cause, "skip-lines N", "separator CHAR", "encoding NAME")
     usual = median_low([*filter(None, counts)][-8:])
     start = next(at for at, count in enumerate(counts) if count >= min(MIN_CELLS, usual))
     # A damaged or short row of numbers just above is data too, and must not pass for a title.

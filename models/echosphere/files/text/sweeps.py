@@ -15,19 +15,22 @@ from echosphere.files.tables.axes import LOWEST_CARRIER, quantity, steps_evenly
 from echosphere.files.tables.blocks import Request, Table
 from echosphere.files.tables.names import (
     DECIBELS,
+    DEGREES,
     ECHOES,
     NUMBER,
+    RADIANS,
     SWEEPS,
     Pair,
     pairs_of,
     says,
     series_of,
 )
-from echosphere.files.tables.roles import usual_role
+from echosphere.files.tables.roles import named_roles, usual_role
 from echosphere.files.text.grid import Grid
 from echosphere.files.text.totals import Piece, without_totals
 from echosphere.limits import MIN_CELLS
 
+_UNITS = DECIBELS | {"log", "logmag"}, DEGREES, RADIANS
 _CELLS = re.compile("cell|bin|gate|range|距离")
 _INDEX = re.compile(r"(?i)|unnamed.*|index|idx|n|no\.?|#|(range.?)?(bin|cell|gate|sample|point)s?")
 _S_PARAMETER = re.compile(r"(?<![a-z])s\d\d(?!\d)", re.IGNORECASE)
@@ -46,11 +49,15 @@ def sweeps_table(grid: Grid, request: Request) -> Table | None:
         return None
     if any(c <= kept[0] or not grid.names or usual_role(header[c]) for c in worded):
         return None
+    if options.profiles_in and _names_its_rows(grid, kept[0], request):
+        return None
     sample, titles = grid.sample[:, kept], [header[column] for column in kept]
     if options.profiles_in and not grid.names and np.isnan(sample[0]).any():
         return None  # titles of which many look like numbers
     if grid.names:
         names = [f"{header[c]} {grid.units[c].strip('-')}".strip() for c in kept]
+        if options.profiles_in and not names[0] and steps_evenly(sample[:, 0], 0.3):
+            names[0] = "frequency" if _in_hertz(sample) else "range"  # the index that pandas writes
     else:
         titles = names = _unnamed(sample, request)
     axes = _axes(names, sample, options.header) if names else []
@@ -70,12 +77,38 @@ def sweeps_table(grid: Grid, request: Request) -> Table | None:
     return replace(table, notes=grid.notes | table.notes)
 
 
+def _names_its_rows(grid: Grid, column: int, request: Request) -> bool:
+    """Whether a first column such as `label, aspect, 0.0, 0.15` is the header of a turned table."""
+    given = {name.casefold() for name in named_roles(request.options).values()}
+    if any(usual_role(text) or text.casefold() in given for text in grid.column(column)):
+        return True
+    # A first profile may be of a class called `target`, but then it does not step evenly.
+    title = grid.names[column] if grid.names else ""
+    is_titled = usual_role(title) == "labels" or title.casefold() in given
+    return is_titled and steps_evenly(grid.sample[:, column], 0.3)
+
+
+def refuse_rows_of_cells(grid: Grid) -> None:
+    """A first column that counts the cells would make each of them a class."""
+    texts, names = grid.column(0), grid.names
+    counted = " ".join(key for key, rows in series_of(texts).items() if len(rows) >= MIN_CELLS)
+    # Under the title `label`, it is the classes beside that title which give it away.
+    is_titled = names and usual_role(names[0]) == "labels"
+    is_suspect = len(set(names)) < len(names) if is_titled else _CELLS.search(counted)
+    if counted and is_suspect and len(set(texts)) == len(texts):
+        cause = f"its first column has {texts[-2]!r} and {texts[-1]!r}, as if each row were a cell"
+        raise OptionError(cause, "profiles-in columns", "profiles-in rows")
+
+
+def _in_hertz(sample: Array) -> bool:
+    return bool(sample[:, 0].real.max() >= LOWEST_CARRIER)
+
+
 def _unnamed(sample: Array, request: Request) -> list[str]:
     """Names for bare columns, where the numbers and the options settle them."""
     options, (rows, width) = request.options, sample.shape
     has_axis = width > 1 and steps_evenly(sample[:, 0], 0.3)
-    in_hertz = sample[:, 0].real.max() >= LOWEST_CARRIER
-    unsaid = "frequency" if in_hertz else "range" * bool(options.header)
+    unsaid = "frequency" if _in_hertz(sample) else "range" * bool(options.header)
     axis = [unsaid] * bool(has_axis or (options.header and options.profiles_in and width > 1))
     if rows >= MIN_CELLS and width - len(axis) == 2 and request.in_parts:
         return [*axis, "real", "imaginary"]
@@ -183,8 +216,12 @@ def _sweeps(
     are_classes = not (numbered or pairs or are_numbered(titles) or all(map(_LEVEL.search, titles)))
     if not are_classes:
         kept = next((places for places in series.values() if len(places) == len(kept)), kept)
-    if len({polar[at] and NUMBER.sub("", polar[at]) for at in kept}) > 1:
+    if len({polar[at] and tuple(says(polar[at], unit) for unit in _UNITS) for at in kept}) > 1:
         raise OptionError("its sweeps are not all in one unit", "variable NAME")
+    kinds = set(NUMBER.sub("", "\0".join(names[at] for at in kept)).split("\0"))
+    if not (pairs or options.values) and len({says(kind, DECIBELS) for kind in kinds}) > 1:
+        cause = "only some of its sweeps are named as decibels"
+        raise OptionError(cause, "variable NAME", "values db; if all are", "values magnitude")
     rows = columns[kept].reshape(len(kept), -1)
     turned = Piece(kept, rows, np.array(titles, object)[kept, None], 1)
     [(_, numbers, labels, _)] = without_totals([turned], options.totals, "profile")

@@ -14,7 +14,7 @@ from echosphere.files.tables.columns import plan_columns
 from echosphere.files.tables.roles import open_roles, usual_role
 from echosphere.files.text.delimited import SEPARATORS, Line
 from echosphere.files.text.grid import Grid, split_lines
-from echosphere.files.text.sweeps import are_numbered, sweeps_table
+from echosphere.files.text.sweeps import are_numbered, refuse_rows_of_cells, sweeps_table
 
 _CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|\d\d?:\d\d")
 
@@ -28,12 +28,14 @@ def text_table(lines: Iterator[Line], request: Request) -> Table:
         held = list(grid.lines)
         grid.lines = iter(held)
         way = "columns" if len(held) not in (grid.width, grid.width - 1) else None
-        request = replace(request, options=replace(options, profiles_in=way))
+        request = request.with_options(profiles_in=way)
     name = next((key for key in SEPARATORS if SEPARATORS[key] == grid.separator), grid.separator)
     form = f" ({name}-separated{', decimal comma' * (grid.spelling.mark == ',')})" * bool(name)
     found = f"the {way or 'rows'} of the table{form}, from line {grid.rows[0].line}"
     if way != "rows" and (sweeps := sweeps_table(grid, request)):
         return sweeps
+    if not (way or options.label_columns or options.skip_columns):
+        refuse_rows_of_cells(grid)
     if way == "columns":
         decimal = options.decimal or ("comma" if grid.spelling.mark == "," else "point")
         grid = Grid(_turned(grid), replace(options, decimal=decimal), "column")
@@ -53,7 +55,8 @@ def _rows(grid: Grid, request: Request) -> Table:
             elif names:
                 options = replace(options, label_columns="0")
         elif not (names or is_said) and all(map(_CLOCK.match, texts)):
-            raise OptionError(f"column {column} holds dates or times", f"skip-columns {column}")
+            cause, keep = f"column {column} holds dates or times", f"label-columns {column}"
+            raise OptionError(cause, f"skip-columns {column}", f"{keep}; if they are classes")
     columns = plan_columns(grid.sample, replace(request, options=options), names, grid.text)
     check_length(len(columns.cells), MAX_COLUMNS)
     others, pair = (
@@ -78,9 +81,8 @@ def _rows(grid: Grid, request: Request) -> Table:
     polar = f"{pair.polar} {units(columns.cells[:2])}".strip() if pair and pair.polar else ""
     classes = [names[column] for column in columns.roles.get("labels", ()) if names]
     are_named = classes and len(set(classes) - {""}) == len(classes)
-    return Table(
-        blocks(), grid.notes, title, axes, not is_shown, polar, classes if are_named else None
-    )
+    table = Table(blocks(), grid.notes, title, axes, not is_shown, polar)
+    return replace(table, classes=classes) if are_named else table
 
 
 def _turned(grid: Grid) -> Iterator[Line]:

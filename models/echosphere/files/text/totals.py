@@ -1,8 +1,8 @@
 """Rows of sums or means, which a spreadsheet's user adds and which are no echoes."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,8 @@ import numpy as np
 from echosphere.arrays import Array
 from echosphere.files.options import OptionError
 
-_ROUNDING = 0.02
-_TOTALS = r"(grand |sub-?)?totals?|sum|summe|gesamt|合计|总计|小计"
-_SUMMARY = re.compile(rf"\W*((?P<total>{_TOTALS})|mean|average|avg|平均值?)\W*", re.IGNORECASE)
+_TITLES = r"(grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|合计|总计|小计|平均值?"
+_SUMMARY = re.compile(rf"\W*({_TITLES})\W*", re.IGNORECASE)
 
 
 class Piece(NamedTuple):
@@ -24,8 +23,8 @@ class Piece(NamedTuple):
     progress: float
 
 
-def is_summary(cell: Any) -> re.Match[str] | None:
-    return _SUMMARY.fullmatch(cell) if isinstance(cell, str) else None
+def is_summary(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_SUMMARY.fullmatch(cell))
 
 
 def refusal(place: str, title: str) -> OptionError:
@@ -34,28 +33,21 @@ def refusal(place: str, title: str) -> OptionError:
 
 
 def without_totals(pieces: Iterable[Piece], totals: str | None, unit: str) -> Iterator[Piece]:
-    """A class may be called `Mean` or `Sum`, but then it does not add up, and a `Sum` recurs."""
-    sums, count, seen, lone = 0, 0, Counter[str](), dict[str, int]()
-    for piece in pieces:
+    """Totals have two echoes or more between them. A title that recurs sooner is a class."""
+    done, first_line, last_row, classes = 0, dict[str, int](), dict[str, int](), set[str]()
+    for piece, following in pairwise(chain(pieces, [None])):
+        assert piece
         titles = set(filter(is_summary, set(piece.others.flat))) if totals != "keep" else set()
-        is_title = np.isin(piece.others, np.array([*titles], object))
+        is_title = np.isin(piece.others, np.array([*titles - classes], object))
         for row, column in np.argwhere(is_title) if totals is None else ():
-            title, line = piece.others[row, column], piece.lines[row]
-            seen[title] += 1
-            is_total = (found := is_summary(title)) and found["total"]
-            lone |= {title: line} if is_total else {}
-            if seen[title] == 1 and count + row > 1:
-                mean = (sums + piece.numbers[:row].sum(axis=0)) / (count + row)
-                miss = piece.numbers[row] / (count + row if is_total else 1) - mean
-                if np.linalg.norm(miss) < _ROUNDING * np.linalg.norm(mean):
-                    raise refusal(f"{unit} {line}", title)
+            first_line.setdefault(title := piece.others[row, column], piece.lines[row])
+            if title in last_row and 0 < done + row - last_row[title] <= 2:
+                classes.add(title)
+            last_row[title] = done + row
+        done += len(piece.lines)
+        # Totals mostly come last, and are then never handed out.
+        if following is None and (lone := [title for title in first_line if title not in classes]):
+            raise refusal(f"{unit} {first_line[lone[0]]}", lone[0])
         kept = ~is_title.any(axis=1) if totals == "skip" else slice(None)
-        with np.errstate(all="ignore"):
-            # Without a column for a title, there is nothing to compare the sums with.
-            sums = sums + piece.numbers.sum(axis=0) if piece.others.size else 0
-        count += len(piece.lines)
         if len(numbers := piece.numbers[kept]):
             yield piece._replace(numbers=numbers, others=piece.others[kept])
-    for title, line in lone.items():
-        if seen[title] == 1:
-            raise refusal(f"{unit} {line}", title)
