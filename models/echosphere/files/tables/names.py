@@ -35,6 +35,11 @@ def numbers_in(name: str) -> list[float]:
     return [float(number.replace(",", ".")) for number in NUMBER.findall(name)]
 
 
+def patterns_of(names: Iterable[str]) -> set[str]:
+    """What thousands of numbered names say, in a few: `sweep 0 (dB)` for `sweep 7 (dB)`."""
+    return set(NUMBER.sub("0", "\0".join(names)).split("\0"))
+
+
 def series_of(names: Sequence[str], among: Iterable[int] | None = None) -> dict[str, list[int]]:
     """The places of names that differ only in a number, by pattern: `cell0` for `cell_7`."""
     found: dict[str, list[int]] = {}

@@ -22,6 +22,7 @@ from echosphere.files.tables.names import (
     SWEEPS,
     Pair,
     pairs_of,
+    patterns_of,
     says,
     series_of,
 )
@@ -149,7 +150,7 @@ def _are_sweeps(names: Sequence[str], axes: list[int], request: Request) -> bool
     scales = [names[axis] for axis in axes if quantity(names[axis]) in ("range", "frequency")]
     is_narrow = len(others) - len(pairs_of(others)) < MIN_CELLS
     fits_a_model = len(others) == request.cells and not scales
-    if _CELLS.search(series) or fits_a_model or any(map(usual_role, others)):
+    if _CELLS.search(series) or fits_a_model or any(map(usual_role, patterns_of(others))):
         return is_narrow and bool(scales)
     if is_narrow or (scales and (ECHOES.search(series) or _S_PARAMETER.search(others[0]))):
         return True
@@ -218,7 +219,7 @@ def _sweeps(
         kept = next((places for places in series.values() if len(places) == len(kept)), kept)
     if len({polar[at] and tuple(says(polar[at], unit) for unit in _UNITS) for at in kept}) > 1:
         raise OptionError("its sweeps are not all in one unit", "variable NAME")
-    kinds = set(NUMBER.sub("", "\0".join(names[at] for at in kept)).split("\0"))
+    kinds = patterns_of([names[at] for at in kept])
     if not (pairs or options.values) and len({says(kind, DECIBELS) for kind in kinds}) > 1:
         cause = "only some of its sweeps are named as decibels"
         raise OptionError(cause, "variable NAME", "values db; if all are", "values magnitude")
