@@ -15,6 +15,7 @@ from echosphere.profiles.simulator import Simulator, add_noise
 KNOWN_VEHICLES = ("2S1", "BMP2", "BRDM_2", "BTR60", "BTR70", "D7", "T62")
 AIRCRAFT = Simulator(classes=10)
 KNOWN_AIRCRAFT = AIRCRAFT.names[:7]
+OTHERS = ("dual-pol", "airliners", "groceries", "desk-objects")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,14 @@ class Echoes:
         """`snr_db` is one level or one per echo."""
         return self.with_profiles(add_noise(self.profiles, snr_db, np.random.default_rng(seed)))
 
+    def with_aspects(self, aspects: Array) -> "Echoes":
+        return Echoes(self.profiles, self.labels, aspects, self.tracks)
+
+    def but_last_classes(self) -> "Echoes":
+        """Without the last three tenths of the classes, which then play unknown targets."""
+        classes = np.unique(self.labels)
+        return self.of(classes[: round(0.7 * len(classes))])
+
     def looks(self) -> list[Array]:
         """Each track's rows, in order."""
         return [np.flatnonzero(self.tracks == track) for track in np.unique(self.tracks)]
@@ -61,6 +70,14 @@ def targets(part: str) -> Echoes:
 
 def pulses(part: str) -> Echoes:
     return targets(f"{part}-pulses")
+
+
+@cache
+def other(name: str, part: str) -> Echoes:
+    """One of OTHERS, by its first channel."""
+    with np.load(DATA / "others" / name / f"{part}.npz") as file:
+        echoes = Echoes(**file)
+    return echoes.with_profiles(echoes.profiles[:, 0]) if echoes.profiles.ndim == 3 else echoes
 
 
 @cache

@@ -166,9 +166,15 @@ def spiked(echoes: Echoes) -> Echoes:
     return echoes.with_profiles(profiles)
 
 
-def _quantised(echoes: Echoes) -> Echoes:
+def quantised(echoes: Echoes) -> Echoes:
     peaks = echoes.profiles.max(axis=1, keepdims=True)
     return echoes.with_profiles(np.rint(31 * echoes.profiles / peaks))
+
+
+def thresholded(echoes: Echoes, below_peak_db: float = 30) -> Echoes:
+    sizes = np.abs(echoes.profiles)
+    least = sizes.max(axis=1, keepdims=True) * 10 ** (-below_peak_db / 20)
+    return echoes.with_profiles(np.where(sizes < least, 0, sizes))
 
 
 # With the points of accuracy that each may cost on the vehicles with their ground.
@@ -176,7 +182,7 @@ _DAMAGE = {
     "one blanked edge cell": (lambda echoes: blanked(echoes, 1), 2),
     "eight blanked edge cells": (lambda echoes: blanked(echoes, 8), 2),
     "a spike as high as the peak": (spiked, 3),
-    "five-bit magnitudes": (_quantised, None),
+    "five-bit magnitudes": (quantised, None),
 }
 
 
