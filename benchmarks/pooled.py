@@ -5,7 +5,7 @@ test pairs two recognizers track by track, and a track counts once wherever it a
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -56,10 +56,12 @@ def _vehicles() -> Iterator[Trial]:
     for part in ("variants", "steep"):
         yield Trial(part, part, train, sets.targets(part))
         yield Trial(f"{part}, tracks", part, train, sets.targets(part), by_track=True)
+    yield Trial("passes swapped", "17°", test, train)
     yield Trial("unknown tracks", "15°", train.of(KNOWN_VEHICLES), test, by_track=True)
     yield Trial("hints", "15°", train, test, by_track=True, hints=True)
     yield Trial("faint classes", "15°", harm.with_faint_classes(train)[0], test)
     yield Trial("thin classes", "15°", harm.with_thin_classes(train)[0], test)
+    yield Trial("thin classes on ground", "15°", harm.with_thin_classes(ground[0])[0], ground[1])
     yield Trial("zeros", "15°", train, harm.thresholded(test))
     yield Trial("five bits", "15°", train, harm.quantised(test))
     yield Trial("blanked", "15°", ground[0], harm.blanked(ground[1], 8))
@@ -72,6 +74,11 @@ def _aircraft() -> Iterator[Trial]:
         test = sets.aircraft(1_000, 2, *ratios)
         yield Trial(name, "aircraft", train, test.of(KNOWN_AIRCRAFT))
         yield Trial(f"{name}, unknown", "aircraft", train, test)
+    test = sets.aircraft(1_500, 3, 2).of(KNOWN_AIRCRAFT)
+    test = replace(
+        test[test.labels.argsort(kind="stable")], tracks=np.arange(len(test.labels)) // 3
+    )
+    yield Trial("aircraft, 2 dB, tracks of far looks", "far looks", train, test, by_track=True)
 
 
 def _others() -> Iterator[Trial]:

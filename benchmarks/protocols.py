@@ -1,6 +1,6 @@
 """The data and the scoring that every figure of recognition quality shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -24,16 +24,22 @@ class Echoes:
     labels: Array
     aspects: Array | None = None
     tracks: Array | None = None
+    sensors: Array | None = None
 
     def __getitem__(self, rows: Array) -> "Echoes":
         columns = vars(self).values()
         return Echoes(*(None if column is None else column[rows] for column in columns))
 
+    @property
+    def taught(self) -> tuple[Array | None, ...]:
+        """The arguments of `fit`."""
+        return self.profiles, self.labels, self.aspects, self.tracks
+
     def of(self, classes: Any) -> "Echoes":
         return self[np.isin(self.labels, classes)]
 
     def with_profiles(self, profiles: Array) -> "Echoes":
-        return Echoes(profiles, self.labels, self.aspects, self.tracks)
+        return replace(self, profiles=profiles)
 
     def without_aspects(self) -> "Echoes":
         return Echoes(self.profiles, self.labels)
@@ -41,9 +47,6 @@ class Echoes:
     def with_noise(self, snr_db: Any, seed: int = 0) -> "Echoes":
         """`snr_db` is one level or one per echo."""
         return self.with_profiles(add_noise(self.profiles, snr_db, np.random.default_rng(seed)))
-
-    def with_aspects(self, aspects: Array) -> "Echoes":
-        return Echoes(self.profiles, self.labels, aspects, self.tracks)
 
     def but_last_classes(self) -> "Echoes":
         """Without the last three tenths of the classes, which then play unknown targets."""
@@ -89,7 +92,7 @@ def aircraft(
 
 
 def trained(echoes: Echoes, **settings: Any) -> Recognizer:
-    return Recognizer(**settings).fit(echoes.profiles, echoes.labels, echoes.aspects, echoes.tracks)
+    return Recognizer(**settings).fit(*echoes.taught)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def test_your_data(tmp_path, monkeypatch):
     np.savetxt("glider.csv", 20 * np.log10(np.abs(glider.profiles)), delimiter=",")
     run("simulate", "--out", "echoes.csv", "--classes", 2, "--echoes", 40, "--cells", 32)
     follow("your-data.md")
-    assert Recognizer.load("planes.model").classes_.tolist() == ["0", "1", "2", "glider"]
+    assert Recognizer.load("planes.model").classes_.tolist() == [0, 1, 2, "glider"]
 
 
 def test_your_data_names_every_reading_option():

@@ -29,6 +29,7 @@ GROUPS = {
         (conditions.variants, _ALL),
         (conditions.unknown, _ALL),
         (conditions.vehicles, _ALL),
+        (conditions.others, _QUICK),
         (conditions.no_aspects, _QUICK),
         (conditions.one_class, _QUICK),
         (conditions.two_classes, _QUICK),
@@ -36,6 +37,8 @@ GROUPS = {
         (conditions.thin_classes, _QUICK),
         (conditions.damage, _ALL),
         (conditions.damaged_training, _QUICK),
+        (conditions.zeros, _QUICK),
+        (conditions.wrong_hints, NEIGHBOURS),
         (conditions.wrong_labels, _QUICK),
         (conditions.noise, _ALL),
         (conditions.noisy_pulses, _ALL),
@@ -43,10 +46,14 @@ GROUPS = {
         (behaviour.pure_noise, ()),
         (behaviour.calibration, ()),
         (behaviour.verdicts, ()),
+        (behaviour.probabilities, ()),
+        (behaviour.two_radars, ()),
+        (behaviour.noisy_class, ()),
+        (behaviour.ships, ()),
         (behaviour.online, ()),
         (behaviour.online_pulses, ()),
         (behaviour.repeats, ()),
-        (behaviour.format_1, ()),
+        (behaviour.earlier_formats, ()),
     )
 }
 

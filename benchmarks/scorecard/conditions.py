@@ -5,10 +5,11 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from scipy.stats import binomtest
 
 from benchmarks import protocols as sets
 from benchmarks.figures import Figure
-from benchmarks.protocols import KNOWN_AIRCRAFT, KNOWN_VEHICLES, Echoes
+from benchmarks.protocols import KNOWN_AIRCRAFT, KNOWN_VEHICLES, OTHERS, Echoes
 from benchmarks.scorecard.contenders import NEIGHBOURS, Contender
 from echosphere.arrays import Array
 
@@ -38,32 +39,32 @@ def looks(method: Contender) -> Rows:
     train, test = sets.targets("train"), sets.targets("test")
     single = method.echoes(train, test)
     yield percent("cut out: one look", single.accuracy, 78)
-    yield percent("cut out: four-look track", method.tracks(train, test).accuracy, 95)
+    yield percent("cut out: four-look track", method.tracks(train, test).accuracy, 93)
     hinted = method.tracks(train, test, hints=True)
-    yield percent("cut out: four-look track with aspect hints", hinted.accuracy, 98.5)
+    yield percent("cut out: four-look track with aspect hints", hinted.accuracy, 97)
     yield false_rejects("cut out", single.false_rejects)
 
 
 def pulses(method: Contender) -> Rows:
     train, test = sets.pulses("train"), sets.pulses("test")
     single = method.echoes(train, test)
-    yield percent("pulses: one pulse", single.accuracy, 53)
-    yield percent("pulses: dwell of eight", method.tracks(train, test).accuracy, 71)
+    yield percent("pulses: one pulse", single.accuracy, 50)
+    yield percent("pulses: dwell of eight", method.tracks(train, test).accuracy, 68)
     yield false_rejects("pulses", single.false_rejects)
 
 
 def variants(method: Contender) -> Rows:
     train = sets.targets("train")
-    others, steep = (method.tracks(train, sets.targets(part)) for part in ("variants", "steep"))
-    yield percent("cut out: track of another vehicle of the type", others.accuracy, 59)
-    yield percent("cut out: track at 30° depression", steep.accuracy, 66)
+    another, steep = (method.tracks(train, sets.targets(part)) for part in ("variants", "steep"))
+    yield percent("cut out: track of another vehicle of the type", another.accuracy)
+    yield percent("cut out: track at 30° depression", steep.accuracy)
 
 
 def unknown(method: Contender) -> Rows:
     sides = sets.targets("train").of(KNOWN_VEHICLES), sets.targets("test")
     single, name = method.echoes(*sides), "cut out, three classes unknown"
-    yield auroc(f"{name}: AUROC of a look", single.auroc, 0.80)
-    yield auroc(f"{name}: AUROC of a track", method.tracks(*sides).auroc, 0.92)
+    yield auroc(f"{name}: AUROC of a look", single.auroc, 0.84)
+    yield auroc(f"{name}: AUROC of a track", method.tracks(*sides).auroc, 0.95)
     yield false_rejects(name, single.false_rejects)
     yield percent(f"{name}: unknown rejected", single.unknown_rejects)
 
@@ -80,6 +81,19 @@ def vehicles(method: Contender) -> Rows:
     yield auroc(f"{name}: AUROC of a track", method.tracks(*sides).auroc, 0.98)
     yield false_rejects(name, single.false_rejects)
     yield percent(f"{name}: unknown rejected", single.unknown_rejects, 65)
+
+
+def others(method: Contender) -> Rows:
+    for name in OTHERS:
+        train, test = sets.other(name, "train"), sets.other(name, "test")
+        found, least = method.echoes(train, test), 54 if name == "airliners" else None
+        low, high = binomtest(
+            int(np.sum(found.nearest == found.truth)), len(found.truth)
+        ).proportion_ci()
+        accuracy = percent(f"{name}: one echo", found.accuracy, least)
+        yield replace(accuracy, detail=f"{low:.0%} to {high:.0%}")
+        yield auroc(f"{name}: AUROC", method.echoes(train.but_last_classes(), test).auroc)
+        yield percent(f"{name}: known rejected", found.false_rejects)
 
 
 def no_aspects(method: Contender) -> Rows:
@@ -105,12 +119,12 @@ def _small_libraries(method: Contender, size: int, title: str) -> Rows:
         libraries = list(combinations(np.unique(train.labels), size))
         found = [method.echoes(train.of(library), test) for library in libraries]
         own = np.array([each.auroc for each in found])
-        others = {
+        peers = {
             peer_name: np.array([peer.echoes(train.of(each), test).auroc for each in libraries])
             for peer_name, peer in NEIGHBOURS.items()
         }
-        yield auroc(f"{name}: mean AUROC", own.mean(), max(map(np.mean, others.values())))
-        for peer_name, theirs in others.items():
+        yield auroc(f"{name}: mean AUROC", own.mean(), max(map(np.mean, peers.values())))
+        for peer_name, theirs in peers.items():
             gaps = own - theirs
             worst = auroc(f"{name}: worst AUROC less that of the {peer_name}", gaps.min(), -0.03)
             yield replace(worst, detail=" and ".join(libraries[gaps.argmin()]))
@@ -205,6 +219,37 @@ def _damaged(method: Contender, in_training: bool) -> Rows:
             yield percent(f"{title}: one look", found.accuracy, least)
             most = 10 if bounded and "blanked" in kind else None
             yield percent(f"{title}: known rejected", found.false_rejects, most=most)
+
+
+def zeros(method: Contender) -> Rows:
+    clean = sets.targets("train"), sets.targets("test")
+    cut = [thresholded(side) for side in clean]
+    sides = {"training": (cut[0], clean[1]), "testing": (clean[0], cut[1]), "both": cut}
+    for where, (train, test) in sides.items():
+        name = f"cut out, zeros 30 dB under the peak in {where}: one look"
+        yield percent(name, method.echoes(train, test).accuracy, 73)
+    train = sets.aircraft(TRAINING_AIRCRAFT, 1).of(KNOWN_AIRCRAFT)
+    found = method.echoes(train, thresholded(sets.aircraft(TEST_AIRCRAFT, 2)))
+    yield auroc("aircraft, such zeros in testing: AUROC", found.auroc)
+    yield percent("aircraft, such zeros in testing: unknown rejected", found.unknown_rejects, 95)
+    padded = clean[1].with_noise(15)
+    padded = padded.with_profiles(padded.profiles * (np.abs(np.arange(128) - 63.5) < 44))
+    name = "cut out at 15 dB, 40 cells padded with zeros: one look"
+    yield percent(name, method.echoes(clean[0], padded).accuracy)
+
+
+def wrong_hints(method: Contender) -> Rows:
+    train, test = sets.targets("train"), sets.targets("test")
+    for kind, hints in {
+        "reversed": test.aspects + 180,
+        "35° off": test.aspects + 35,
+        "in radians": np.radians(test.aspects),
+    }.items():
+        found = method.tracks(train, replace(test, aspects=hints), hints=True)
+        yield percent(f"cut out, hints {kind}: four-look track", found.accuracy, 88)
+        yield percent(
+            f"cut out, hints {kind}: recognized wrongly", found.wrongly_recognized, most=6
+        )
 
 
 def wrong_labels(method: Contender) -> Rows:

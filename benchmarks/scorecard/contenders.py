@@ -17,8 +17,6 @@ from echosphere.arrays import Array
 from echosphere.evaluation import frame_svms as svm_bank
 from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.profiles.preprocess import preprocess
-from echosphere.recognition.model.geometry import singles_of
-from echosphere.recognition.search.templates import shapes_in
 
 # From the training echoes and some profiles, to a row of features for each, centred in range.
 Features = Callable[[Echoes, Array], Array]
@@ -32,7 +30,10 @@ class Answers:
     known: Array
     nearest: Array
     score: Array
-    rejected: Array | None = None  # peers have no threshold
+    # Only echosphere has these. A track is rejected if it is unknown.
+    rejected: Array | None = None
+    probability: Array | None = None
+    recognized: Array | None = None
 
     @property
     def accuracy(self) -> float:
@@ -49,6 +50,20 @@ class Answers:
     @property
     def unknown_rejects(self) -> float:
         return np.nan if self.rejected is None else 100 * np.mean(self.rejected[~self.known])
+
+    @property
+    def wrongly_recognized(self) -> float:
+        wrong = self.nearest != self.truth
+        return np.nan if self.recognized is None else 100 * np.mean(self.recognized & wrong)
+
+    @property
+    def calibration_error(self) -> float:
+        """The mean gap between probability and accuracy, over ten bins of probability."""
+        if self.probability is None:
+            return np.nan
+        stated, right = self.probability[self.known], (self.nearest == self.truth)[self.known]
+        gaps = np.bincount(np.minimum(10 * stated, 9).astype(int), stated - right)
+        return np.abs(gaps).sum() / len(stated)
 
 
 class Contender(Protocol):
@@ -75,17 +90,29 @@ class Echosphere:
 
     def tracks(self, train: Echoes, test: Echoes, hints: bool = False) -> Answers:
         aspects = test.aspects if hints else None
-        found = self.model(train).recognize(test.profiles, aspects, test.tracks)
+        found = self.model(train).recognize(
+            test.profiles, aspects, test.tracks, sensors=test.sensors
+        )
         last = [rows[-1] for rows in test.looks()]
         truth = test.labels[last]
-        known = np.isin(truth, train.labels)
-        return Answers(truth, known, found.track_nearest[last], found.track_score[last])
+        known, states = np.isin(truth, train.labels), found.track_state[last]
+        return Answers(
+            truth,
+            known,
+            found.track_nearest[last],
+            found.track_score[last],
+            states == "unknown",
+            found.track_probability[last],
+            states == "recognized",
+        )
 
 
 def answers_of(model: Recognizer, test: Echoes, hints: bool = False) -> Answers:
     found = model.recognize(test.profiles, test.aspects if hints else None)
     known = np.isin(test.labels, found.classes)
-    return Answers(test.labels, known, found.nearest, found.score, found.rejected)
+    return Answers(
+        test.labels, known, found.nearest, found.score, found.rejected, found.probability
+    )
 
 
 class Peer:
@@ -115,10 +142,9 @@ _DEFAULTS = Echosphere()
 
 def own_features(train: Echoes, profiles: Array) -> Array:
     """The recognizer's, at the usual noise level of its training echoes."""
-    model = _DEFAULTS.model(train)._model
-    scale = model.bank.space.geometry.scale
-    singles = singles_of(model.settings, scale, magnitudes(as_rows(profiles)))
-    return shapes_in(singles)[:, : scale.length]
+    basis = _DEFAULTS.model(train)._model.bank.basis
+    shapes = basis.space.coordinates(basis.points(magnitudes(as_rows(profiles))))
+    return shapes[:, : basis.geometry.form.length]
 
 
 @dataclass(frozen=True)

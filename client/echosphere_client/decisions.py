@@ -24,12 +24,14 @@ class Decisions:
     ----------
     ids : list
     label : the class, or None where the echo is `rejected`
-    nearest : the class that fits best, rejected or not
+    nearest, probability : the likeliest class, rejected or not, and how likely it is
+    reason : why the echo is rejected, or None
     score, p_value : higher fits better
     aspect, snr_db : degrees and decibels
     time : as sent, or else when the echo arrived, in Unix seconds
-    tracks, track_nearest, track_score, track_aspect, track_state : None without tracks
-    top_labels, top_scores : of shape (rows, top), or None unless `top` was asked for
+    tracks, track_state : None without tracks
+    track_nearest, track_probability, track_score, track_aspect : likewise
+    top_labels, top_probabilities, top_scores : of shape (rows, top), or None without `top`
     windows, cell, length : None unless these are targets in long windows
     version, calibration : of the model that decided
     cursor : on the stream, where to resume after this batch
@@ -69,6 +71,8 @@ class Decisions:
     label = cached_property(lambda self: self._array("label", object))
     nearest = cached_property(lambda self: self._array("nearest", object))
     rejected = cached_property(lambda self: self._array("rejected", bool))
+    reason = cached_property(lambda self: self._optional("reason", object))
+    probability = cached_property(lambda self: self._optional("probability", np.float32))
     score = cached_property(lambda self: self._array("score", np.float32))
     p_value = cached_property(lambda self: self._array("p_value", np.float32))
     aspect = cached_property(lambda self: self._array("aspect", np.float32))
@@ -76,6 +80,7 @@ class Decisions:
     time = cached_property(lambda self: self._optional("time", np.float64))
     tracks = cached_property(lambda self: None if self.track_state is None else self._tracks())
     track_nearest = cached_property(lambda self: self._optional("track_nearest", object))
+    track_probability = cached_property(lambda self: self._optional("track_probability", "f4"))
     track_score = cached_property(lambda self: self._optional("track_score", np.float32))
     track_aspect = cached_property(lambda self: self._optional("track_aspect", np.float32))
     track_state = cached_property(lambda self: self._optional("track_state", object))
@@ -83,6 +88,7 @@ class Decisions:
     cell = cached_property(lambda self: self._optional("cell", np.int64))
     length = cached_property(lambda self: self._optional("length", np.int64))
     top_labels = cached_property(lambda self: self._optional("top_labels", object))
+    top_probabilities = cached_property(lambda self: self._optional("top_probabilities", float))
     top_scores = cached_property(lambda self: self._optional("top_scores", np.float32))
 
     def _tracks(self) -> NDArray[Any]:

@@ -22,7 +22,7 @@ DTYPES = {
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 # Each column, and the field that gives it one value as plain text.
-TEXT_COLUMNS = {"ids": b"id", "tracks": b"track", "labels": b"label"}
+TEXT_COLUMNS = {"ids": b"id", "tracks": b"track", "labels": b"label", "sensors": b"sensor"}
 NUMBER_COLUMNS = {
     "aspects": b"aspect",
     "snr_db": b"snr_db",
@@ -44,6 +44,7 @@ class Echoes:
     snr_db: NDArray[np.float64] | None = None
     times: NDArray[np.float64] | None = None
     cell_metres: NDArray[np.float64] | None = None
+    sensors: list[Any] | None = None
     negative: bool = False
     detect: bool = False  # whether the profiles are long windows, to be searched for targets
     top: int = 0

@@ -10,3 +10,6 @@ MAX_JSON_VALUES = 4_000_000  # a parsed value takes far more memory than its tex
 MAX_PARTITIONS = 64
 KEY_SECONDS = 3600  # how long an idempotency key is remembered
 MAX_READERS = 64  # named readers of one model
+MAX_LISTED = 1_000_000  # classes that `top` lists in one call or entry
+MAX_RESAMPLED_CELLS = 1 << 26  # in one call or entry, once its echoes have the model's cell size
+MAX_DETECTED_CELLS = 1 << 25  # in all the profiles that are cut out of its windows

@@ -71,6 +71,7 @@ class RedisStream:
         aspects: ArrayLike | None = None,
         tracks: Names | None = None,
         *,
+        sensors: Names | None = None,
         ids: Names | None = None,
         labels: Names | None = None,
         snr_db: ArrayLike | None = None,
@@ -85,6 +86,7 @@ class RedisStream:
         given = {"aspects": aspects, "tracks": tracks, "ids": ids, "labels": labels}
         echoes = gather(
             profiles,
+            sensors=sensors,
             snr_db=snr_db,
             times=times,
             cell_metres=cell_metres,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from echosphere.errors import InputError
+    from echosphere.recognition.aspects import aspect_from
     from echosphere.recognition.decisions import Decisions, Detections
     from echosphere.recognition.recognizer import Recognizer
     from echosphere.recognition.settings import Settings
@@ -19,6 +20,7 @@ __all__ = [
     "InputError",
     "Recognizer",
     "Settings",
+    "aspect_from",
 ]
 
 # Loaded on first use: numba and scikit-learn take a second to import, and most commands need
@@ -30,6 +32,7 @@ _HOMES = {
     "Detections": "recognition.decisions",
     "Recognizer": "recognition.recognizer",
     "Settings": "recognition.settings",
+    "aspect_from": "recognition.aspects",
     "InputError": "errors",
 }
 

@@ -8,7 +8,7 @@
     arrays    in that order, row by row
 
 Numbers are little-endian. Nothing is compressed, so nothing decodes to more than its own size.
-The envelope is the same in formats 1 and 2.
+The envelope is the same in every format.
 """
 
 import struct
@@ -23,7 +23,7 @@ from pydantic import BaseModel, NonNegativeInt
 from echosphere.arrays import Array
 from echosphere.errors import ModelFileError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PIECE_BYTES = 1 << 22
 _MAGIC = b"ECHOSPHR"
 _START = struct.Struct("<8sII")

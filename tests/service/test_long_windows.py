@@ -6,7 +6,9 @@ import pytest
 from echosphere import Recognizer
 from echosphere.profiles.simulator import Simulator
 from echosphere_client import RedisStream
-from echosphere_client.errors import BadInput
+from echosphere_client.echoes import gather
+from echosphere_client.errors import BadInput, LimitExceeded
+from echosphere_client.submission import Submission
 from tests.support.commands import read_decisions, refusal, run
 from tests.support.decisions import assert_same, collect
 from tests.support.fixtures import only_on
@@ -45,7 +47,7 @@ def test_a_call_gives_a_decision_for_each_target(client, http, model, trained, w
 def test_the_stream_decides_each_target_and_a_late_label_teaches_it(
     client, model, trained, windows
 ):
-    expected = trained.detect(windows)
+    expected = trained.detect(windows, tracks="beam")
     client.send(model, windows, ids=list("abcd"), tracks="beam", detect=True)
     ids = [f"{'abcd'[row]}@{cell}" for row, cell in zip(expected.row, expected.cell, strict=True)]
     assert_same(collect(client, model, ids), expected.decisions)
@@ -54,6 +56,39 @@ def test_the_stream_decides_each_target_and_a_late_label_teaches_it(
     (taught,) = Recognizer.from_bytes(client.export_model(model)).samples("glider").magnitudes
     np.testing.assert_allclose(taught, expected.profiles[1], rtol=1e-3)
     assert client.dead_letters(model) == []
+
+
+def test_windows_with_a_track_get_its_verdict_and_its_late_label(client, model, trained, radar):
+    windows = radar.windows([2, 1, 0, 1], 600, seed=2).profiles
+    expected = trained.detect(windows, tracks="t7", sensors="north")
+    found = client.detect(model, windows, tracks="t7", sensors="north").decisions
+    assert_same(found.rows(), expected.decisions)
+    assert found.tracks.tolist() == np.where(expected.strongest, "t7", None).tolist()
+    client.send(model, windows, tracks="t7", sensors="north", ids=list("abcd"), detect=True)
+    assert client.label(model, "glider", tracks="t7")["learned"] == 3
+    taught = Recognizer.from_bytes(client.export_model(model)).samples("glider")
+    by_id = taught.magnitudes[taught.ids.argsort()]
+    np.testing.assert_allclose(by_id, expected.profiles[expected.strongest], rtol=1e-3)
+
+
+@only_on("sqlite")
+def test_detection_is_limited_by_its_work(server, client, model, radar, monkeypatch):
+    comb = np.tile(np.float32([1] * 20 + [1000] * 2), (64, 3000))
+    with pytest.raises(LimitExceeded, match="cells of the model's size"):
+        client.detect(model, comb, cell_metres=15.9 * radar.cell_metres)
+    with pytest.raises(LimitExceeded, match="more targets"):
+        client.detect(model, comb)
+    monkeypatch.setattr("echosphere_service.wire.deciding.MAX_ROWS", 3)
+    sent = [radar.windows(counts, 600).profiles for counts in ([1, 1], [2, 2], [1, 1])]
+    replica = server.service.replica(model)
+    entries = [gather(each, detect=True, ids=f"send {at}").fields() for at, each in enumerate(sent)]
+    replica.storage.queues.enqueue_all(
+        replica.stored, [Submission([(0, each)]) for each in entries]
+    )
+    wait_until(lambda: not client.describe(model)["backlog"])
+    decided = [name for batch in client.decisions(model, idle_seconds=0) for name in batch.windows]
+    assert decided == ["send 0"] * 2 + ["send 2"] * 2
+    assert ["more targets" in each["reason"] for each in client.dead_letters(model)] == [True]
 
 
 def test_a_declared_cell_size_is_resampled_in_calls_and_on_the_stream(client, model, trained):

@@ -34,7 +34,8 @@ def test_every_option_reaches_the_library(client, model, trained, radar, dtype):
     profiles = (looks.profiles if "complex" in dtype else np.abs(looks.profiles)).astype(dtype)
     aspects = np.where(np.arange(48) % 3, looks.aspects, np.nan)
     tracks = [track if row % 7 else None for row, track in enumerate(looks.tracks)]
-    given = {"snr_db": np.where(np.arange(48) % 2, 15, np.nan), "top": 2}
+    given = {"snr_db": np.where(np.arange(48) % 2, 15, np.nan), "top": 7}
+    given["sensors"] = ["north", None, 2, "north"] * 12
     expected = trained.recognize(profiles, aspects, tracks, **given)
     assert_same(client.predict(model, profiles, aspects, tracks, **given).rows(), expected)
     ids = client.send(model, profiles, aspects, tracks, **given)

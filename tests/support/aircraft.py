@@ -6,8 +6,7 @@ import numpy as np
 
 from echosphere import Recognizer
 from echosphere.profiles.simulator import Simulator
-from echosphere.recognition.search.features import features_of
-from echosphere.recognition.search.ranking import Queries
+from echosphere.recognition.model.samples import joined
 
 RADAR = Simulator(classes=5, cells=128)
 KNOWN, STRANGER = list(RADAR.names[:4]), RADAR.names[4]
@@ -29,10 +28,10 @@ def trained(count=3000, **settings):
     return _trained(count, tuple(settings.items())).copy()
 
 
-def queries_of(bank, profiles):
-    features, snr_db = features_of(bank.space.recipe, np.abs(profiles).astype(np.float32))
-    return Queries(features, snr_db, np.full_like(snr_db, np.nan))
+def features_of(bank, profiles):
+    return bank.space.features(np.abs(profiles).astype(np.float32))
 
 
 def stored(recognizer):
-    return recognizer._model.bank.samples()[0]
+    """With the negative examples."""
+    return joined(list(recognizer._model.members().values()))

@@ -21,16 +21,19 @@ def assert_same(rows, expected):
     assert len(rows) == len(expected)
     labels = [None if no else x for x, no in zip(expected.nearest, expected.rejected, strict=True)]
     assert [row["label"] for row in rows] == labels
-    for column in ("nearest", "rejected", "track_nearest", "track_state", "top_labels"):
+    for column in ("nearest", "rejected", "reason", "track_nearest", "track_state", "top_labels"):
         if (values := getattr(expected, column)) is not None:
             assert [row.get(column) for row in rows] == values.tolist(), column
     for column in (
+        "probability",
         "score",
         "p_value",
         "aspect",
         "snr_db",
+        "track_probability",
         "track_score",
         "track_aspect",
+        "top_probabilities",
         "top_scores",
     ):
         if (values := getattr(expected, column)) is not None:

@@ -57,6 +57,7 @@ class ModelCalls:
         aspects: ArrayLike | None = None,
         tracks: Names | None = None,
         *,
+        sensors: Names | None = None,
         ids: Names | None = None,
         snr_db: ArrayLike | None = None,
         times: ArrayLike | None = None,
@@ -70,6 +71,7 @@ class ModelCalls:
             profiles,
             aspects=aspects,
             tracks=tracks,
+            sensors=sensors,
             ids=ids,
             snr_db=snr_db,
             times=times,
@@ -84,7 +86,9 @@ class ModelCalls:
         name: str,
         windows: ArrayLike,
         aspects: ArrayLike | None = None,
+        tracks: Names | None = None,
         *,
+        sensors: Names | None = None,
         ids: Names | None = None,
         times: ArrayLike | None = None,
         cell_metres: ArrayLike | None = None,
@@ -94,7 +98,14 @@ class ModelCalls:
         """Find each target in long range windows, and decide on it."""
         query = {"layout": "columns", "min_version": min_version}
         echoes = gather(
-            windows, aspects=aspects, ids=ids, times=times, cell_metres=cell_metres, top=top
+            windows,
+            aspects=aspects,
+            tracks=tracks,
+            sensors=sensors,
+            ids=ids,
+            times=times,
+            cell_metres=cell_metres,
+            top=top,
         )
         return Call("POST", model_path(name, "/detect"), Detections, query).echoes(echoes)
 

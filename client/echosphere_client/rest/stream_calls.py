@@ -25,6 +25,7 @@ class StreamCalls:
         aspects: ArrayLike | None = None,
         tracks: Names | None = None,
         *,
+        sensors: Names | None = None,
         ids: Names | None = None,
         labels: Names | None = None,
         snr_db: ArrayLike | None = None,
@@ -49,7 +50,7 @@ class StreamCalls:
             Magnitudes, or complex values.
         aspects, snr_db : arrays of shape (rows,), optional
             Hints, in degrees and decibels.
-        tracks, labels : arrays of shape (rows,), optional
+        tracks, sensors, labels : arrays of shape (rows,), optional
             Text or integers.
         ids, times : arrays of shape (rows,), optional
             They come back with the decisions. By default the service makes them. Times are seconds.
@@ -69,6 +70,7 @@ class StreamCalls:
         call.echoes(
             gather(
                 profiles,
+                sensors=sensors,
                 snr_db=snr_db,
                 times=times,
                 cell_metres=cell_metres,

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
-from echosphere.arrays import Array, Bools, Float64s, Int64s
-from echosphere.recognition.metadata import Column, tracks_of
+from echosphere.arrays import Array, Bools, Float32s, Float64s, Int64s
+from echosphere.recognition.decisions import ASPECT_NOT_COVERED, RECOGNIZED, TOO_NOISY
+from echosphere.recognition.metadata import Column, aspects_of, names_of
 from echosphere.recognition.recognizer import Recognizer
-from echosphere.recognition.tracks.evidence import RECOGNIZED
 
 MAX_TRACKS = 600
 _COMPARED_LOOKS = 1_200
@@ -34,13 +34,14 @@ _JOINING_WEIGHT, _JOINING_SHARE = 0.3, 0.05
 
 
 def group_unknowns(
-    recognizer: Recognizer, profiles: ArrayLike, tracks: Column = None
+    recognizer: Recognizer, profiles: ArrayLike, tracks: Column = None, aspects: Column = None
 ) -> list[Int64s]:
     """The row numbers of each group, largest group first. Give the echoes in time order.
 
     A track counts as unknown if at least half of its echoes are rejected. It then brings its
     other echoes too, except those that came while the track stood as recognized. An echo with no
     track is a track of one look. Only the `MAX_TRACKS` longest, then latest, are grouped.
+    Echoes that are too noisy, or at an aspect that no class covers, are left out altogether.
 
     Parameters
     ----------
@@ -50,6 +51,8 @@ def group_unknowns(
         Magnitudes or complex values.
     tracks : array of shape (echoes,), optional
         Text or integers.
+    aspects : array of shape (echoes,), optional
+        Hints in degrees.
 
     Examples
     --------
@@ -63,8 +66,9 @@ def group_unknowns(
     [{'aircraft-02'}]
     """
     profiles = recognizer.resample(profiles, None)
-    names = tracks_of(tracks, len(profiles))
-    members = _unknown_tracks(recognizer, profiles, names) if names else []
+    names = names_of(tracks, len(profiles), "track")
+    hints = aspects_of(aspects, len(profiles))
+    members = _unknown_tracks(recognizer, profiles, names, hints) if names else []
     if len(members) < 2:
         return members
     quota = _COMPARED_LOOKS // len(members)
@@ -95,9 +99,14 @@ def in_rejected_track(numbers: Int64s, rejected: Bools, share: float) -> Bools:
     return (np.bincount(numbers, rejected) >= share * np.bincount(numbers))[numbers]
 
 
-def _unknown_tracks(recognizer: Recognizer, profiles: Array, tracks: list[str]) -> list[Int64s]:
-    decisions, numbers = recognizer.recognize(profiles, tracks=tracks), track_numbers(tracks)
-    unknown = in_rejected_track(numbers, decisions.rejected, _REJECTED_SHARE)
+def _unknown_tracks(
+    recognizer: Recognizer, profiles: Array, tracks: list[str], hints: Float32s
+) -> list[Int64s]:
+    decisions, numbers = recognizer.recognize(profiles, hints, tracks), track_numbers(tracks)
+    unknown = ~np.isin(decisions.reason_code, (TOO_NOISY, ASPECT_NOT_COVERED))
+    unknown[unknown] = in_rejected_track(
+        numbers[unknown], decisions.rejected[unknown], _REJECTED_SHARE
+    )
     # A tracker can jump from a known target to an unknown one.
     rows = np.flatnonzero(unknown & (decisions.track_code != RECOGNIZED))
     rows = rows[np.argsort(numbers[rows], kind="stable")]

@@ -86,6 +86,7 @@ def compare(
     aspects: Column = None,
     tracks: Column = None,
     *,
+    sensors: Column = None,
     snr_db: Column = None,
     cell_metres: Column = None,
     recordings: Column = None,
@@ -101,7 +102,7 @@ def compare(
         A recording that neither model has learned.
     labels : array of shape (echoes,)
         True classes, compared as text. An echo labelled "" or None is recognised but not counted.
-    aspects, tracks, snr_db, cell_metres : arrays of shape (echoes,), optional
+    aspects, tracks, sensors, snr_db, cell_metres : arrays of shape (echoes,), optional
         As for `Recognizer.recognize`. A track counts as one piece of evidence, however long.
     recordings : array of shape (echoes,), optional
         The file that each echo came from, which stands in for a missing track.
@@ -117,7 +118,9 @@ def compare(
     'better'
     """
     found = [
-        model.recognize(profiles, aspects, tracks, snr_db=snr_db, cell_metres=cell_metres)
+        model.recognize(
+            profiles, aspects, tracks, sensors=sensors, snr_db=snr_db, cell_metres=cell_metres
+        )
         for model in (a, b)
     ]
     count = len(found[0])

@@ -15,10 +15,11 @@ from echosphere.profiles.checks import magnitudes
 from echosphere.profiles.preprocess import preprocess
 from echosphere.profiles.resampling import fit_window
 from echosphere.recognition.decisions import Decisions
-from echosphere.recognition.intake import taught
+from echosphere.recognition.intake import rows_of
 from echosphere.recognition.model.state import Model
 from echosphere.recognition.recognizer import Recognizer
 from echosphere.recognition.settings import Settings
+from echosphere.recognition.windows import cut_for_learning
 
 RECOGNIZER = "recognizer"
 FRAME_SVMS = "frame-ocsvm"
@@ -100,7 +101,9 @@ def conformed(echoes: Batch, grid: Grid) -> tuple[Batch, Grid]:
     if echoes.cell_metres is None and settings.cells and profiles.shape[1] == window:
         profiles = fit_window(magnitudes(profiles), settings.cells)
     else:
-        found = taught(Model(settings), profiles, echoes.cell_metres)
+        labels = None if echoes.labels is None or settings.cells else echoes.labels.tolist()
+        rows = rows_of(model := Model(settings), profiles, echoes.cell_metres)
+        found = cut_for_learning(model, rows, echoes.cell_metres, False, labels)
         size, window = found.cell_metres, window or found.window_cells
         if echoes.cell_metres is not None or found.window_cells:
             profiles = found.magnitudes
@@ -111,7 +114,9 @@ def conformed(echoes: Batch, grid: Grid) -> tuple[Batch, Grid]:
 def recognized(model: Recognizer, echoes: Batch, along_tracks: bool = False) -> Decisions:
     """Aspects are withheld, and tracks unless asked for, as no other method can use them."""
     tracks = echoes.tracks if along_tracks else None
-    return model.recognize(echoes.profiles, tracks=tracks, snr_db=echoes.snr)
+    return model.recognize(
+        echoes.profiles, tracks=tracks, sensors=echoes.sensors, snr_db=echoes.snr
+    )
 
 
 def _recognizer(settings: Settings, insist: bool) -> Contender:
@@ -126,7 +131,7 @@ def _recognizer(settings: Settings, insist: bool) -> Contender:
 
         return answer
 
-    return Contender(RECOGNIZER, "Recognizer (incremental SVDD)", train)
+    return Contender(RECOGNIZER, "Recognizer", train)
 
 
 def _frame_svms(settings: Settings) -> Contender:

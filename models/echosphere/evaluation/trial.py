@@ -14,6 +14,7 @@ from echosphere.evaluation.labels import in_order
 from echosphere.evaluation.uncertainty import groups_of
 from echosphere.files.batch import Batch
 from echosphere.profiles.simulator import add_noise
+from echosphere.recognition.aspects import HintCheck
 
 SNR_LEVELS_DB = (0, 5, 10, 15, 20, 30)
 _MOST_NOISY_ECHOES = 1_000
@@ -114,6 +115,14 @@ class Trial:
             # One method that cannot take this data must not cost the user all the others.
             result.failure = str(error)
         return result
+
+    def hint_mismatch(self, recognizer: Result) -> str | None:
+        """Whether the test set's aspects, which no figure uses, would mislead as hints."""
+        test, model = self.closed_test, recognizer.closed.model if recognizer.closed else None
+        if model is None or test.aspects is None:
+            return None
+        found = model.recognize(test.profiles, test.aspects, snr_db=test.snr)
+        return HintCheck().add(test.aspects, found.aspect, found.rejected).mismatch()
 
     def _noisy(self, snr_db: float) -> Batch:
         """The same echoes and the same noise for every method."""

@@ -18,4 +18,10 @@ def with_unknown(classes: Sequence[Any], unknown: Any) -> Array:
         unknown = FOR_TEXT if text else FOR_NUMBERS
     if unknown in classes:
         raise InputError(f"{unknown!r} is a class, so it cannot be unknown_label too")
-    return np.array([*classes, unknown], object if isinstance(unknown, str) != text else None)
+    return label_array([*classes, unknown])
+
+
+def label_array(labels: Sequence[Any]) -> Array:
+    """NumPy would turn a number into text if any other label were text."""
+    mixed = len({isinstance(label, str) for label in labels}) > 1
+    return np.array(labels, object if mixed else None)

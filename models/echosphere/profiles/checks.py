@@ -22,10 +22,12 @@ def as_rows(profiles: ArrayLike, cells: int | None = None, longest: int = MAX_CE
     """`profiles` as a numeric (echoes, cells) array, without copying one that already is."""
     try:
         rows = np.asarray(profiles)
+        # A data frame with columns of several types gives objects.
+        rows = np.array(rows.tolist()) if rows.dtype == object else rows
     except ValueError:
         raise _ragged(profiles, cells) from None
     if rows.dtype.kind not in "fciu":
-        raise InputError("profiles must hold real or complex numbers only")
+        raise InputError("profiles must hold real or complex numbers only, and not be sparse")
     if rows.ndim == 1:
         rows = rows[None] if len(rows) else rows.reshape(0, cells or MIN_CELLS)
     if rows.ndim != 2:

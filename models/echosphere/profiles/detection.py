@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Int64s
+from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.errors import LimitError
 from echosphere.kernels.jit import compiled, inlined
 from echosphere.profiles.checks import read_only
+from echosphere.profiles.gaps import fill_gap
 
 _STEPS_PER_PROFILE = 32  # the test is made once a step
 _INTEGRATED = 4  # steps
@@ -36,10 +38,17 @@ class Targets(NamedTuple):
     row: Int64s
     cell: Int64s  # of its centre
     length: Int64s  # in cells, as far as it stands out
-    profiles: Float32s  # (targets, cells), with zeros in the place of any other target
+    profiles: Float32s  # (targets, cells), with background in the place of any other target
+    run: Int64s  # the number of its first run
+    runs: Int64s  # how many it is made of
+
+    def take(self, rows: Array) -> "Targets":
+        return Targets._make(column[rows] for column in self)
 
 
-def find_targets(windows: Float32s, cells: int) -> Targets:
+def find_targets(
+    windows: Float32s, cells: int, joined: bool = False, most: float = np.inf
+) -> Targets:
     """The targets in circular windows of magnitudes, each cut out to a profile of `cells` cells.
 
     Parameters
@@ -48,6 +57,10 @@ def find_targets(windows: Float32s, cells: int) -> Targets:
         Finite magnitudes, in C order.
     cells : int
         The length of a profile, which no target exceeds.
+    joined : bool
+        Also list as a target all neighbouring runs that fit into one profile together.
+    most : int, optional
+        More targets than this are refused before any is cut out.
 
     Examples
     --------
@@ -57,21 +70,44 @@ def find_targets(windows: Float32s, cells: int) -> Targets:
     >>> found.row.tolist(), found.cell.tolist(), found.profiles.shape
     ([1], [300], (1, 128))
     """
-    windows, step = read_only(windows), max(cells // _STEPS_PER_PROFILE, 1)
+    runs = find_runs(windows, cells)
+    firsts = lasts = np.arange(len(runs))
+    pairs = [(firsts, lasts)]
+    while joined and len(firsts):
+        firsts = firsts[: np.searchsorted(firsts, len(runs) - len(pairs))]
+        (row, first, _), (last_row, _, end) = runs[firsts].T, runs[firsts + len(pairs)].T
+        firsts = firsts[(row == last_row) & (end - first <= cells)]
+        pairs.append((firsts, firsts + len(pairs)))
+    firsts, lasts = np.concatenate(pairs, axis=1)
+    if len(firsts) > most:
+        raise LimitError("the windows hold more targets than one call may; send fewer at a time")
+    centres, profiles = np.empty(len(firsts), np.int64), np.empty((len(firsts), cells), np.float32)
+    _cut_out(read_only(windows), runs, firsts, lasts, centres, profiles)
+    rows, lengths = runs[firsts, 0], runs[lasts, 2] - runs[firsts, 1]
+    order = np.lexsort((centres, rows))
+    order = order[profiles.max(axis=1)[order] > 0]  # a piece of a long run may be blank
+    return Targets(rows, centres, lengths, profiles, firsts, lasts - firsts + 1).take(order)
+
+
+def find_runs(windows: Float32s, cells: int) -> Int64s:
+    """The row, first cell and end of each run of cells that stands out, at most `cells` long.
+
+    A row's runs are in order from its quietest stretch on, so they may lie past the wrap.
+    """
+    step = max(cells // _STEPS_PER_PROFILE, 1)
     power = np.empty((len(windows), max(windows.shape[1] // step, 1)), np.float32)
-    _integrate(windows, step, power)
+    _integrate(read_only(windows), step, power)
     levels = np.log(power, out=power)
     excess = levels - _thresholds(levels, step)
-    # Targets are at least a step apart.
-    spans = np.empty((levels.size, 3), np.int64)
-    spans = spans[: _group(excess, -(-cells // step), spans)]
-    spans[:, 1:] = spans[:, 1:] * windows.shape[1] // levels.shape[1]
-    centres, profiles = np.empty(len(spans), np.int64), np.zeros((len(spans), cells), np.float32)
-    _cut_out(windows, spans, centres, profiles)
-    order = np.lexsort((centres, spans[:, 0]))
-    order = order[profiles.max(axis=1)[order] > 0]  # a piece of a long run may be blank
-    row, first, end = spans[order].T
-    return Targets(row, centres[order], end - first, profiles[order])
+    runs = np.empty((levels.size, 3), np.int64)  # they are at least a step apart
+    runs = runs[: _group(excess, -(-cells // step), runs)].copy()
+    runs[:, 1:] = runs[:, 1:] * windows.shape[1] // levels.shape[1]
+    return runs
+
+
+def blur_of(cells: int) -> int:
+    """By how many cells a run may be longer than its target."""
+    return (_INTEGRATED + 1) * max(cells // _STEPS_PER_PROFILE, 1)
 
 
 @lru_cache(maxsize=8)
@@ -199,23 +235,28 @@ def _quietest(excess: Float32s) -> int:
 
 
 @compiled
-def _cut_out(windows: Float32s, spans: Int64s, centres: Int64s, profiles: Float32s) -> None:
+def _cut_out(
+    windows: Float32s,
+    runs: Int64s,
+    firsts: Int64s,
+    lasts: Int64s,
+    centres: Int64s,
+    profiles: Float32s,
+) -> None:
+    """Each target is made of the runs from its entry in `firsts` to that in `lasts`."""
     size, cells = windows.shape[1], profiles.shape[1]
-    first_own = last_own = 0
-    for target in range(len(spans)):
-        row, first, end = spans[target, 0], spans[target, 1], spans[target, 2]
-        if not target or row != spans[target - 1, 0]:
-            first_own = last_own = target
-            while last_own + 1 < len(spans) and spans[last_own + 1, 0] == row:
-                last_own += 1
+    for target in range(len(firsts)):
+        own, last = firsts[target], lasts[target]
+        row, first, end = runs[own, 0], runs[own, 1], runs[last, 2]
         weights = moment = 0.0
         for cell in range(first, end):
             weight = np.float64(abs(windows[row, cell % size]))
             weights, moment = weights + weight, moment + weight * cell
         centre = int(np.rint(moment / weights)) if weights else (first + end) // 2
-        # A neighbour's cells are left at zero. A lone target is its own neighbour, a window away.
-        low = spans[target - 1, 2] if target > first_own else spans[last_own, 2] - size
-        high = spans[target + 1, 1] if target < last_own else spans[first_own, 1] + size
+        # The cut stops at a neighbour. A lone target is its own neighbour, a window away.
+        begins, ends = np.searchsorted(runs[:, 0], row), np.searchsorted(runs[:, 0], row + 1)
+        low = runs[own - 1, 2] if own > begins else runs[ends - 1, 2] - size
+        high = runs[last + 1, 1] if last + 1 < ends else runs[begins, 1] + size
         start = min(max(centre - cells // 2, end - cells), first)
         low, high = max(low, start), min(high, start + cells)
         if high - low > size:
@@ -223,4 +264,5 @@ def _cut_out(windows: Float32s, spans: Int64s, centres: Int64s, profiles: Float3
             high = low + size
         for cell in range(low, high):
             profiles[target, cell - start] = abs(windows[row, cell % size])
+        fill_gap(profiles[target], high - start, cells - (high - low))
         centres[target] = centre % size

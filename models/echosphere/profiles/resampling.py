@@ -7,6 +7,7 @@ import numpy as np
 from echosphere.arrays import Float32s, Int32s
 from echosphere.kernels.jit import compiled
 from echosphere.profiles.checks import read_only
+from echosphere.profiles.gaps import fill_gap
 
 _LOBES = 3  # of the Lanczos kernel
 # Ringing beside a strong scatterer must not dig a hole, which would read as a missing cell.
@@ -29,10 +30,10 @@ def resample(magnitudes: Float32s, cells: int) -> Float32s:
 
 
 def fit_window(magnitudes: Float32s, cells: int) -> Float32s:
-    """`cells` cells around the strongest stretch of each row. Zeros stand for missing cells.
+    """`cells` cells around the strongest stretch of each row, padded with its background.
 
-    >>> fit_window(np.float32([[9, 1, 1, 1]]), 6).tolist()
-    [[0.0, 1.0, 1.0, 9.0, 1.0, 0.0]]
+    >>> fit_window(np.float32([[1, 1, 9, 1, 1]]), 7).tolist()
+    [[1.0, 1.0, 1.0, 9.0, 1.0, 1.0, 1.0]]
     """
     if cells == magnitudes.shape[1]:
         return magnitudes
@@ -76,21 +77,24 @@ def _filter(values: Float32s, firsts: Int32s, weights: Float32s, result: Float32
 def _fit_window(values: Float32s, result: Float32s) -> None:
     old, new = values.shape[1], result.shape[1]
     kept = min(old, new)
-    reach = max(kept // 4, 1)
-    # Running sums of running sums give a triangular mean, whose peak is the target's middle.
-    sums = np.zeros(old + 2 * reach + 1)
+    slope = max(kept // 8, 1)
+    # Running sums of running sums give a mean that is flat but for its ends, so that it is highest
+    # where it holds the whole target, however quiet that is amidships.
+    sums = np.zeros(old + kept + 2)
     for row in range(len(values)):
-        cell, running = old - reach, 0.0
-        for at in range(old + 2 * reach):
+        cell, running, whole = 0, 0.0, 0.0
+        for at in range(old + kept):
             running += abs(values[row, cell])
-            sums[at + 1] = sums[at] + running
+            sums[at + 2], whole = sums[at + 1] + running, running if at < old else whole
             cell = cell + 1 if cell + 1 < old else 0
-        centre, most = 0, -1.0
-        for cell in range(old):
-            mean = sums[cell + 2 * reach] - 2 * sums[cell + reach] + sums[cell]
-            if mean > most:
-                centre, most = cell, mean
-        cell, start = (centre - kept // 2) % old, (new - kept) // 2
+        first, least = 0, np.inf
+        for at in range(old):
+            inside = sums[at + kept + 1] - sums[at + kept + 1 - slope] - sums[at + slope] + sums[at]
+            # A window that is only padded keeps its own ends, unless the target lies across them.
+            outside = (whole - inside / slope) / (2 if old < new and not at else 1)
+            first, least = (at, outside) if outside < least else (first, least)
+        start = (new - kept) // 2
         for at in range(start, start + kept):
-            result[row, at] = abs(values[row, cell])
-            cell = cell + 1 if cell + 1 < old else 0
+            result[row, at] = abs(values[row, first])
+            first = first + 1 if first + 1 < old else 0
+        fill_gap(result[row], start + kept, new - kept)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from echosphere.arrays import Float32s
+from echosphere.arrays import Array, Float32s, Int64s
 from echosphere.kernels.jit import lean
 from echosphere.kernels.simd import bits_of, from_bits
 
@@ -41,6 +41,38 @@ def largest(values: Float32s) -> np.float32:
     for cell in range(len(values)):
         peak = max(peak, bits_of(abs(values[cell])))
     return _F(from_bits(peak))
+
+
+@lean
+def quantise(values: Float32s, into: Array) -> tuple[np.float32, np.float32]:
+    """Write `values` as bytes. A value is then the first result plus its byte times the second."""
+    # Shifted to be positive, so that they sort as their bits do.
+    reach, lowest, highest = largest(values), np.int32(0x7FFFFFFF), np.int32(0)
+    for cell in range(len(values)):
+        bits = bits_of(values[cell] + reach)
+        lowest, highest = min(lowest, bits), max(highest, bits)
+    low = _F(from_bits(lowest)) - reach
+    step = max(_F(from_bits(highest) - from_bits(lowest)), _F(1e-3) * reach, _F(1e-9)) / _F(255)
+    for cell in range(len(values)):
+        into[cell] = np.uint8(np.int32((values[cell] - low) / step + _F(0.5)))
+    return low, step
+
+
+@lean
+def list_least(values: Float32s, places: Int64s) -> None:
+    """Fill `places` with those of the least `values`, least first. No value may be negative.
+
+    A place goes into its value's last bits, so a pass for each finds the next without a branch.
+    """
+    mask, after = np.uint32(1), np.uint32(0)
+    while mask < len(values):
+        mask = np.uint32(2 * mask + 1)
+    for rank in range(len(places)):
+        step = np.uint32(0xFFFFFFFF)
+        for at in range(len(values)):
+            key = np.uint32(np.uint32(bits_of(values[at])) & ~mask | np.uint32(at))
+            step = min(step, np.uint32(key - after))  # those before wrap round to the largest
+        places[rank], after = np.uint32(after + step) & mask, np.uint32(after + step + 1)
 
 
 @lean

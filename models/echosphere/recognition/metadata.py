@@ -1,5 +1,6 @@
-"""Checks on what comes with a profile: label, track, aspect and SNR."""
+"""Checks on what comes with a profile: label, track, sensor, aspect and SNR."""
 
+import zlib
 from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import Any, SupportsInt, cast
@@ -55,17 +56,22 @@ def times_of(values: Any, count: int) -> Float64s:
     return _numbers(values, count, "time", 1e18, refuse)
 
 
-def tracks_of(values: Any, count: int, report: Report = refuse) -> list[str]:
-    """Track ids as text, empty where an echo has none."""
+def names_of(values: Any, count: int, what: str, report: Report = refuse) -> list[str]:
+    """Track or sensor ids as text, empty where an echo has none."""
     if values is None:
         return [""] * count
-    return _names(_column(values, count, "track", object).tolist(), "track", report)
+    return _names(_column(values, count, what, object).tolist(), what, report)
+
+
+def key_of(name: str) -> int:
+    """A number for a class or a sensor that is the same in every process, and never zero."""
+    return zlib.crc32(name.encode()) or 1
 
 
 def labels_of(
     values: Any, count: int, reserved: Collection[str], report: Report = refuse
-) -> tuple[list[str], bool]:
-    """Labels as text, and whether all were given as integers."""
+) -> tuple[list[str], set[str]]:
+    """Labels as text, and those of them that were first given as integers."""
     if values is None:
         raise InputError("labels are missing")
     given = _column(values, count, "label", object).tolist()
@@ -75,7 +81,8 @@ def labels_of(
             if name in bad:
                 cause = f"{name!r} is what rejected echoes are called; set another unknown_label"
                 report(InputError(f"the label {cause if name.strip() else 'is missing'}", row))
-    return names, not any(issubclass(kind, str | bytes) for kind in set(map(type, given)))
+    firsts = dict(zip(names[::-1], given[::-1], strict=True))
+    return names, {name for name, first in firsts.items() if not isinstance(first, str | bytes)}
 
 
 def _column(values: Any, count: int, what: str, dtype: type) -> Array:
@@ -138,3 +145,21 @@ def _name(value: Any, what: str) -> str:
     if "\0" in text:
         raise InputError(f"the {what} holds a NUL character")
     return text
+
+
+def cell_names_of(profiles: Any) -> tuple[str, ...]:
+    """The column names of a data frame or an Arrow table. An array has none."""
+    return tuple(map(str, getattr(profiles, "column_names", getattr(profiles, "columns", ()))))
+
+
+def check_cell_names(known: tuple[str, ...], given: tuple[str, ...]) -> None:
+    """Numbers that merely count the columns may start anywhere, but must keep their order."""
+    if len(given) != len(known) or given == known:
+        return
+    reordered = set(given) == set(known)
+    if reordered or not any(all(map(str.isdecimal, names)) for names in (known, given)):
+        at = next(at for at, name in enumerate(given) if name != known[at])
+        raise InputError(
+            f"the feature names should match those that were passed during fit"
+            f"{', in the same order' * reordered}: column {at} is {given[at]!r}, not {known[at]!r}"
+        )

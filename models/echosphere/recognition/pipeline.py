@@ -1,115 +1,193 @@
-"""The way of an echo through a model: check, prepare, rank, judge, follow its track."""
+"""The way of an echo through a model.
 
-from typing import Any
+echo ─▶ the space ─▶ each class's cost ─▶ probabilities and p-value ─▶ its track's sum ─▶ decision
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from echosphere.arrays import Array, unknowns
+from echosphere.arrays import Array, Float32s, Float64s, unknowns
+from echosphere.blocks import row_blocks
 from echosphere.errors import InputError, LimitError
-from echosphere.limits import MAX_TOP_CLASSES
-from echosphere.profiles.checks import as_rows, magnitudes
-from echosphere.profiles.preprocess import blocks
-from echosphere.recognition import direct
-from echosphere.recognition.decisions import Decisions
-from echosphere.recognition.metadata import aspects_of, snr_of, times_of, tracks_of
+from echosphere.limits import MAX_CLASSES
+from echosphere.profiles.checks import magnitudes
+from echosphere.recognition.decisions import NO_MODEL, UNDECIDED, Decisions
+from echosphere.recognition.metadata import Column, aspects_of, names_of, snr_of, times_of
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.state import Model
-from echosphere.recognition.rejection.p_values import judge
+from echosphere.recognition.rejection.verdicts import VERDICT, judge
 from echosphere.recognition.rules.choice import RULES
-from echosphere.recognition.search.features import features_of
-from echosphere.recognition.search.ranking import CLASS, LEAST_RANKS, Queries
-from echosphere.recognition.tracks.evidence import UNDECIDED, no_track_verdicts, weigh
+from echosphere.recognition.spaces.space import Features
+from echosphere.recognition.tracks.evidence import NO_TRACK, weigh
 from echosphere.recognition.tracks.memory import TrackMemory, Tracks
-from echosphere.recognition.tracks.stretches import over_stretches
+
+_BLOCK_VALUES, _LEAST_ROWS = 1 << 18, 64  # so that a block stays in the processor's cache
+_NO_TRACKS = NO_TRACK.repeat(0)
+_NO_MODEL = np.array((-1, NO_MODEL, *[np.nan] * 6), VERDICT)
+
+
+class Context(NamedTuple):
+    """What comes with the profiles, checked. Each is None if it was not given."""
+
+    hints: Float32s | None = None
+    snr_db: Float32s | None = None
+    tracks: list[str] | None = None
+    sensors: list[str] | None = None
+    times: Float64s | None = None
+
+    @classmethod
+    def of(
+        cls,
+        count: int,
+        aspects: Column = None,
+        snr_db: Column = None,
+        tracks: Column = None,
+        sensors: Column = None,
+        times: Column = None,
+    ) -> "Context":
+        return cls(
+            None if aspects is None else aspects_of(aspects, count),
+            snr_of(snr_db, count),
+            None if tracks is None else names_of(tracks, count, "track"),
+            None if sensors is None else names_of(sensors, count, "sensor"),
+            None if tracks is None else times_of(times, count),
+        )
+
+    def take(self, rows: Array) -> "Context":
+        def some(column: Any) -> Any:
+            return (
+                [column[row] for row in rows] if isinstance(column, list) else _part(column, rows)
+            )
+
+        return Context._make(map(some, self))
+
+
+class Judged(NamedTuple):
+    features: Features
+    matches: Array
+    verdicts: Array
+    evidence: Array
+    probabilities: Float64s
+
+    def class_scores(self, sharpness: float) -> Float32s:
+        """The echo's score for the likeliest class, and less for each by its odds."""
+        logs = np.log(self.probabilities)
+        gaps = (logs - logs.max(axis=1, keepdims=True)) / sharpness
+        scores = self.verdicts["score"][:, None] + self.verdicts["scale"][:, None] * gaps
+        return np.asarray(scores, np.float32)
+
+
+def judged(model: Model, bank: Bank, features: Features, hints: Float32s | None) -> Judged:
+    matches = RULES[model.settings.rule].match(bank, features, hints, model.calibration.learned)
+    return Judged(features, matches, *judge(matches, features.snr_db, hints, model.standard))
+
+
+def by_block(model: Model, rows: Array, context: Context) -> Iterator[tuple[slice, Judged]]:
+    """Nothing from a model without classes, which still checks the rows."""
+    for block in row_blocks(
+        len(rows), rows.shape[1] + len(model.classes), _BLOCK_VALUES, _LEAST_ROWS
+    ):
+        values = magnitudes(rows[block], block.start)
+        if model.bank is not None and model.classes:
+            features = model.bank.space.features(values, _part(context.snr_db, block))
+            yield block, judged(model, model.bank, features, _part(context.hints, block))
+
+
+def by_class(
+    model: Model, rows: Array, context: Context, labels: list[str | int], scores: bool
+) -> Float64s:
+    """Probabilities or scores, with a column for each of `labels`, learned or not."""
+    table = np.full((len(rows), len(labels)), -np.inf if scores else 0.0)
+    places = {label: at for at, label in enumerate(labels)}
+    columns = [places[label] for label in model.classes]
+    for block, found in by_block(model, rows, context):
+        own = found.class_scores(model.standard.sharpness) if scores else found.probabilities
+        table[block, columns] = own
+    return table
 
 
 def recognize(
-    model: Model,
-    profiles: ArrayLike,
-    aspects: Any,
-    tracks: Any,
-    snr_db: Any,
-    top: int,
-    memory: TrackMemory | None,
-    times: Any,
+    model: Model, rows: Array, context: Context, top: int = 0, memory: TrackMemory | None = None
 ) -> Decisions:
-    if not 0 <= top <= MAX_TOP_CLASSES:
+    """`rows` have the model's cells."""
+    if not 0 <= top <= MAX_CLASSES:
         error = InputError if top < 0 else LimitError
-        raise error(f"top must be from 0 to {MAX_TOP_CLASSES}, not {top}")
-    rows = as_rows(profiles, model.cells)
-    count, bank = len(rows), model.bank
-    hints = None if aspects is None else aspects_of(aspects, count)
-    if count <= direct.MOST_ECHOES and tracks is snr_db is None and not top and model.plain:
-        decided = direct.decide(model, rows, hints)
-        if decided is not None:
-            return decided
-    hints, given = unknowns(count) if hints is None else hints, snr_of(snr_db, count)
-    names = None if tracks is None else tracks_of(tracks, count)
-    if bank is None or not bank.labels or not count:
-        return _all_rejected(model, rows, names, top)
-    followed = None
-    if names is not None:
-        followed = Tracks(names, times_of(times, count), memory or {}, bank.space.recipe.length)
-    parts = []
-    for block in blocks(*rows.shape):
-        values = magnitudes(rows[block], block.start)
-        features, snr = features_of(bank.space.recipe, values, _part(given, block))
-        queries = Queries(features, snr, hints[block])
-        parts.append(_decide(model, bank, queries, top, followed, block))
-    fields = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    top_index, top_scores, *columns = fields
-    decisions = Decisions(model.version, model.calibration.kind, model.classes, *columns)
-    if top:
-        decisions.top_index, decisions.top_scores = top_index, top_scores
-    if followed is not None and memory is not None:
-        followed.save(memory)
-    return decisions
+        raise error(f"top must be from 0 to {MAX_CLASSES}, not {top}")
+    count, tracks, listed = len(rows), None, min(top, len(model.classes))
+    verdicts = np.empty(count, VERDICT) if model.classes else _NO_MODEL.repeat(count)
+    snr_db, followed = unknowns(count), NO_TRACK.repeat(count) if context.tracks else _NO_TRACKS
+    if context.tracks and context.times is not None and model.bank and model.classes:
+        given = context.tracks, context.sensors, context.times, memory or {}
+        tracks = Tracks(*given, model.bank.space.dwell_bytes)
+    elif context.tracks:
+        followed["state"][list(map(bool, context.tracks))] = UNDECIDED
+    tops = _no_tops(count, top) if top else {}
+    for block, found in by_block(model, rows, context):
+        verdicts[block], snr_db[block] = found.verdicts, found.features.snr_db
+        if top:
+            order = np.argsort(-found.probabilities, axis=1, kind="stable")[:, :listed]
+            ranked = np.take_along_axis(found.probabilities, order, axis=1)
+            scores = found._replace(probabilities=ranked).class_scores(model.standard.sharpness)
+            for column, values in zip(tops.values(), (order, ranked, scores), strict=True):
+                column[block, :listed] = values
+        if tracks is not None:
+            _follow(model, tracks, block, found, _part(context.hints, block), followed[block])
+    if tracks is not None and memory is not None:
+        tracks.save(memory)
+    return Decisions(
+        model.version,
+        model.calibration.kind,
+        model.classes,
+        nearest_index=verdicts["nearest"].copy(),
+        rejected=verdicts["reason"] >= 0,
+        reason_code=verdicts["reason"].copy(),
+        probability=verdicts["probability"].copy(),
+        score=verdicts["score"].copy(),
+        p_value=verdicts["p_value"].copy(),
+        aspect=verdicts["aspect"].copy(),
+        snr_db=snr_db,
+        **tops,
+        **({} if context.tracks is None else _track_fields(followed)),
+    )
 
 
-def _decide(
-    model: Model, bank: Bank, queries: Queries, top: int, tracks: Tracks | None, block: slice
-) -> tuple[Array, ...]:
-    """The best classes and their scores, and then the fields of `Decisions` in order."""
-    rule, learned = RULES[model.settings.rule], model.calibration.learned
-    ranks = max(LEAST_RANKS, top + len(bank.classes) - len(bank.labels))
-    matches = rule.rank(bank, queries, learned, ranks, tracks is not None)
-    verdicts = judge(matches, queries.snr_db, model.standard, top)
-    columns = verdicts.classes, verdicts.scores, *verdicts[:5], queries.snr_db
-    if tracks is None:
-        return columns
-    dwells = tracks.gather(block, queries, bank.packed, model.settings.track_idle_seconds)
-    looks = queries._replace(features=dwells.means)
-
-    def rank(some: Queries) -> Array:
-        return rule.rank(bank, some, learned, LEAST_RANKS, True)
-
-    if len(averaged := np.flatnonzero(dwells.pulses > 1)):
-        matches[averaged] = rank(looks.take(averaged))
-    matches[dwells.owners < 0, 1, CLASS] = -1  # an echo without a track needs no more searches
-    matches = over_stretches(looks, matches, rank if model.plain else None, bank.packed.constants)
-    known = model.class_keys, model.standard, bank.packed.constants
-    return *columns, *weigh(tracks.states, dwells, matches, verdicts, *known)
+def _follow(
+    model: Model, tracks: Tracks, block: slice, found: Judged, hints: Float32s | None, into: Array
+) -> None:
+    assert model.bank is not None
+    idle, evidence = model.settings.track_idle_seconds, found.evidence
+    pulses, means = model.bank.space.follow_dwells(
+        found.features, found.matches, *tracks.dwells(block, idle)
+    )
+    if len(rows := (pulses > 1).nonzero()[0]):
+        averaged = judged(model, model.bank, means.take(rows), _part(hints, rows)).evidence
+        # Half and half, as in noise the looks of two aspects can pass for one dwell.
+        averaged["deficit"] = (averaged["deficit"] + evidence["deficit"][rows]) / 2
+        evidence[rows] = averaged
+    when = tracks.owners[block], tracks.times[block], idle
+    known = model.class_keys, model.standard
+    weigh(tracks.states, *when, pulses, found.verdicts, evidence, *known, into)
 
 
-def _part(values: Array | None, block: slice) -> Array | None:
-    return None if values is None else values[block]
+def _part(values: Array | None, rows: Array | slice) -> Array | None:
+    return None if values is None else values[rows]
 
 
-def _all_rejected(model: Model, rows: Array, tracks: list[str] | None, top: int) -> Decisions:
-    for block in blocks(*rows.shape):
-        magnitudes(rows[block], block.start)
-    count = len(rows)
-    score, p_value, aspect, snr = np.full((4, count), np.nan, np.float32)
-    nearest, rejected = np.full(count, -1, np.int32), np.ones(count, bool)
-    state = model.version, model.calibration.kind, model.classes
-    decisions = Decisions(*state, nearest, rejected, score, p_value, aspect, snr)
-    if top:
-        decisions.top_index = np.full((count, top), -1, np.int32)
-        decisions.top_scores = np.full((count, top), np.nan, np.float32)
-    if tracks is not None:
-        index, score, codes, decisions.track_aspect = no_track_verdicts(count)
-        decisions.track_index, decisions.track_score = index, score
-        codes[[bool(track) for track in tracks]] = UNDECIDED
-        decisions.track_code = codes
-    return decisions
+def _no_tops(count: int, top: int) -> dict[str, Any]:
+    return {
+        "top_index": np.full((count, top), -1, np.int32),
+        "top_probabilities": np.full((count, top), np.nan),
+        "top_scores": np.full((count, top), np.nan, np.float32),
+    }
+
+
+def _track_fields(followed: Array) -> dict[str, Any]:
+    return {
+        "track_index": followed["nearest"].copy(),
+        "track_code": followed["state"].copy(),
+        "track_probability": followed["probability"].copy(),
+        "track_score": followed["score"].copy(),
+        "track_aspect": followed["aspect"].copy(),
+    }

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, field_validator
 
 from echosphere.errors import InputError
 from echosphere.limits import (
     MAX_CELL_METRES,
     MAX_CELLS,
+    MAX_CLASSES,
     MAX_NAME_LENGTH,
     MIN_CELL_METRES,
     MIN_CELLS,
@@ -51,6 +52,11 @@ class Settings(BaseModel):
     false_reject_rate: float = Field(
         default=0.05, ge=0, le=0.5, description="Share of known echoes that may be rejected."
     )
+    class_priors: dict[_Name, Annotated[float, Field(ge=0, le=1)]] | None = Field(
+        default=None,
+        max_length=MAX_CLASSES,
+        description="How likely some classes are before any echo. The others share the rest.",
+    )
     frame_degrees: float = Field(
         default=10.0, ge=0.5, le=360, description="Width of an aspect frame."
     )
@@ -69,7 +75,7 @@ class Settings(BaseModel):
     aspect_tolerance: float = Field(
         default=15.0, ge=0, le=180, description="Degrees by which an aspect hint may be wrong."
     )
-    rule: RuleName = Field(default="blend", description="How spheres are compared.")
+    rule: RuleName = Field(default="blend", description="How each class gets its cost.")
     noise: Literal["match", "threshold", "off"] = Field(
         default="match",
         description="Match the stored profiles to each echo's noise, adapt only the rejection "
@@ -113,6 +119,19 @@ class Settings(BaseModel):
     reading: Annotated[Reading, WithJsonSchema(Reading.model_json_schema())] | None = Field(
         default=None, description="How the training file was read, so that later files match it."
     )
+
+    @field_validator("class_priors", mode="before")
+    @classmethod
+    def _by_name(cls, priors: Any) -> Any:
+        named = isinstance(priors, dict)
+        return {str(label): prior for label, prior in priors.items()} if named else priors
+
+    @field_validator("class_priors")
+    @classmethod
+    def _at_most_one(cls, priors: dict[str, float] | None) -> dict[str, float] | None:
+        if priors and sum(priors.values()) > 1 + 1e-6:
+            raise ValueError(f"they add up to {sum(priors.values()):g}, which is more than 1")
+        return priors or None
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from echosphere.limits import MAX_TOP_CLASSES
+from echosphere.limits import MAX_CLASSES
 from echosphere_client.echoes import DTYPES
 from echosphere_client.limits import MAX_ROWS
 from echosphere_service.wire.document import EchoDocument
@@ -38,15 +38,19 @@ class Decision(BaseModel):
     label: str | int | None = Field(description="Null if rejected.")
     nearest: str | int | None = Field(description="Null if the model is empty.")
     rejected: bool
+    reason: Literal["unlike", "too_noisy", "aspect_not_covered", "negative", "no_model"] | None
+    probability: float | None = Field(description="Of the nearest class, among the known ones.")
     score: float | None = Field(description="Higher fits better.")
     p_value: float | None
     aspect: float | None
     snr_db: float | None
     track_nearest: str | int | None = None
+    track_probability: float | None = None
     track_score: float | None = None
     track_aspect: float | None = None
     track_state: Literal["undecided", "recognized", "unknown"] | None = None
     top_labels: list[str | int | None] = []
+    top_probabilities: list[float | None] = []
     top_scores: list[float | None] = []
 
 
@@ -97,6 +101,7 @@ def echo_body(example: dict[str, Any]) -> dict[str, Any]:
         _for_raw_body("json_bytes", "length of the JSON before the values.", type="integer"),
         _for_raw_body("id", "the id of a single echo.", type="string"),
         _for_raw_body("track", "one track for every row.", type="string"),
+        _for_raw_body("sensor", "one sensor for every row.", type="string"),
         _for_raw_body("label", "one label for every row.", type="string"),
         _for_raw_body("aspect", "one aspect for every row.", type="number"),
         _for_raw_body("snr_db", "one SNR for every row.", type="number"),
@@ -104,6 +109,6 @@ def echo_body(example: dict[str, Any]) -> dict[str, Any]:
         _for_raw_body("cell_metres", "one cell size for every row.", type="number"),
         _for_raw_body("detect", "the rows are long windows.", type="boolean"),
         _for_raw_body("negative", "learn as none of the classes.", type="boolean"),
-        _for_raw_body("top", "best classes to list.", type="integer", maximum=MAX_TOP_CLASSES),
+        _for_raw_body("top", "best classes to list.", type="integer", maximum=MAX_CLASSES),
     ]
     return operation

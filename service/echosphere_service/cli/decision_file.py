@@ -16,6 +16,8 @@ from echosphere.output import replacing
 from echosphere_service.cli.decision_tally import Tally
 
 _NUMBERS = ("score", "p_value", "aspect", "snr_db")
+_OF_TRACKS = ("nearest", "score", "state", "aspect", "probability")
+_OF_TOP = {"": "top_labels", "_score": "top_scores", "_probability": "top_probabilities"}
 
 
 class Sheet:
@@ -27,11 +29,11 @@ class Sheet:
         self.rows, self.read = first_row + np.arange(len(echoes)), len(echoes)
         self.waiting = len(echoes)
         self.faults: dict[int, str] = {}
-        names = ["nearest", "rejected", *_NUMBERS]
+        names = ["nearest", "rejected", *_NUMBERS, "probability", "reason"]
         if echoes.tracks is not None:
-            names += ["track_nearest", "track_score", "track_state", "track_aspect"]
+            names += [f"track_{part}" for part in _OF_TRACKS]
         self._copied = list(names)
-        names += [f"top_{n}{part}" for n in range(1, top + 1) for part in ("", "_score")]
+        names += [f"top_{n}{part}" for n in range(1, top + 1) for part in _OF_TOP]
         self.columns = {name: _blank(name, len(echoes)) for name in names}
 
     def fill(self, rows: Array, decisions: Any, picked: Array | slice = slice(None)) -> None:
@@ -40,8 +42,10 @@ class Sheet:
             if (values := getattr(decisions, name)) is not None:
                 self.columns[name][rows] = values[picked]
         for place in range(self._top):
-            self.columns[f"top_{place + 1}"][rows] = decisions.top_labels[picked, place]
-            self.columns[f"top_{place + 1}_score"][rows] = decisions.top_scores[picked, place]
+            for part, name in _OF_TOP.items():
+                self.columns[f"top_{place + 1}{part}"][rows] = getattr(decisions, name)[
+                    picked, place
+                ]
         self.waiting -= len(rows)
 
     def fail(self, row: int, cause: str) -> None:
@@ -52,7 +56,7 @@ class Sheet:
 def _blank(name: str, rows: int) -> Array:
     if name == "rejected":
         return np.ones(rows, bool)
-    is_number = name in _NUMBERS or name.endswith(("_score", "_aspect"))
+    is_number = name in _NUMBERS or name.endswith(("_score", "_aspect", "probability"))
     return np.full(rows, np.nan, np.float32) if is_number else np.full(rows, None, object)
 
 
@@ -87,6 +91,8 @@ class DecisionFile:
         usable = np.delete(np.arange(len(echoes)), list(sheet.faults))
         truth = None if echoes.labels is None else echoes.labels[usable]
         self._tally.add(decided["nearest"][usable], decided["rejected"][usable], truth)
+        if echoes.aspects is not None:
+            self._tally.hints.add(echoes.aspects, decided["aspect"], decided["rejected"])
 
     def summary(self) -> dict[str, str]:
         facts = self._tally.facts()

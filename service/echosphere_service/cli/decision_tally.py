@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from echosphere.arrays import Array
+from echosphere.recognition.aspects import HintCheck
 
 _MOST_CLASSES_SHOWN = 8
 
@@ -28,6 +29,7 @@ class Tally:
         self._nearest: set[object] = set()
         self._outcomes: Counter[_Outcome] = Counter()
         self._rejected = 0
+        self.hints = HintCheck()
 
     def add(self, nearest: Array, rejected: Array, truth: Array | None) -> None:
         self._named.update(nearest[~rejected].tolist())
@@ -55,6 +57,8 @@ class Tally:
             facts["unknown"] = f"{unknown.total():,} echoes of {names}: {shares}"
             if self._learning:
                 facts["created"] = names
+        if mismatch := self.hints.mismatch():
+            facts["hints"] = mismatch
         return facts
 
 

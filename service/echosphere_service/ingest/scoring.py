@@ -5,14 +5,14 @@ import time
 import numpy as np
 
 from echosphere import Recognizer
-from echosphere.errors import InputError
+from echosphere.errors import InputError, LimitError
 from echosphere_service.ingest.arrivals import Arrival, Undecoded, arrivals, entry_seconds
 from echosphere_service.ingest.dead_letters import count_letters, row_letters
 from echosphere_service.ingest.training import faults_in, training_entries
 from echosphere_service.ingest.worker import Assignment
 from echosphere_service.review.labels.facts import HELD
 from echosphere_service.review.model_review import Review
-from echosphere_service.review.recent.records import Batch
+from echosphere_service.review.recent.records import NO_ROWS, Batch, encode
 from echosphere_service.storage.interface import Commit
 from echosphere_service.storage.streams import RECENT, Entry
 from echosphere_service.wire.answers import records_of
@@ -40,24 +40,22 @@ class Scoring:
         for arrival in arrived:
             if clock.offset:
                 arrival.times = arrival.times + clock.offset
-            if (outcome := _decide(recognizer, assigned, arrival, commit)) is None:
-                continue
-            good, batch, decided = outcome
-            rows = slice(None) if decided.found is None else decided.found.row
-            if len(decided.echoes):
-                entered = np.minimum(good.times[rows] - clock.offset, now)
-                commit.decisions += records_of(decided, entered)
-                counts.append((decided.decisions, self._keep(good, batch, decided, commit)))
-            commit.training += training_entries(good.echoes, good.serials)
+            for good, batch, decided in _decide(recognizer, assigned, arrival, commit):
+                rows = slice(None) if decided.found is None else decided.found.row
+                if len(decided.echoes):
+                    entered = np.minimum(good.times[rows] - clock.offset, now)
+                    commit.decisions += records_of(decided, entered)
+                    counts.append((decided, self._keep(good, batch, decided, commit)))
+                elif batch.beginnings:  # of windows that turned out to be empty
+                    commit.add(RECENT, encode(batch, NO_ROWS, NO_ROWS, now))
+                commit.training += training_entries(good.echoes, good.serials)
         if commit.dead_letters:
             commit.lengths = lengths_of(recognizer)
         if not replica.storage.commit(replica.stored, commit):
             return False
-        for decisions, kept in counts:
+        for decided, kept in counts:
             seconds = max(0.0, time.time() - first)
-            self._review.activity.count(
-                replica.metrics.stream, recognizer, decisions, kept, seconds
-            )
+            self._review.activity.count(replica.metrics.stream, recognizer, decided, kept, seconds)
         assigned.tracks.adopt(commit)
         assigned.clock = clock
         count_letters(replica, commit)
@@ -94,27 +92,35 @@ class Scoring:
 
 def _decide(
     recognizer: Recognizer, assigned: Assignment, arrival: Arrival, commit: Commit
-) -> tuple[Arrival, Batch, Decided] | None:
+) -> list[tuple[Arrival, Batch, Decided]]:
     """Bad rows are rare, so look for them only when the library refuses the batch."""
     echoes, idle_seconds = arrival.echoes, recognizer.settings.track_idle_seconds
     faults = {} if echoes.labels is None else faults_in(recognizer, echoes)
     if not faults:
         batch = assigned.batch(arrival, idle_seconds, commit)
         try:
-            return arrival, batch, _recognize(recognizer, assigned, arrival, commit)
+            return [(arrival, batch, _recognize(recognizer, assigned, arrival, commit))]
         except InputError as error:
+            sends = np.flatnonzero(np.diff(np.ceil(arrival.accepted))) + 1
+            if isinstance(error, LimitError) and error.row is None and len(sends):
+                # The limits are those of one send, and several have been joined.
+                rows, cut = range(len(echoes)), sends[len(sends) // 2]
+                halves = arrival.take(rows[:cut]), arrival.take(rows[cut:])
+                return [
+                    one for half in halves for one in _decide(recognizer, assigned, half, commit)
+                ]
             faults = faults_in(recognizer, echoes) or dict.fromkeys(range(len(echoes)), error.cause)
     commit.dead_letters += row_letters(assigned.partition, echoes, faults)
     assigned.pass_over(arrival.take(sorted(faults)), idle_seconds, commit)
     good = [row for row in range(len(echoes)) if row not in faults]
-    return _decide(recognizer, assigned, arrival.take(good), commit) if good else None
+    return _decide(recognizer, assigned, arrival.take(good), commit) if good else []
 
 
 def _recognize(
     recognizer: Recognizer, assigned: Assignment, arrival: Arrival, commit: Commit
 ) -> Decided:
     echoes, times = arrival.echoes, arrival.times
-    if echoes.tracks is None or echoes.detect:
+    if echoes.tracks is None:
         return decide(recognizer, echoes)
     memory = assigned.tracks.memory(echoes.tracks, commit)
     decided = decide(recognizer, echoes, track_memory=memory, times=times)

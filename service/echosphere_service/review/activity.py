@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
@@ -11,16 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from echosphere import Decisions, Recognizer
+from echosphere import Recognizer
+from echosphere.arrays import Array
+from echosphere.recognition.aspects import HintCheck
 from echosphere_service.metrics import SourceMetrics
 from echosphere_service.replication.replica import Replica
 from echosphere_service.review.journals import Items, JournalCopy, one_by_one
 from echosphere_service.storage.interface import Commit
 from echosphere_service.storage.streams import ACTIVITY
+from echosphere_service.wire.deciding import Decided
 
 TICK_SECONDS = 0.5
 _SHOWN_SECONDS = 60
 _CURRENT_SECONDS = 3
+_HINTED_BATCHES = 64  # the latest of a tick, whose hints are checked
 
 
 @dataclass(slots=True)
@@ -42,18 +46,21 @@ class Tick(NamedTuple):
     median_seconds: float
     longest_seconds: float
     false_reject_rate: float | None = None  # format 1 has none
+    hints: str | None = None  # what is wrong with the aspect hints, if anything
 
 
 class Activity:
     def __init__(self, replica: Replica) -> None:
         self._replica, self._lock = replica, threading.Lock()
         self._counts: defaultdict[tuple[str, float], _Count] = defaultdict(_Count)
+        self._hints, self._hinted = HintCheck(), deque[tuple[Array, ...]](maxlen=_HINTED_BATCHES)
         decode = one_by_one(lambda data: Tick(*orjson.loads(data)))
         self._ticks = JournalCopy[Items[Tick]](replica, ACTIVITY, [], decode)
 
     def count(
-        self, source: SourceMetrics, by: Recognizer, decisions: Decisions, kept: int, seconds: float
+        self, source: SourceMetrics, by: Recognizer, decided: Decided, kept: int, seconds: float
     ) -> None:
+        decisions, hints = decided.decisions, decided.echoes.aspects
         echoes, rejected = len(decisions), int(np.count_nonzero(decisions.rejected))
         source.count(echoes, rejected, seconds)
         with self._lock:
@@ -62,14 +69,29 @@ class Activity:
             count.rejected += rejected
             count.kept += kept
             count.seconds.append(seconds)
+            if hints is not None:
+                self._hinted.append((hints, decisions.aspect, decisions.rejected))
 
     def store(self, moment: float) -> None:
         with self._lock:
             counts, self._counts = self._counts, defaultdict(_Count)
-        commit = Commit()
+            hinted, self._hinted = self._hinted, deque(maxlen=_HINTED_BATCHES)
+        commit, mismatch = Commit(), None
+        if hinted:
+            columns = map(np.concatenate, zip(*hinted, strict=True))
+            mismatch = self._hints.add(*columns).mismatch()
         for (kind, rate), count in counts.items():
             latency = round(median(count.seconds), 6), round(max(count.seconds), 6)
-            tick = [moment, kind, count.echoes, count.rejected, count.kept, *latency, rate]
+            tick = [
+                moment,
+                kind,
+                count.echoes,
+                count.rejected,
+                count.kept,
+                *latency,
+                rate,
+                mismatch,
+            ]
             commit.add(ACTIVITY, orjson.dumps(tick))
         if counts:
             self._replica.storage.commit(self._replica.stored, commit)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -27,6 +28,9 @@ class Drift(BaseModel):
     rejection_rate: float | None = None
     lowest: float | None = Field(default=None, description="Of the calibrated range.")
     highest: float | None = None
+    hints: str | None = Field(
+        default=None, description="If aspect hints disagree with the model: the likely cause."
+    )
 
 
 def assess(ticks: Sequence[Tick], asked: float, now: float) -> Drift:
@@ -42,9 +46,11 @@ def assess(ticks: Sequence[Tick], asked: float, now: float) -> Drift:
         ):
             break
         echoes, rejected = echoes + tick.echoes, rejected + tick.rejected
+    latest = takewhile(lambda tick: now - tick.time < _SHORTEST_SECONDS, reversed(ticks))
+    hints = next((tick.hints for tick in latest if tick.hints), None)
     rate = rejected / echoes if echoes else None
     if rate is None or echoes < LEAST_ECHOES or ticks[-1].calibration not in _LOWEST_FACTORS:
-        return Drift(state="unmeasured", echoes=echoes, rejection_rate=rate)
+        return Drift(state="unmeasured", echoes=echoes, rejection_rate=rate, hints=hints)
     low = _LOWEST_FACTORS[ticks[-1].calibration] * asked
     high = max(_HIGHEST_FACTOR * asked, _LEAST_HIGHEST)
     lowest, highest = max(0, low - _chance(low, echoes)), min(1, high + _chance(high, echoes))
@@ -54,6 +60,7 @@ def assess(ticks: Sequence[Tick], asked: float, now: float) -> Drift:
         rejection_rate=rate,
         lowest=lowest,
         highest=highest,
+        hints=hints,
     )
 
 

@@ -68,7 +68,9 @@ def _groups(recognizer: Recognizer, recent: Recent, labelled: Int64s) -> list[In
     if not len(rows):
         return []
     rows = np.intersect1d(rows, echoes.alike(rows[-1]))[-MAX_GROUPED_ECHOES:]
-    found = group_unknowns(recognizer, echoes.take(rows).profiles(), runs[rows])
+    found = group_unknowns(
+        recognizer, echoes.take(rows).profiles(), runs[rows], echoes.aspects[rows]
+    )
     return [rows[members] for members in found]
 
 

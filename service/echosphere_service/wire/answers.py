@@ -9,7 +9,7 @@ import orjson
 from echosphere import Decisions
 from echosphere.arrays import Float64s
 from echosphere.errors import InputError, LimitError, SimilarLabelError
-from echosphere.recognition.decisions import TRACK_STATES
+from echosphere.recognition.decisions import REASONS, TRACK_STATES
 from echosphere_client.decisions import rows_of
 from echosphere_client.errors import BadInput, LimitExceeded, SimilarLabel
 from echosphere_service.wire.deciding import Decided
@@ -17,7 +17,7 @@ from echosphere_service.wire.deciding import Decided
 Layout = Literal["rows", "columns"]
 
 _RECORD_ROWS = 1024
-_STATES = (*TRACK_STATES, None)
+_STATES, _REASONS = (*TRACK_STATES, None), (*REASONS, None)
 
 
 def encode(decided: Decided, layout: Layout) -> bytes:
@@ -31,9 +31,10 @@ def encode(decided: Decided, layout: Layout) -> bytes:
 def records_of(decided: Decided, arrived: Float64s) -> list[bytes]:
     """Records for the decision stream, each small enough for a slow reader to hold."""
     echoes, head, columns = decided.echoes, _head(decided.decisions), _columns(decided, arrived)
-    if len(echoes) <= _RECORD_ROWS:
+    rows = _RECORD_ROWS // (1 + echoes.top // 8)
+    if len(echoes) <= rows:
         return [laid_out(head, columns, "columns")]
-    parts = (slice(start, start + _RECORD_ROWS) for start in range(0, len(echoes), _RECORD_ROWS))
+    parts = (slice(start, start + rows) for start in range(0, len(echoes), rows))
     cut = ({name: values[part] for name, values in columns.items()} for part in parts)
     return [laid_out(head, each, "columns") for each in cut]
 
@@ -59,6 +60,8 @@ def _columns(decided: Decided, arrived: Any) -> dict[str, Any]:
         "label": [None if out else name for name, out in zip(nearest, rejected, strict=True)],
         "nearest": nearest,
         "rejected": rejected,
+        "reason": [_REASONS[code] for code in decisions.reason_code.tolist()],
+        "probability": decisions.probability,
         "score": decisions.score,
         "p_value": decisions.p_value,
         "aspect": decisions.aspect,
@@ -68,11 +71,13 @@ def _columns(decided: Decided, arrived: Any) -> dict[str, Any]:
         columns |= {"window": windows, "cell": found.cell, "length": found.length}
     if decisions.track_index is not None and decisions.track_code is not None:
         columns["track_nearest"] = [names[index] for index in decisions.track_index.tolist()]
+        columns["track_probability"] = decisions.track_probability
         columns["track_score"] = decisions.track_score
         columns["track_aspect"] = decisions.track_aspect
         columns["track_state"] = [_STATES[code] for code in decisions.track_code.tolist()]
     if decisions.top_index is not None:
         columns["top_labels"] = np.array(names, dtype=object)[decisions.top_index].tolist()
+        columns["top_probabilities"] = decisions.top_probabilities
         columns["top_scores"] = decisions.top_scores
     return columns
 

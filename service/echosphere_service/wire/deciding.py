@@ -7,8 +7,11 @@ import numpy as np
 
 from echosphere import Decisions, Detections, Recognizer
 from echosphere.arrays import Float64s
+from echosphere.errors import LimitError
+from echosphere.limits import MAX_RESAMPLING
 from echosphere.recognition.learning.update import Update
 from echosphere_client.echoes import Echoes
+from echosphere_client.limits import MAX_DETECTED_CELLS, MAX_LISTED, MAX_RESAMPLED_CELLS, MAX_ROWS
 
 
 class Decided(NamedTuple):
@@ -40,17 +43,27 @@ def lengths_of(recognizer: Recognizer) -> str:
 
 def row_faults(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
     given = echoes.profiles, echoes.aspects, echoes.tracks, echoes.snr_db
-    return recognizer.find_faults(*given, **form_of(echoes))
+    return recognizer.find_faults(*given, sensors=echoes.sensors, **form_of(echoes))
 
 
 def decide(recognizer: Recognizer, echoes: Echoes, **tracking: Any) -> Decided:
+    if echoes.cell_metres is not None and recognizer.cell_metres:
+        ratios = np.fmin(echoes.cell_metres / recognizer.cell_metres, MAX_RESAMPLING)
+        if (
+            ratios[~np.isnan(echoes.cell_metres)].sum() * echoes.profiles[0].size
+            > MAX_RESAMPLED_CELLS
+        ):
+            raise LimitError(
+                f"one call is limited to {MAX_RESAMPLED_CELLS:,} cells of the model's size"
+            )
+    tracking |= {"sensors": echoes.sensors, "top": echoes.top}
     if echoes.detect:
-        return _detected(recognizer, echoes)
+        return _detected(recognizer, echoes, tracking)
     if echoes.cell_metres is not None or recognizer.cells != recognizer.profile_cells:
         profiles = recognizer.resample(echoes.profiles, echoes.cell_metres)
         echoes = replace(echoes, profiles=profiles, cell_metres=_cell_size(recognizer, echoes))
     given = echoes.profiles, echoes.aspects, echoes.tracks
-    decisions = recognizer.recognize(*given, snr_db=echoes.snr_db, top=echoes.top, **tracking)
+    decisions = recognizer.recognize(*given, snr_db=echoes.snr_db, **tracking)
     return Decided(echoes, decisions)
 
 
@@ -63,9 +76,12 @@ def _cell_size(recognizer: Recognizer, echoes: Echoes) -> Float64s | None:
     return np.full(len(echoes), recognizer.cell_metres)
 
 
-def _detected(recognizer: Recognizer, windows: Echoes) -> Decided:
+def _detected(recognizer: Recognizer, windows: Echoes, tracking: dict[str, Any]) -> Decided:
+    cells = recognizer.profile_cells or 1
+    most = min(MAX_ROWS, MAX_DETECTED_CELLS // cells, MAX_LISTED // (windows.top or 1))
+    given = windows.profiles, windows.aspects, windows.tracks
     found = recognizer.detect(
-        windows.profiles, windows.aspects, cell_metres=windows.cell_metres, top=windows.top
+        *given, cell_metres=windows.cell_metres, most_targets=most, **tracking
     )
     bare = replace(windows, profiles=windows.profiles[:, :0], detect=False)
     bare.cell_metres = _cell_size(recognizer, windows)
@@ -74,5 +90,7 @@ def _detected(recognizer: Recognizer, windows: Echoes) -> Decided:
     # A late label names one echo, so each target needs an id of its own.
     pairs = zip(names, found.cell.tolist(), strict=True)
     ids = own.ids and [None if name is None else f"{name}@{cell}" for name, cell in pairs]
-    targets = replace(own, profiles=found.profiles, ids=ids, tracks=None, snr_db=None)
+    marks = zip(own.tracks or (), found.strongest.tolist(), strict=False)
+    tracks = own.tracks and [track if strongest else None for track, strongest in marks]
+    targets = replace(own, profiles=found.profiles, ids=ids, tracks=tracks, snr_db=None)
     return Decided(targets, found.decisions, found, names)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from echosphere.arrays import Array
-from echosphere.limits import MAX_CELLS, MAX_TOP_CLASSES, MAX_WINDOW_CELLS
+from echosphere.limits import MAX_CELLS, MAX_CLASSES, MAX_WINDOW_CELLS
 from echosphere_client.echoes import COLUMNS, DTYPES, TEXT_COLUMNS, Echoes, Fields
 from echosphere_client.errors import BadInput, LimitExceeded
-from echosphere_client.limits import MAX_ROWS, MAX_TEXT
+from echosphere_client.limits import MAX_LISTED, MAX_ROWS, MAX_TEXT
 from echosphere_client.submission import ACCEPTED, SUPERSEDED
 from echosphere_service.wire.document import EchoDocument, parse
 
@@ -56,6 +56,8 @@ def decode(run: Sequence[Fields]) -> Iterator[Echoes]:
     if not rows:
         raise BadInput("there are no profiles")
     given = _plain_columns(run, rows) | _options(first, document)
+    if rows * given["top"] > MAX_LISTED:
+        raise LimitExceeded(f"the profiles of one call, times top, are limited to {MAX_LISTED:,}")
     if document:
         given |= _listed_columns(document, rows, given)
     _check_columns(given)
@@ -111,7 +113,7 @@ def _listed_profiles(
 
 
 def _options(fields: Fields, document: EchoDocument | None) -> dict[str, Any]:
-    options: dict[str, Any] = {"top": whole_number(fields, b"top", 0, MAX_TOP_CLASSES)}
+    options: dict[str, Any] = {"top": whole_number(fields, b"top", 0, MAX_CLASSES)}
     for name, field in (("negative", b"negative"), ("detect", b"detect")):
         options[name] = _TRUTH.get(fields.get(field, b"0"))
         if options[name] is None:

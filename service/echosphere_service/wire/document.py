@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
-from echosphere.limits import MAX_TOP_CLASSES
+from echosphere.limits import MAX_CLASSES
 from echosphere_client.errors import BadInput, LimitExceeded
 from echosphere_client.limits import MAX_JSON_BYTES, MAX_JSON_VALUES, MAX_ROWS
 
@@ -22,7 +22,9 @@ _MAX_MEMBERS = 100
 _ADVICE: dict[object, str] = {
     "profiles": "give a list of rows of plain numbers, even for one echo, and any imaginary parts "
     'as "imaginary"',
-    **dict.fromkeys(("ids", "tracks", "labels"), "give a list of text, or of integers such as 1"),
+    **dict.fromkeys(
+        ("ids", "tracks", "labels", "sensors"), "give a list of text, or of integers such as 1"
+    ),
 }
 
 
@@ -35,6 +37,7 @@ class EchoDocument(BaseModel):
     imaginary: _Matrix | None = Field(default=None, description="Imaginary parts, if complex.")
     ids: _Names | None = Field(default=None, description="Returned with the decisions.")
     tracks: _Names | None = None
+    sensors: _Names | None = Field(default=None, description="The radar that saw each echo.")
     labels: _Names | None = None
     aspects: _Numbers | None = Field(default=None, description="Degrees.")
     snr_db: _Numbers | None = Field(default=None, description="Estimated where not given.")
@@ -45,7 +48,7 @@ class EchoDocument(BaseModel):
     detect: bool = Field(default=False, description="These are long windows to find targets in.")
     negative: bool = Field(default=False, description="Learn these as none of the classes.")
     top: int = Field(
-        default=0, ge=0, le=MAX_TOP_CLASSES, description="How many of the best classes to list."
+        default=0, ge=0, le=MAX_CLASSES, description="How many of the best classes to list."
     )
 
 

@@ -37,14 +37,14 @@ def test_each_aircraft_is_found_once(snr_db):
     assert np.abs(found.cell - scene.cell).max() < 48
 
 
-def test_a_cut_out_keeps_the_noise_around_a_target_and_blanks_its_neighbour():
+def test_a_cut_out_keeps_the_noise_around_a_target_and_puts_more_in_its_neighbours_place():
     window = noise(1)
     window[0, 300:331], window[0, 370:391] = 100, 50
     found = find_targets(window, 128)
     assert found.cell.tolist() == [315, 380]
     first, own = found.profiles[0], window[0, 315 - 64 : 315 + 64]
     np.testing.assert_array_equal(first[:100], own[:100])
-    assert not first[own == 50].any()
+    assert 0 < first[own == 50].min() < first[own == 50].max() < 5
 
 
 def test_a_target_across_the_wrap_is_one_target():
@@ -61,5 +61,5 @@ def test_any_window_gives_usable_profiles_made_of_its_own_cells(size, cells, see
     found = find_targets(windows, cells)
     assert ((found.cell >= 0) & (found.cell < size)).all()
     for row, profile in zip(found.row, found.profiles, strict=True):
-        assert 0 < np.count_nonzero(profile) <= np.count_nonzero(windows[row])
+        assert profile.any()
         assert np.isin(profile[profile > 0], windows[row]).all()

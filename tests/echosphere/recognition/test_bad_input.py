@@ -97,7 +97,7 @@ def test_limits():
     with pytest.raises(LimitError, match="classes"):
         Recognizer().fit(np.ones((MAX_CLASSES + 1, 8)), np.arange(MAX_CLASSES + 1))
     with pytest.raises(LimitError, match="top"):
-        trained(400).recognize(np.ones(128), top=6)
+        trained(400).recognize(np.ones(128), top=MAX_CLASSES + 1)
 
 
 @pytest.mark.parametrize("settings", [{"frame_degrees": 0}, {"rule": "best"}, {"colour": "red"}])

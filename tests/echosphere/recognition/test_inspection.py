@@ -12,8 +12,8 @@ def test_an_explanation_names_the_sample_and_the_cells_that_were_changed():
     model = trained(400)
     held = model.samples(KNOWN[2])
     profile = np.roll(held.magnitudes[5], 9) * 3
-    weakest = int(np.abs(profile - np.median(profile)).argmin())
-    profile[weakest] = 0.3 * profile.max()
+    weakest = int(np.convolve(profile, np.ones(5), "valid").argmin()) + 2
+    profile[weakest - 1 : weakest + 2] = np.array([0.15, 0.3, 0.15]) * profile.max()
     why = json.loads(json.dumps(model.explain(profile), allow_nan=False))
     decided = model.recognize(profile)
     assert why["nearest"] == why["classes"][0]["label"] == why["frame"]["label"] == KNOWN[2]
@@ -23,7 +23,23 @@ def test_an_explanation_names_the_sample_and_the_cells_that_were_changed():
     assert why["frame"]["aspects"][0] - 1e-3 <= held.aspects[5] <= why["frame"]["aspects"][1] + 1e-3
     assert why["cells"][0]["cell"] == weakest
     assert why["cells"][0]["echo_db"] == pytest.approx(20 * np.log10(0.3), abs=0.1)
-    np.testing.assert_allclose(*np.delete([why["profile"], why["stored"]], weakest, 1), atol=1e-5)
+    np.testing.assert_allclose(
+        *np.delete([why["profile"], why["stored"]], weakest + np.arange(-1, 2), 1), atol=1e-5
+    )
+
+
+def test_an_explanation_does_not_blame_a_spike_that_the_scorer_levelled():
+    model, profile = trained(), np.abs(echoes(1, 2).profiles[0])
+    clean, spike = (
+        model.explain(profile),
+        int(np.convolve(profile, np.ones(5), "valid").argmin()) + 2,
+    )
+    profile[spike] = 3 * profile.max()
+    why = model.explain(profile)
+    assert why["score"] == pytest.approx(clean["score"], abs=0.1)
+    assert why["samples"][0]["id"] == clean["samples"][0]["id"]
+    assert why["cells"][0]["cell"] == clean["cells"][0]["cell"]
+    assert spike not in [each["cell"] for each in why["cells"]]
 
 
 @pytest.mark.parametrize("rule", ["blend", "fuzzy"])

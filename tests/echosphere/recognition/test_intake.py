@@ -1,16 +1,19 @@
 """Echoes of another cell size, and long windows."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
-from benchmarks import long_windows
+from benchmarks import harbour, long_windows
 from benchmarks.data import DATA
 from benchmarks.protocols import targets
 from echosphere import InputError, Recognizer
+from echosphere.errors import LimitError
 from echosphere.profiles.resampling import resample
 from echosphere.profiles.simulator import Simulator
+from echosphere.recognition.learning.update import Update
 from tests.support.aircraft import KNOWN, RADAR, echoes, trained
 from tests.test_manual import follow
 
@@ -144,3 +147,57 @@ def test_measured_vehicles_lose_under_three_points_to_detection_or_resampling():
 def test_the_manuals_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow("long-windows.md")
+
+
+def test_a_declared_cell_size_is_never_compared_with_an_unknown_one():
+    model, new = trained(400), echoes(4, 2)
+    for call in (model.recognize, model.detect, partial(model.partial_fit, labels=new.labels)):
+        with pytest.raises(InputError, match=r"row 1: .* 0\.2 m, but the model's cell size is not"):
+            call(new.profiles, cell_metres=[np.nan, 0.2, 0.2, 0.2])
+    assert sorted(model.find_faults(new.profiles, cell_metres=0.2)) == [0, 1, 2, 3]
+    assert len(model.configure(cell_metres=0.2).recognize(new.profiles, cell_metres=0.2)) == 4
+
+
+@pytest.mark.parametrize("detect", [False, True])
+def test_profiles_grow_for_longer_targets_in_one_update_that_can_be_rolled_back(detect):
+    boats, ships = (harbour.windows(kinds, 60, 1) for kinds in (harbour.BOATS, harbour.SHIPS))
+    model = Recognizer().fit(boats.profiles, boats.labels, detect=detect)
+    model.calibrate(*harbour.windows(harbour.BOATS, 30, 3).taught, detect=detect)
+    before, cut = model.copy(), model.detect(boats.profiles).profiles
+    update = model.plan_learn(ships.profiles, ships.labels, detect=detect)
+    model.apply(Update.from_bytes(update.to_bytes()))
+    assert before.profile_cells < 128 < 300 < model.profile_cells
+    assert (model.version, model.describe()["calibration"]) == (3, "measured")
+    assert update.summary["created"] == sorted(harbour.SHIPS)
+    assert set(model.samples().ids) == {*before.samples().ids, *update.stand_in_ids}
+    assert model.score(cut, boats.labels) == 1  # profiles of the earlier length still do
+    new = harbour.windows(harbour.SHIPS, 40, 2)
+    assert model.detect(new.profiles).decisions.nearest.tolist() == new.labels.tolist()
+    assert model.restore(before).profile_cells == before.profile_cells
+    with pytest.raises(InputError, match="setting cells fixes"):
+        Recognizer(cells=96).fit(ships.profiles, ships.labels, detect=True)
+
+
+def test_two_boats_within_a_ships_length_stay_two():
+    known = harbour.windows(harbour.BOATS | harbour.SHIPS, 210, 1)
+    model = Recognizer().fit(known.profiles, known.labels, detect=True)
+    one = harbour.windows(harbour.BOATS, 12, 2).profiles
+    found = model.detect(np.maximum(one, np.roll(one, 250, axis=1)))
+    assert np.bincount(found.row).tolist() == [2] * 12
+
+
+def test_a_windows_track_is_that_of_its_strongest_target():
+    model, flight, memory = trained(), RADAR.tracks(1, 8, labels=KNOWN[2]), {}
+    windows = FOUR.windows([0] * 8, 1024).profiles
+    unit = flight.profiles / np.abs(flight.profiles).max(axis=1, keepdims=True)
+    windows[:, 600:728] += 8 * unit
+    windows[:, 100:228] += 3 * echoes(1, 2).profiles / np.abs(echoes(1, 2).profiles).max()
+    for half in np.split(windows, 2):
+        found = model.detect(half, tracks="t", sensors="north", track_memory=memory)
+    assert found.strongest.tolist() == [False, True] * 4
+    assert found.decisions.track_state.tolist() == [None, "recognized"] * 4
+    whole = model.detect(windows, tracks="t").decisions
+    assert whole.track_nearest[-1] == KNOWN[2]
+    assert whole.track_score[-1] == found.decisions.track_score[-1]
+    with pytest.raises(LimitError, match="more targets"):
+        model.detect(windows, most_targets=15)

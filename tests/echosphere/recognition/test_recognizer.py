@@ -12,7 +12,10 @@ import pytest
 import echosphere
 from echosphere import Recognizer
 from echosphere.profiles.simulator import Simulator
+from echosphere.profiles.simulator_aircraft import design_aircraft
+from echosphere.recognition import aspects
 from echosphere.recognition import recognizer as module
+from echosphere.recognition.aspects import HintCheck, degrees_apart
 from tests.support.aircraft import KNOWN, STRANGER, echoes, trained
 
 
@@ -50,6 +53,7 @@ def test_an_empty_model_rejects_with_nothing_nearest():
     assert decisions.nearest.tolist() == [None, None]
     assert np.isnan(decisions.score).all()
     assert decisions.track_state.tolist() == ["undecided", None]
+    assert decisions.reason.tolist() == ["no_model"] * 2
     assert Recognizer().predict(np.ones(64)).tolist() == ["unknown"]
 
 
@@ -82,6 +86,20 @@ def test_integer_labels_stay_integers():
     assert model.partial_fit(known.profiles[0], "10").classes_.tolist() == [2, 3, 4, 10]
 
 
+def test_a_class_keeps_the_type_that_it_was_given():
+    known, numbers, glider = echoes(400, 1), np.arange(400) % 4, echoes(100, 1, STRANGER).profiles
+    model = Recognizer().fit(known.profiles, numbers).partial_fit(glider[:50], "glider")
+    update = model.plan_learn(glider[50:], ["7", 8] * 25)
+    assert update.summary["created"] == [8, "7"]
+    model = Recognizer.from_bytes(model.apply(update).to_bytes())
+    assert model.classes_.tolist() == [0, 1, 2, 3, 8, "7", "glider"]
+    assert (model.predict(known.profiles) == numbers).all()
+    assert model.predict([glider[0], np.ones(128)]).tolist() == ["glider", -1]
+    assert model.recognize(glider[50], top=7).top_labels[0, 0] == "7"
+    assert model.unlearn(label=7).partial_fit(glider[50], 7).classes_.tolist()[4] == 7
+    assert trained(400).partial_fit(glider, 5).classes_.tolist() == [5, *KNOWN]
+
+
 def test_an_answer_does_not_depend_on_its_batch():
     profiles = np.concatenate([echoes(30, 2, snr_db=snr).profiles for snr in (30.0, 15.0, 5.0)])
     hints = np.tile(echoes(30, 2).aspects, 3)
@@ -101,12 +119,41 @@ def test_top_classes_are_ranked_and_start_with_the_nearest():
     assert all(sorted(row[:4]) == KNOWN and row[4] is None for row in decisions.top_labels)
 
 
-def test_a_hint_limits_the_aspects_and_wraps():
-    fresh, model = echoes(200, 2), trained()
-    hinted = model.recognize(fresh.profiles, fresh.aspects - 720)
-    assert np.mean(hinted.nearest == fresh.labels) > 0.98
-    misled = model.recognize(fresh.profiles, np.full(200, 359.0))
-    assert (np.abs((misled.aspect + 180) % 360 - 180) < 27).all()
+def test_a_right_hint_settles_the_aspect_and_a_wrong_one_is_overruled():
+    fresh, model = echoes(400, 2), trained()
+    free = model.recognize(fresh.profiles)
+    right, wrong = (model.recognize(fresh.profiles, fresh.aspects + by) for by in (-720, 70))
+    for found, least in ((free, 0.8), (wrong, 0.8), (right, 0.97)):
+        assert np.mean(found.nearest == fresh.labels) > 0.98
+        assert np.mean(degrees_apart(found.aspect, fresh.aspects) < 5) > least
+        assert found.rejected.tolist() == free.rejected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("hints", "cause"),
+    [
+        (lambda aspects: aspects + np.resize([-9, 0, 9], len(aspects)), None),
+        (lambda aspects: aspects + 180, "180° off, as if the line of sight were reversed"),
+        (lambda aspects: aspects - 35, "be -35° off"),
+        (lambda aspects: np.radians(aspects - 360 * (aspects > 180)), "radians"),
+        (lambda aspects: 90 - aspects, r"turn the other way, -90° off"),
+        (lambda aspects: np.roll(aspects, 1), "no one offset or unit"),
+    ],
+)
+def test_hints_that_disagree_with_the_model_get_their_likely_cause(hints, cause):
+    fresh = echoes(400, 2)
+    sent = hints(fresh.aspects)
+    decided = trained().recognize(fresh.profiles, sent)
+    found = HintCheck().add(sent, decided.aspect, decided.rejected).mismatch()
+    assert found is None if cause is None else cause in found
+
+
+def test_the_aspect_convention_is_the_simulators():
+    aircraft = design_aircraft(np.random.default_rng(0))
+    nose = aircraft.forward.argmax()
+    coming, going = (aircraft.seen_from(echosphere.aspect_from([h], 30))[0][0] for h in (210, 30))
+    assert (coming.argmin(), going.argmax()) == (nose, nose)
+    assert doctest.testmod(aspects).failed == 0
 
 
 def test_a_hint_far_from_every_frame_is_ignored():
@@ -142,7 +189,7 @@ def test_an_oversampled_radar_is_compared_at_about_its_resolution(cells, least, 
     radar = Simulator(classes=2, cells=cells)
     known, fresh = radar.echoes(1000), radar.echoes(100, seed=1)
     model = Recognizer().fit(known.profiles, known.labels)
-    assert least <= model._model.bank.space.recipe.length <= most
+    assert least <= model._model.bank.basis.geometry.form.length <= most
     assert model.score(fresh.profiles, fresh.labels) > 0.97
 
 

@@ -100,7 +100,7 @@ def test_a_bad_binary_call_is_explained(http, model):
         ("json_bytes=999", one, "json_bytes is limited"),
         ("aspct=3", one, "unknown field 'aspct'"),
         ("layout=table", one, "layout"),
-        ("top=99", one, "top is limited"),
+        ("top=1001", one, "top"),
     ]:
         for _ in range(2):  # on a thread, and then on the spot
             response = http.post(

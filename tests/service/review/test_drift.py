@@ -34,6 +34,16 @@ def test_drift_reaches_the_status_and_the_metrics(client, http, model):
     assert gauge(http, "rejection_rate_highest", model) == drift["highest"]
 
 
+def test_drift_names_the_cause_of_wrong_hints(client, model):
+    seen = RADAR.echoes(300, labels=KNOWN * 100, seed=1)
+    stream(client, model, seen.profiles, aspects=seen.aspects)
+    drift = wait_until(lambda: (d := client.status(model)["drift"])["echoes"] >= 300 and d)
+    assert drift["hints"] is None
+    for _ in range(4):
+        stream(client, model, seen.profiles, aspects=seen.aspects + 35)
+    assert "+35° off" in wait_until(lambda: client.status(model)["drift"]["hints"])
+
+
 @pytest.mark.parametrize("rate", [0.025, 0.05, 0.08])
 @pytest.mark.parametrize("echoes", [10, 2000])
 def test_chance_raises_no_alarm(rate, echoes):

@@ -1,129 +1,132 @@
 """Why an echo got its decision: the classes and samples that it matched, and where it differs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from echosphere.arrays import Array, Float32s
-from echosphere.limits import MAX_TOP_CLASSES
-from echosphere.recognition.decisions import Decisions
-from echosphere.recognition.inspection.matches import Match, match_in, matches_of
+from echosphere.recognition import pipeline
+from echosphere.recognition.constants import HINT_PRICE
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.frame import NEGATIVES
-from echosphere.recognition.model.geometry import singles_of
 from echosphere.recognition.model.samples import Samples
 from echosphere.recognition.model.state import Model
-from echosphere.recognition.pipeline import recognize
-from echosphere.recognition.search.distance import shift_distances
+from echosphere.recognition.spaces.space import FREE
 
-_SAMPLES_LISTED = 5
+_CLASSES_LISTED = _SAMPLES_LISTED = 5
 _CELLS_LISTED = 8
-# Profiles are laid over each other at this power, so that neither the peaks nor the noise decide.
-_POWER = 0.3
 _FAINTEST_DB = -120.0
 
 
-def explain(model: Model, magnitudes: Float32s, aspect: float) -> dict[str, Any]:
-    """`magnitudes` has one row. `aspect` is a hint, or NaN."""
-    decisions = recognize(model, magnitudes, [aspect], None, None, MAX_TOP_CLASSES, None, None)
+class Likeness(NamedTuple):
+    """An echo beside one class."""
+
+    frame: Samples  # that holds the template which it matched
+    samples: Samples  # of that template, and then the frame's others, the nearest first
+    distances: Float32s  # to each of those, in class spacings
+    stored: Array  # the first, moved and scaled to lie over the echo
+    differences: Float32s  # by cell, as the space sees the two
+
+
+def explain(model: Model, magnitudes: Float32s, hint: Float32s | None) -> dict[str, Any]:
+    """`magnitudes` has one row."""
+    decisions = pipeline.recognize(model, magnitudes, pipeline.Context(hint), _CLASSES_LISTED)
     nearest, rejected = decisions.nearest.tolist()[0], bool(decisions.rejected[0])
-    echo = np.abs(magnitudes[0]) / np.abs(magnitudes).max()
+    echo, bank = np.abs(magnitudes[0]), model.bank if model.classes else None
+    numbers = ("probability", "score", "p_value", "snr_db")
     answer: dict[str, Any] = {
         "version": model.version,
         "label": None if rejected else nearest,
         "nearest": nearest,
         "rejected": rejected,
-        "score": _number(decisions.score[0]),
-        "p_value": _number(decisions.p_value[0]),
-        "threshold": _number(model.standard.threshold),
-        "false_reject_rate": model.standard.rate,
+        "reason": decisions.reason[0],
+        **{name: _number(getattr(decisions, name)[0]) for name in numbers},
+        "threshold": bank and _number(model.standard.threshold),
+        "false_reject_rate": model.standard.rate if bank else model.settings.false_reject_rate,
         "calibration": model.calibration.kind,
-        "snr_db": _number(decisions.snr_db[0]),
         "classes": [],
         "frame": None,
         "samples": [],
         "negative_distance": None,
         "cells": [],
-        "profile": _numbers(echo),
+        "profile": _numbers(echo / echo.max()),
         "stored": None,
     }
-    if model.bank is None or nearest is None:
+    if bank is None:
         return answer
-    return answer | _matched(model.bank, magnitudes, echo, aspect, decisions)
-
-
-def _matched(
-    bank: Bank,
-    magnitudes: Float32s,
-    echo: Float32s,
-    aspect: float,
-    decisions: Decisions,
-) -> dict[str, Any]:
-    assert decisions.top_labels is not None
-    assert decisions.top_scores is not None
-    pairs = zip(decisions.top_labels[0].tolist(), decisions.top_scores[0], strict=True)
-    scores = {label: score for label, score in pairs if label is not None}
-    found, best = matches_of(bank, magnitudes, aspect), decisions.nearest.tolist()[0]
-    for label in {*map(str, scores), NEGATIVES} & bank.classes.keys() - found.keys():
-        found[label] = match_in(bank, label, magnitudes, aspect)
-    frame = found[str(best)].frame.samples
-    samples, distances = _nearest(bank, found[str(best)], magnitudes)
-    span = _numbers([frame.aspects.min(), frame.aspects.max()])
-    stored = laid_over(np.abs(samples.magnitudes[0]), echo)
-    return {
+    assert decisions.top_index is not None
+    judged = pipeline.judged(model, bank, bank.space.features(magnitudes), hint)
+    scores, spacing = judged.class_scores(model.standard.sharpness)[0], bank.basis.geometry.spacing
+    matches = {at: match_with(model, judged, at, hint) for at in decisions.top_index[0] if at >= 0}
+    found = likeness(bank, str(nearest), next(iter(matches.values())), echo)
+    if NEGATIVES in bank.classes:
+        distance = match_with(model, judged, len(bank.labels), None)["distance"]
+        answer["negative_distance"] = _number(distance / spacing)
+    span, samples = _numbers([found.frame.aspects.min(), found.frame.aspects.max()]), found.samples
+    cells = np.argsort(-found.differences, kind="stable")[:_CELLS_LISTED]
+    both = np.array([echo[cells], found.stored[cells]]) / echo.max()
+    levels = 20 * np.log10(np.maximum(both, 10 ** (_FAINTEST_DB / 20)), dtype=float).round(9)
+    return answer | {
         "classes": [
             {
-                "label": label,
-                "score": _number(score),
-                "aspect": _number(found[str(label)].aspect),
-                "distance": _number(found[str(label)].distance),
+                "label": model.classes[at],
+                "probability": _number(judged.probabilities[0, at]),
+                "score": _number(scores[at]),
+                "aspect": _number(match["aspect"]),
+                "distance": _number(match["distance"] / spacing),
             }
-            for label, score in scores.items()
+            for at, match in matches.items()
         ],
-        "frame": {"label": best, "aspects": None if None in span else span, "samples": frame.size},
+        "frame": {
+            "label": nearest,
+            "aspects": None if None in span else span,
+            "samples": found.frame.size,
+        },
         "samples": [
             {
                 "id": int(samples.ids[at]),
                 "version": int(samples.versions[at]),
-                "label": best,
+                "label": nearest,
                 "aspect": _number(samples.aspects[at]),
                 "track": samples.tracks[at] or None,
-                "distance": _number(distances[at]),
+                "distance": _number(found.distances[at]),
             }
             for at in range(samples.size)
         ],
-        "negative_distance": _number(found[NEGATIVES].distance) if NEGATIVES in found else None,
-        "cells": _disagreeing(echo, stored),
-        "stored": _numbers(stored / stored.max()),
+        "cells": [
+            {"cell": cell, "echo_db": round(own, 1), "stored_db": round(other, 1)}
+            for cell, own, other in zip(cells.tolist(), *levels.tolist(), strict=True)
+        ],
+        "stored": _numbers(found.stored / found.stored.max()),
     }
 
 
-def _nearest(bank: Bank, match: Match, magnitudes: Float32s) -> tuple[Samples, Float32s]:
-    """The matched template's samples, then its frame's nearest others, each at its own distance."""
-    settings, scale, samples = bank.space.settings, bank.space.geometry.scale, match.frame.samples
-    echo, own = (singles_of(settings, scale, rows) for rows in (magnitudes, samples.magnitudes))
-    distances = shift_distances(echo, own)[0] / np.float32(scale.spacing)
-    rows = np.lexsort((distances, ~match.members))[:_SAMPLES_LISTED]
-    return samples.take(rows), distances[rows]
+def match_with(model: Model, judged: pipeline.Judged, member: int, hint: Float32s | None) -> Any:
+    """The first echo's MATCH with one class, in the view that its decision went by."""
+    assert model.bank is not None
+    views = judged.matches[0, :, member]
+    if views[FREE]["template"] < 0:  # too far to have been fitted
+        label = list(model.bank.classes)[member]
+        alone = Bank(model.bank.basis, {label: model.bank.classes[label]})
+        views = alone.space.match(alone.index, judged.features, hint)[0, :, 0]
+    return views[-1] if views[-1]["cost"] <= views[FREE]["cost"] + HINT_PRICE else views[FREE]
 
 
-def laid_over(sample: Float32s, echo: Float32s) -> Array:
-    """`sample` at the circular shift and the gain at which it fits `echo` best."""
-    sample = sample / sample.max()
-    own, other = echo**_POWER, sample**_POWER
-    overlaps = np.fft.irfft(np.fft.rfft(own) * np.fft.rfft(other).conj(), len(echo))
-    gain = (np.linalg.norm(own) / np.linalg.norm(other)) ** (1 / _POWER)
-    return np.asarray(gain * np.roll(sample, overlaps.argmax()))
-
-
-def _disagreeing(echo: Float32s, stored: Array) -> list[dict[str, Any]]:
-    """The cells that differ most, with both levels in dB below the echo's peak."""
-    cells = np.argsort(-np.abs(echo**_POWER - stored**_POWER), kind="stable")[:_CELLS_LISTED]
-    levels = 20 * np.log10(np.maximum([echo[cells], stored[cells]], 10 ** (_FAINTEST_DB / 20)))
-    return [
-        {"cell": cell, "echo_db": round(own, 1), "stored_db": round(other, 1)}
-        for cell, own, other in zip(cells.tolist(), *levels.tolist(), strict=True)
-    ]
+def likeness(bank: Bank, label: str, match: Any, echo: Float32s) -> Likeness:
+    number, frames = match["template"], iter(bank.frames_of(label).values())
+    while number >= len((frame := next(frames)).aspects):
+        number -= len(frame.aspects)
+    points = (bank.basis.points(rows) for rows in (echo[None], frame.samples.magnitudes))
+    distances = bank.space.distances(*points)[0] / np.float32(bank.basis.geometry.spacing)
+    rows = np.lexsort((distances, frame.templates.dwells != number))[:_SAMPLES_LISTED]
+    sample = np.abs(frame.samples.magnitudes[rows[0]])
+    own, other = (bank.space.seen(each, match["level"]) for each in (echo, sample))
+    shift = np.fft.irfft(np.fft.rfft(own) * np.fft.rfft(other).conj(), len(echo)).argmax()
+    sample, differences = np.roll(sample, shift), np.abs(own - np.roll(other, shift))
+    both = (own >= 0) & (echo > 0) & (sample > 0)  # the target, without its background
+    gain = np.median(echo[both] / sample[both]) if both.any() else echo.max() / sample.max()
+    nearest = frame.samples.take(rows), distances[rows]
+    return Likeness(frame.samples, *nearest, gain * sample, differences)
 
 
 def _number(value: Any) -> float | None:

@@ -10,7 +10,7 @@ from echosphere.arrays import Array, Float32s
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.samples import joined
 from echosphere.recognition.model.state import Model
-from echosphere.recognition.pipeline import recognize
+from echosphere.recognition.pipeline import Context, recognize
 from echosphere.recognition.settings import Settings
 
 _RATES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
@@ -62,4 +62,4 @@ def _held_out(model: Model, bank: Bank) -> Array:
 
 
 def _p_values(model: Model, magnitudes: Float32s) -> Float32s:
-    return recognize(model, magnitudes, None, None, None, 0, None, None).p_value
+    return recognize(model, magnitudes, Context()).p_value

@@ -9,7 +9,7 @@ from echosphere.errors import LimitError
 from echosphere.limits import MAX_MODEL_BYTES
 from echosphere.recognition.model.frame import NEGATIVES
 from echosphere.recognition.model.samples import NO_IDS
-from echosphere.recognition.model.state import Change, Model, typed_labels
+from echosphere.recognition.model.state import Change, Model, in_order
 
 # Upper bounds on a model file's bytes for each sample's metadata, and for the model as a whole.
 _BYTES_BESIDE_PROFILE = 1 << 10
@@ -24,17 +24,9 @@ def accounted(model: Model, change: Change, kind: str, leaving_as: str, **facts:
         change = replace(change, removed=np.setdiff1d(held, kept, assume_unique=True))
     assert change.removed is not None
     labels = {key.label for key, ids in change.frames.items() if len(ids)} - {NEGATIVES}
-    created = created_among(model, labels, change.ledger.integer_labels, change.whole)
+    created = in_order(change.ledger.typed(labels - set(map(str, model.classes))))
     summary = {"kind": kind, **facts, leaving_as: len(change.removed), "created": created}
     return replace(change, summary=summary)
-
-
-def created_among(model: Model, labels: set[str], integers: bool, whole: bool = False) -> list[Any]:
-    """The new ones among `labels`, as integers if the model will then name its classes so."""
-    known = set(model.bank.labels) if model.bank else set()
-    if not (new := labels - known):
-        return []
-    return sorted(typed_labels([*new, *(labels if whole else known)], integers)[: len(new)])
 
 
 def size_after(model: Model, change: Change) -> int:

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from echosphere.errors import InputError
-from echosphere.kernels.unknown_label import FOR_NUMBERS, FOR_TEXT
 from echosphere.recognition.learning.accounting import accounted
 from echosphere.recognition.learning.framing import Framer
 from echosphere.recognition.learning.rebuilding import rebuilt_if_due, recalibrated
+from echosphere.recognition.learning.teaching import reserved_labels
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.frame import Placement
 from echosphere.recognition.model.samples import NO_IDS, joined
@@ -20,6 +20,7 @@ _FIXED = ("cells", "cell_metres")
 _IMMEDIATE = {
     *_FIXED,
     "aspect_tolerance",
+    "class_priors",
     "duplicate_radius",
     "false_reject_rate",
     "reading",
@@ -53,21 +54,23 @@ def plan_configuring(model: Model, asked: dict[str, Any]) -> Change:
 def _check(model: Model, settings: Settings) -> None:
     for name in _FIXED:
         held, wanted = getattr(model, name), getattr(settings, name)
-        if held is not None and wanted != held and wanted != getattr(model.settings, name):
+        freed = name == "cells" and wanted is None  # so that the profiles may grow
+        if held is not None and wanted not in (held, getattr(model.settings, name)) and not freed:
             raise InputError(
                 f"setting {name}: it is fixed at {held:g} by the stored profiles; train a new "
                 "model to change it"
             )
-    unknown = settings.unknown_label
-    reserved = (FOR_TEXT, FOR_NUMBERS) if unknown is None else (unknown,)
-    if taken := set(map(str, reserved)) & set(map(str, model.classes)):
+    if taken := reserved_labels(settings) & set(map(str, model.classes)):
         raise InputError(f"setting unknown_label: {min(taken)!r} is a class")
+    named = (settings.class_priors or {}).keys() - (model.settings.class_priors or {}).keys()
+    if strangers := named - set(map(str, model.classes)):
+        raise InputError(f"setting class_priors: the model has no class {min(strangers)!r}")
 
 
 def _reframed(bank: Bank, settings: Settings) -> Placement:
     """Every sample in its new frame. None counts as a repeat, so only a full frame loses any."""
     keeping_all = settings.model_copy(update={"duplicate_radius": 0})
-    framer = Framer(keeping_all, bank.space.geometry.scale, {})
+    framer = Framer(bank.basis._replace(settings=keeping_all), {})
     frames = {key: NO_IDS for key, _ in bank.frames()}
     for label, group in bank.classes.items():
         samples = joined([frame.samples for frame in group.frames.values()])

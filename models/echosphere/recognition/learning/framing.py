@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s
-from echosphere.recognition.learning.admission import LEFT_OUT, Policy, admit
+from echosphere.arrays import Array
+from echosphere.recognition.learning.admission import LEFT_OUT, Policy, Pool, admit
 from echosphere.recognition.model.frame import Frame, FrameKey, Placement
-from echosphere.recognition.model.geometry import Scale, singles_of
+from echosphere.recognition.model.geometry import Basis
 from echosphere.recognition.model.samples import Samples, joined
-from echosphere.recognition.search.distance import shift_distances
-from echosphere.recognition.settings import Settings
 
 QUARTERS = 4  # the unit of a frame key, per `frame_degrees`
 _WIDEST = 2 * QUARTERS  # an adaptive frame starts this wide, and is halved down to one quarter
@@ -23,8 +21,7 @@ _SPREAD_SAMPLES = 32
 
 
 class Framer(NamedTuple):
-    settings: Settings
-    scale: Scale
+    basis: Basis
     near_copies: dict[int, int]  # gains the stand-in's id for each sample that is skipped
 
     def place(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
@@ -41,7 +38,7 @@ class Framer(NamedTuple):
         }
 
     def _by_aspect(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
-        width = _WIDEST if self.settings.framing == "adaptive" else QUARTERS
+        width = _WIDEST if self.basis.settings.framing == "adaptive" else QUARTERS
         placed: Placement = {}
         for key, part in self._cut(label, new, width):
             placed |= self._into(key, frames, part, new.ids[0])
@@ -63,27 +60,28 @@ class Framer(NamedTuple):
                 placed |= self._into(half, frames, part, first_id)
             return placed
         members = np.where(pool.ids < first_id, 0, LEFT_OUT)
-        bins = ((self._quarters(pool) - key.start) * (_BINS / key.width)).astype(np.int64)
-        capacity = self.settings.frame_capacity
+        bins = ((self._quarters(pool) - key.start) * (_BINS / key.width)).clip(0).astype(np.int64)
+        capacity = self.basis.settings.frame_capacity
         policy = self._policy(key.label, capacity, capacity + 1)
-        apart = np.zeros(pool.size, bool)
-        self.near_copies.update(admit(self._singles(pool), pool.ids, bins, members, apart, policy))
+        points, apart = self.basis.points(pool.magnitudes), np.zeros(pool.size, bool)
+        offered = Pool(pool.ids, points, members, bins, apart)
+        self.near_copies.update(admit(self.basis.space, offered, policy))
         kept = np.flatnonzero(members != LEFT_OUT)
         return {key: pool.ids[kept[pool.aspects[kept].argsort(kind="stable")]]}
 
     def _is_halved(self, key: FrameKey, frames: Mapping[FrameKey, Frame], pool: Samples) -> bool:
-        if self.settings.framing != "adaptive" or key.width == 1:
+        if self.basis.settings.framing != "adaptive" or key.width == 1:
             return False
         end = key.start + key.width
         if any(0 < other.width < key.width and key.start <= other.start < end for other in frames):
             return True
-        if pool.size < _LEAST_TO_HALVE or not self.scale.frame_spread:
+        if pool.size < _LEAST_TO_HALVE or not self.basis.geometry.frame_spread:
             return False
         rows = np.linspace(0, pool.size - 1, min(pool.size, _SPREAD_SAMPLES)).astype(np.int64)
-        singles = self._singles(pool.take(rows))
-        distances = shift_distances(singles, singles)
+        points = self.basis.points(pool.magnitudes[rows])
+        distances = self.basis.space.distances(points, points)
         spread = np.median(distances[np.triu_indices(len(rows), 1)])
-        return bool(spread > _HALVE_ABOVE_SPREADS * self.scale.frame_spread)
+        return bool(spread > _HALVE_ABOVE_SPREADS * self.basis.geometry.frame_spread)
 
     def _by_likeness(self, label: str, frames: Mapping[FrameKey, Frame], new: Samples) -> Placement:
         held = {key: frame for key, frame in frames.items() if not key.width}
@@ -98,24 +96,23 @@ class Framer(NamedTuple):
         serials = [key.start for key in held]
         members = np.repeat([*serials, LEFT_OUT], [part.size for part in parts])[order]
         singles = [
-            frame.singles if frame.scale is self.scale else self._singles(frame.samples)
+            frame.singles
+            if frame.geometry is self.basis.geometry
+            else self.basis.points(frame.samples.magnitudes)
             for frame in held.values()
         ]
-        singles.append(self._singles(new))
-        capacity = self.settings.frame_capacity
-        class_capacity = capacity * int(np.ceil(360 / self.settings.frame_degrees))
+        singles.append(self.basis.points(new.magnitudes))
+        capacity = self.basis.settings.frame_capacity
+        class_capacity = capacity * int(np.ceil(360 / self.basis.settings.frame_degrees))
         policy = self._policy(label, class_capacity, min(capacity, _DATA_FRAME_SIZE))
-        templates = np.concatenate(singles)[order]
-        self.near_copies.update(admit(templates, ids, groups, members, follows, policy))
+        offered = Pool(ids, np.concatenate(singles)[order], members, groups, follows)
+        self.near_copies.update(admit(self.basis.space, offered, policy))
         serials = sorted({*serials, *members.tolist()} - {LEFT_OUT})
         return {FrameKey(label, serial, 0): ids[members == serial] for serial in serials}
 
     def _quarters(self, samples: Samples) -> Array:
-        return samples.aspects / np.float64(self.settings.frame_degrees) * QUARTERS
-
-    def _singles(self, samples: Samples) -> Float32s:
-        return singles_of(self.settings, self.scale, samples.magnitudes)
+        return samples.aspects / np.float64(self.basis.settings.frame_degrees) * QUARTERS
 
     def _policy(self, label: str, capacity: int, split_above: int) -> Policy:
-        radius = self.settings.duplicate_radius * self.scale.spacing_of(label)
-        return Policy(capacity, split_above, radius, self.settings.seed)
+        radius = self.basis.settings.duplicate_radius * self.basis.geometry.spacing_of(label)
+        return Policy(capacity, split_above, radius, self.basis.settings.seed)

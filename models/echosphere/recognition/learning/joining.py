@@ -41,7 +41,7 @@ def joined_changes(run: list[Change]) -> Change:
         frames |= change.frames
     latest: dict[str, Any] = {
         name: next((value for c in reversed(run) if (value := getattr(c, name)) is not None), None)
-        for name in ("geometry", "calibration", "probes", "settings")
+        for name in ("geometry", "calibration", "probes", "cell_names", "settings")
     }
     # Of two samples with one id, the first is used.
     parts = [part for change in reversed(run) for part in change.samples]

@@ -1,81 +1,86 @@
 """Decide what learning, unlearning or calibrating does to a model, without changing the model."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.arrays import Array, Int64s
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CLASSES
+from echosphere.profiles.resampling import fit_window
 from echosphere.recognition.learning.accounting import accounted, check_size
 from echosphere.recognition.learning.framing import Framer
-from echosphere.recognition.learning.rebuilding import rebuilt_if_due, recalibrated, scale_for
+from echosphere.recognition.learning.rebuilding import basis_for, rebuilt_if_due, recalibrated
 from echosphere.recognition.model.calibration import scores_needed
 from echosphere.recognition.model.frame import NEGATIVES, Placement
-from echosphere.recognition.model.samples import Probes, Samples
+from echosphere.recognition.model.samples import Probes, Samples, Taught
 from echosphere.recognition.model.state import Change, Model
 from echosphere.recognition.rejection.trials import MAX_PROBES, stored_copies
 
 _FEW_CLASSES = 3
-_CLASS_SIZES, _LEAST_PROBES = (32, 128), 5
 _MOST_COPIES = 0.1
 
 
-def plan_learning(
-    model: Model,
-    magnitudes: Float32s,
-    labels: list[str],
-    aspects: Float32s,
-    tracks: list[str],
-    integer_labels: bool,
-    cell_metres: float | None,
-    window_cells: int | None,
-) -> Change:
-    count, version, ledger, bank = len(labels), model.version + 1, model.ledger, model.bank
+def plan_learning(model: Model, taught: Taught) -> Change:
+    if model.bank is not None and taught.magnitudes.shape[1] > model.bank.cells:
+        return _with_longer_profiles(model, taught)
+    magnitudes, labels, bank = taught.magnitudes, taught.labels, model.bank
+    count, version, ledger = len(labels), model.version + 1, model.ledger
     known = set(bank.labels) if bank else set()
     if len((known | set(labels)) - {NEGATIVES}) > MAX_CLASSES:
         raise LimitError(f"a model holds at most {MAX_CLASSES} classes")
     ids = np.arange(ledger.next_id, ledger.next_id + count)
-    new = Samples(ids, np.full(count, version), aspects, np.array(tracks, object), magnitudes)
+    new = Samples(
+        ids, np.full(count, version), taught.aspects, np.array(taught.tracks, object), magnitudes
+    )
     rows: dict[str, list[int]] = {}
     for row, label in enumerate(labels):
         rows.setdefault(label, []).append(row)
-    framer, frames = Framer(model.settings, scale_for(model, new, labels), {}), Placement()
+    framer, frames = Framer(basis_for(model, new, labels), {}), Placement()
     for label, own in rows.items():
         held = bank.frames_of(label) if bank else {}
         frames |= framer.place(label, held, new if len(own) == count else new.take(np.array(own)))
     placed = np.concatenate([ids[:0], *frames.values()])
     stored = new.take(placed[placed >= ids[0]] - ids[0])
-    ledger = ledger._replace(
+    ledger = ledger.with_classes(
+        known, rows.keys() - known - {NEGATIVES}, taught.integers
+    )._replace(
         next_id=ledger.next_id + count,
-        integer_labels=ledger.integer_labels if known else integer_labels,
         stored_since_rebuild=ledger.stored_since_rebuild + stored.size,
-        cell_metres=cell_metres,
-        window_cells=window_cells,
     )
+    if bank is None:
+        ledger = ledger._replace(
+            cell_metres=taught.cell_metres, window_cells=taught.window_cells, outgrown_cells=()
+        )
     stand_ins = np.array([framer.near_copies.get(own, own) for own in ids.tolist()], np.int64)
     change = Change(version, ledger, samples=(stored,), frames=frames, stand_ins=stand_ins)
+    change = replace(change, cell_names=None if bank else taught.cell_names)
     check_size(model, change, magnitudes.shape[1])
     kind = "negatives" if NEGATIVES in rows else "learn"
     counts = {"stored": stored.size, "skipped": count - stored.size}
     # While there are few classes, each new one changes the spacing and the worth of a lead.
     rival = len(known) < _FEW_CLASSES and bool(rows.keys() - known - {NEGATIVES})
-    change = rebuilt_if_due(model, accounted(model, change, kind, "evicted", **counts), rival)
-    stale = change.calibration is None and any(_outgrown(model, change, label) for label in rows)
-    return recalibrated(model, change) if stale else change
+    return rebuilt_if_due(model, accounted(model, change, kind, "evicted", **counts), rival)
 
 
-def _outgrown(model: Model, change: Change, label: str) -> bool:
-    """Whether a class has just become large enough for a threshold of its own, or a better one."""
-    held = model.bank.frames_of(label) if model.bank else {}
-    before = model.bank.classes[label].size if model.bank and held else 0
-    after = before + sum(
-        len(ids) - (held[key].samples.size if key in held else 0)
-        for key, ids in change.frames.items()
-        if key.label == label
+def _with_longer_profiles(model: Model, taught: Taught) -> Change:
+    """A change of the whole model, whose stored profiles are padded to make room for a target."""
+    cells, whole, ledger = taught.magnitudes.shape[1], model.snapshot(), model.ledger
+    check_size(Model(model.settings), whole, cells)
+    padded = replace(
+        whole,
+        ledger=ledger._replace(outgrown_cells=(*ledger.outgrown_cells, model.cells or cells)),
+        samples=[p._replace(magnitudes=fit_window(p.magnitudes, cells)) for p in whole.samples],
+        probes=whole.probes
+        and Probes(whole.probes.labels, fit_window(whole.probes.magnitudes, cells)),
     )
-    probed = after * MAX_PROBES >= _LEAST_PROBES * model.size
-    return label != NEGATIVES and probed and any(before < size <= after for size in _CLASS_SIZES)
+    longer = model.after(rebuilt_if_due(Model(model.settings), padded, forced=True))
+    change = rebuilt_if_due(longer, plan_learning(longer, taught), forced=True)
+    facts: dict[str, Any] = {
+        name: getattr(change, name) for name in ("summary", "removed", "stand_ins")
+    }
+    return replace(longer.after(change).snapshot(), **facts)
 
 
 def plan_unlearning(

@@ -8,12 +8,7 @@ from echosphere.arrays import Array
 from echosphere.recognition.learning.accounting import size_after
 from echosphere.recognition.model.calibration import UNCALIBRATED
 from echosphere.recognition.model.frame import NEGATIVES
-from echosphere.recognition.model.geometry import (
-    SCALE_SAMPLES,
-    Scale,
-    estimate_geometry,
-    estimate_scale,
-)
+from echosphere.recognition.model.geometry import Basis, basis_of, estimate_geometry
 from echosphere.recognition.model.samples import Samples, joined
 from echosphere.recognition.model.state import Change, Model
 from echosphere.recognition.rejection.threshold import calibrate
@@ -22,7 +17,7 @@ from echosphere.recognition.settings import Settings
 # Width, axes and calibration are rebuilt when the store has grown or shrunk by this share, or has
 # turned over. A rebuild's cost per update then does not grow with the store.
 _REBUILD_SHARE = 0.2
-_SCALE_VALUES = 1 << 23
+_SCALE_SAMPLES, _SCALE_VALUES = 1 << 14, 1 << 23
 
 
 def rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
@@ -37,7 +32,7 @@ def rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
     changed = model.members() | model.members_after(change)
     members = {key: part for key, part in changed.items() if part}
     pool = _some_of(settings, [(key.label, members[key]) for key in sorted(members)])
-    geometry = estimate_geometry(settings, estimate_scale(settings, *pool), pool[0].magnitudes)
+    geometry = estimate_geometry(settings, *pool)
     ledger = ledger._replace(size_at_rebuild=size, stored_since_rebuild=0)
     return recalibrated(model, replace(change, ledger=ledger, geometry=geometry))
 
@@ -49,19 +44,21 @@ def recalibrated(model: Model, change: Change) -> Change:
     )
 
 
-def scale_for(model: Model, new: Samples, labels: list[str]) -> Scale:
-    """The scale by which `new` is framed: the model's own, unless they will change it."""
+def basis_for(model: Model, new: Samples, labels: list[str]) -> Basis:
+    """That by which `new` is framed: the model's own, unless they will change it."""
     if model.bank and new.size < _REBUILD_SHARE * model.size:
-        return model.bank.space.geometry.scale
+        return model.bank.basis._replace(settings=model.settings)
     held = [(key.label, part) for key, part in model.members().items()]
-    some = np.random.default_rng(model.settings.seed).permutation(new.size)[:SCALE_SAMPLES]
+    some = np.random.default_rng(model.settings.seed).permutation(new.size)[:_SCALE_SAMPLES]
     names = np.array(labels, object)[some]
     held += [(label, new.take(some[names == label])) for label in dict.fromkeys(names)]
-    return estimate_scale(model.settings, *_some_of(model.settings, held))
+    return basis_of(
+        model.settings, estimate_geometry(model.settings, *_some_of(model.settings, held))
+    )
 
 
 def brought_up_to_date(model: Model, change: Change) -> Change:
-    """A change of format 1 brings samples and frames, but its geometry was another scorer's."""
+    """An earlier format brings samples and frames, but its geometry was another scorer's."""
     if not change.outdated:
         return change
     return rebuilt_if_due(Model(model.settings) if change.whole else model, change, forced=True)
@@ -71,7 +68,7 @@ def _some_of(settings: Settings, parts: list[tuple[str, Samples]]) -> tuple[Samp
     """A seeded subset in random order, with its labels. Negative examples count only if alone."""
     parts = [part for part in parts if part[0] != NEGATIVES] or parts
     rng, size = np.random.default_rng(settings.seed), sum(part.size for _, part in parts)
-    share = min(SCALE_SAMPLES, _SCALE_VALUES // parts[0][1].magnitudes.shape[1]) / size
+    share = min(_SCALE_SAMPLES, _SCALE_VALUES // parts[0][1].magnitudes.shape[1]) / size
     if share < 1:
         parts = [(label, part.take(rng.random(part.size) < share)) for label, part in parts]
     labels = np.array([label for label, part in parts for _ in range(part.size)], object)

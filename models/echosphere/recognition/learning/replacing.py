@@ -68,9 +68,8 @@ def plan_restore(model: Model, past: Model) -> Change:
 
 
 def _built_alike(bank: Bank, other: Bank) -> bool:
-    first, second = bank.space.geometry, other.space.geometry
-    same = bank.space.settings == other.space.settings and first.scale == second.scale
-    return same and np.array_equal(first.axes, second.axes)
+    first, second = bank.basis, other.basis
+    return first.settings == second.settings and first.geometry.equals(second.geometry)
 
 
 def _whole(model: Model, other: Model, shared: dict[int, int]) -> Change:

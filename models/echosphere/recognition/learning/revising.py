@@ -7,11 +7,11 @@ import numpy as np
 
 from echosphere.arrays import Int64s
 from echosphere.errors import InputError
+from echosphere.profiles.resampling import fit_window
 from echosphere.recognition.learning.accounting import accounted
 from echosphere.recognition.learning.joining import joined_changes
 from echosphere.recognition.learning.planning import plan_learning, plan_unlearning
-from echosphere.recognition.model.frame import NEGATIVES
-from echosphere.recognition.model.samples import NO_IDS, Samples, StoredSamples, joined
+from echosphere.recognition.model.samples import NO_IDS, Samples, StoredSamples, Taught, joined
 from echosphere.recognition.model.state import Change, Model
 
 
@@ -21,7 +21,11 @@ def after_removing(model: Model, ids: Int64s, plan: Callable[[Model], Change]) -
     second = plan(replace(model.after(first), version=model.version))
     facts = {name: each for name, each in second.summary.items() if name != "created"}
     facts["removed"] = first.summary["removed"]
-    both = accounted(model, joined_changes([first, second]), facts.pop("kind"), "evicted")
+    if second.whole:
+        both = replace(second, removed=np.union1d(first.removed, second.removed))  # type: ignore[arg-type]
+    else:
+        both = joined_changes([first, second])
+    both = accounted(model, both, facts.pop("kind"), "evicted")
     return replace(both, summary=both.summary | facts)
 
 
@@ -33,20 +37,25 @@ def plan_reinstating(model: Model, samples: StoredSamples) -> Change:
         summary = {"kind": "reinstate", "stored": 0, "evicted": 0}
         return Change(model.version + 1, ledger, summary, stand_ins=stand_ins)
     back = StoredSamples._make(column[rows] for column in samples)
-    if model.cells not in (None, cells := back.magnitudes.shape[1]):
+    if (cells := back.magnitudes.shape[1]) in model.other_lengths and model.cells:
+        back = back._replace(magnitudes=fit_window(back.magnitudes, model.cells))
+    elif model.cells not in (None, cells):
         raise InputError(f"these samples have {cells} cells, and the model now has {model.cells}")
     if back.ids.max() >= ledger.next_id:
         raise InputError("these samples have ids that the model has not given out")
     labels = back.labels.tolist()
     change = plan_learning(
         replace(model, settings=model.settings.model_copy(update={"duplicate_radius": 0})),
-        back.magnitudes,
-        list(map(str, labels)),
-        back.aspects,
-        back.tracks.tolist(),
-        all(isinstance(label, int) for label in labels),
-        ledger.cell_metres,
-        ledger.window_cells,
+        Taught(
+            back.magnitudes,
+            list(map(str, labels)),
+            {str(label) for label in labels if not isinstance(label, str)},
+            back.aspects,
+            back.tracks.tolist(),
+            ledger.cell_metres,
+            ledger.window_cells,
+            model.cell_names,
+        ),
     )
     first = ledger.next_id
     stand_ins[rows] = own_ids = np.where(back.ids < 0, first + np.arange(len(rows)), back.ids)
@@ -67,17 +76,20 @@ def plan_reinstating(model: Model, samples: StoredSamples) -> Change:
     )
 
 
-def samples_among(model: Model, ids: Int64s) -> StoredSamples:
-    """Negative examples are left out, as they are by `samples`."""
-    names = {str(own): own for own in model.classes}
-    frames = [(key.label, part) for key, part in model.members().items() if key.label != NEGATIVES]
-    wanted = np.isin(np.concatenate([NO_IDS, *(part.ids for _, part in frames)]), ids)
+def samples_among(
+    model: Model, ids: Int64s | None = None, label: str | None = None
+) -> StoredSamples:
+    """A copy of the samples that meet every condition given. Negative examples are left out."""
+    names = {str(own): own for own in model.classes if label in (None, str(own))}
+    frames = [(names[key.label], own) for key, own in model.members().items() if key.label in names]
+    if ids is not None:
+        wanted = np.isin(np.concatenate([NO_IDS, *(part.ids for _, part in frames)]), ids)
+        marks = np.split(wanted, np.cumsum([part.size for _, part in frames]))
+        frames = [
+            (n, part.take(own)) for (n, part), own in zip(frames, marks, strict=False) if own.any()
+        ]
+    labels = np.array([name for name, own in frames for _ in range(own.size)], object)
     nothing = np.empty((0, model.cells or 0), np.float32)
-    parts = [Samples(NO_IDS, NO_IDS, nothing.ravel(), np.empty(0, object), nothing)]
-    labels, start = [], 0
-    for label, part in frames if wanted.any() else ():
-        own, start = wanted[start : start + part.size], start + part.size
-        if own.any():
-            parts.append(part.take(own))
-            labels += [names[label]] * parts[-1].size
-    return StoredSamples(labels=np.array(labels, object), **joined(parts)._asdict())
+    # The empty part also makes the result a copy, which the caller may change.
+    empty = Samples(NO_IDS, NO_IDS, nothing.ravel(), labels[:0], nothing)
+    return StoredSamples(labels=labels, **joined([empty, *(own for _, own in frames)])._asdict())

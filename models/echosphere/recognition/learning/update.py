@@ -31,8 +31,12 @@ class Update:
 
     @property
     def stored_ids(self) -> Int64s:
-        """The ids of the samples that it carries, rising."""
-        return np.sort(np.concatenate([NO_IDS, *(part.ids for part in self.change.samples)]))
+        """The ids of the samples that it brings, rising."""
+        change = self.change
+        # Learning that makes the profiles longer carries the earlier samples too.
+        grown = change.whole and change.stand_ins is not None
+        ids = (p.ids[p.versions == change.version] if grown else p.ids for p in change.samples)
+        return np.sort(np.concatenate([NO_IDS, *ids]))
 
     @property
     def removed_ids(self) -> Int64s:

@@ -1,43 +1,51 @@
 """All frames of a model, by class."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array
-from echosphere.recognition.model.frame import NEGATIVES, Frame, FrameKey, Space, build_frame
-from echosphere.recognition.model.samples import Samples, joined
-from echosphere.recognition.search.nearness import Packed
-from echosphere.recognition.search.packing import PackedClass, pack_class
-from echosphere.recognition.search.templates import level_of
+from echosphere.arrays import Bools, Float32s
+from echosphere.recognition.constants import CLASS_SCATTER, FRAME_SCATTER
+from echosphere.recognition.model.frame import NEGATIVES, Frame, FrameKey, build_frame
+from echosphere.recognition.model.geometry import Basis
+from echosphere.recognition.model.samples import Samples
+from echosphere.recognition.spaces.space import level_of
 
 
 class ClassFrames(NamedTuple):
     frames: dict[FrameKey, Frame]  # in key order
-    packed: PackedClass
-    size: int
+    size: int  # in samples
+    level: int  # of the noise in them
+    aspects: Float32s  # of its templates
+    packed: Any  # by the space
 
 
 class Bank:
-    """Never changed once made. It keeps alive the arrays whose addresses `packed` holds."""
+    """Never changed once made."""
 
-    def __init__(self, space: Space, classes: Mapping[str, ClassFrames]) -> None:
-        self.space, self.cells = space, space.geometry.cells
+    def __init__(self, basis: Basis, classes: Mapping[str, ClassFrames]) -> None:
+        self.basis, self.space, self.cells = basis, basis.space, basis.geometry.form.cells
         self.labels = tuple(sorted(label for label in classes if label != NEGATIVES))
         # Negative examples come last, so that a class's index is the same with or without them.
         order = (*self.labels, NEGATIVES) if NEGATIVES in classes else self.labels
         self.classes = {label: classes[label] for label in order}
         self.size = sum(group.size for group in classes.values())
-        constants = space.recipe.constants
-        self.packed = Packed(
-            np.array([group.packed.row for group in self.classes.values()], np.int64),
-            space.geometry.padded_axes,
-            space.shaping,
-            constants._replace(sphere_share=1.0) if space.settings.rule == "cosine" else constants,
-            space.settings.aspect_tolerance,
-            space.settings.exhaustive,
-        )
+
+    @cached_property
+    def index(self) -> Any:
+        return self.space.index([group.packed for group in self.classes.values()])
+
+    @cached_property
+    def covered(self) -> Bools:
+        """For each degree, whether any class has been seen within a hint's tolerance of it."""
+        aspects = np.concatenate([self.classes[label].aspects for label in self.labels])
+        if np.isnan(aspects).any():
+            return np.ones(360, bool)
+        reach = int(self.basis.settings.aspect_tolerance) + 1
+        seen = np.tile(np.bincount(aspects.astype(int) % 360, minlength=360), 4).cumsum()
+        return np.asarray(seen[360 + reach : 720 + reach] > seen[359 - reach : 719 - reach])
 
     def frames_of(self, label: str) -> dict[FrameKey, Frame]:
         return self.classes[label].frames if label in self.classes else {}
@@ -47,29 +55,30 @@ class Bank:
         for group in self.classes.values():
             yield from group.frames.items()
 
-    def samples(self) -> tuple[Samples, Array]:
-        """A copy of every sample, in the order of `frames`, and the index of its class."""
-        sizes = [group.size for group in self.classes.values()]
-        every = joined([frame.samples for _, frame in self.frames()])
-        return every, np.repeat(np.arange(len(sizes)), sizes)
-
     def holding(self, members: Mapping[FrameKey, Samples | None]) -> "Bank":
         """A bank in which these frames hold these samples, or are gone where there are none."""
         touched = {label: dict(self.frames_of(label)) for label in {key.label for key in members}}
         for key, samples in members.items():
             before = touched[key.label].pop(key, None)
             if samples is not None and samples.size:
-                touched[key.label][key] = build_frame(self.space, key.label, samples, before)
+                touched[key.label][key] = build_frame(self.basis, samples, before)
         classes = {label: group for label, group in self.classes.items() if label not in touched}
-        classes |= {label: _class_of(label, frames) for label, frames in touched.items() if frames}
-        return Bank(self.space, classes)
+        classes |= {name: _class_of(self.basis, name, own) for name, own in touched.items() if own}
+        return Bank(self.basis, classes)
 
 
-def _class_of(label: str, frames: dict[FrameKey, Frame]) -> ClassFrames:
+def _class_of(basis: Basis, label: str, frames: dict[FrameKey, Frame]) -> ClassFrames:
     ordered = {key: frames[key] for key in sorted(frames)}
-    snr_db = np.sort(np.concatenate([frame.snr_db for frame in ordered.values()]))
+    own, space = ordered.values(), basis.space
+    snr_db = np.sort(np.concatenate([frame.snr_db for frame in own]))
     # The median, as a target that fills the window at some aspects reads as noisy there.
     # Negative examples are often noise or clutter, and must not coarsen the whole model.
-    level = 0 if label == NEGATIVES else level_of(float(snr_db[len(snr_db) // 2]))
-    packed = pack_class([frame.packed for frame in ordered.values()], level)
-    return ClassFrames(ordered, packed, len(snr_db))
+    level = min(level_of(snr_db[len(snr_db) // 2]), space.levels - 1) * (label != NEGATIVES)
+    aspects = np.concatenate([frame.aspects for frame in own])
+    scatters = np.repeat([frame.scatter for frame in own], [len(frame.aspects) for frame in own])
+    known = scatters[~np.isnan(scatters)]
+    usual = known.mean() if len(known) else np.log(basis.geometry.spacing)
+    # Bounded, as a frame of near copies or of strays says nothing of new echoes.
+    scatters = CLASS_SCATTER * usual + FRAME_SCATTER * np.nan_to_num(scatters - usual).clip(-1, 1)
+    packed = space.packed([frame.templates for frame in own], aspects, scatters.astype("f4"), level)
+    return ClassFrames(ordered, len(snr_db), level, aspects, packed)

@@ -4,6 +4,7 @@ The compiled loops check no bounds, so whatever they rely on is checked here.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import astuple
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,22 +25,39 @@ from echosphere.limits import (
 from echosphere.profiles.checks import profile_faults
 from echosphere.recognition.constants import LEVELS
 from echosphere.recognition.model.calibration import (
+    CURVE,
     PARAMETER_COUNTS,
-    SPREAD,
+    SHARPNESS_RANGE,
     Calibration,
     Kind,
 )
 from echosphere.recognition.model.frame import NEGATIVES, FrameKey, Placement
-from echosphere.recognition.model.geometry import LEAST_SPACING, Geometry, Scale, levels_of
+from echosphere.recognition.model.geometry import LEAST_SPACING, Geometry, basis_of
 from echosphere.recognition.model.samples import Probes, Samples
 from echosphere.recognition.model.state import Change, Ledger
-from echosphere.recognition.search.sketches import AXES
 from echosphere.recognition.settings import MAX_FRAME_CAPACITY, Settings
+from echosphere.recognition.spaces.profiles.profile_space import Form
+from echosphere.recognition.spaces.profiles.sketches import AXES
 
 _Count = Annotated[int, Field(ge=0, le=2**53)]
 _Level = Annotated[int, Field(ge=0, lt=LEVELS)]
 _Spacing = Annotated[float, Field(ge=LEAST_SPACING, le=1e15)]
+_Cells = Annotated[int, Field(ge=MIN_CELLS, le=MAX_CELLS)]
 _Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
+_LEDGER_FIELDS = Ledger._fields[4:]  # which the header names one by one
+# What the scorers of formats 1 and 2 derived from the samples.
+_OUTDATED = {"cells", "scale", "calibration", "learned", "least_explained"}
+_OUTDATED |= {"offsets", "lead_share", "unexplained"}
+
+
+class _Standard(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    kind: Kind
+    lead_share: Annotated[float, Field(ge=0, le=1)]
+    sharpness: Annotated[float, Field(ge=SHARPNESS_RANGE[0], le=SHARPNESS_RANGE[1])]
+    unexplained: float
+    learned: dict[str, list[float]]
 
 
 class _Header(BaseModel):
@@ -51,17 +69,16 @@ class _Header(BaseModel):
     whole: bool
     outdated: bool = False
     cell_metres: Annotated[float, Field(ge=MIN_CELL_METRES, le=MAX_CELL_METRES)] | None = None
-    window_cells: Annotated[int, Field(ge=MIN_CELLS, le=MAX_CELLS)] | None = None
+    window_cells: _Cells | None = None
+    outgrown_cells: tuple[_Cells, ...] = ()
+    odd_labels: tuple[_Name, ...] = ()
     settings: Settings | None = None
     labels: Annotated[list[_Name], Field(max_length=MAX_CLASSES + 1)]
     tracks: list[_Name] | None = None
-    cells: Annotated[int, Field(ge=MIN_CELLS, le=MAX_CELLS)] | None = None
-    scale: tuple[_Count, float, float, _Level, _Spacing, float, dict[_Name, _Spacing]] | None = None
-    calibration: Kind | None = None
-    learned: dict[str, list[float]] = {}
-    offsets: dict[_Name, Annotated[float, Field(gt=-1e9, lt=1e9)]] = {}
-    unexplained: float = 0
-    lead_share: Annotated[float, Field(ge=0, le=1)] = 0
+    form: tuple[_Cells, _Cells, float, float, _Level] | None = None
+    spacings: tuple[_Spacing, float, dict[_Name, _Spacing]] | None = None
+    standard: _Standard | None = None
+    cell_names: tuple[str, ...] | None = None
     probe_labels: list[_Name] | None = None
 
 
@@ -74,12 +91,12 @@ def encode(change: Change) -> Iterator[Piece]:
     header: dict[str, Any] = {
         "version": change.version,
         "ledger": change.ledger[:4],
-        "cell_metres": change.ledger.cell_metres,
-        "window_cells": change.ledger.window_cells,
+        **{name: getattr(change.ledger, name) for name in _LEDGER_FIELDS},
         "whole": change.whole,
         "outdated": change.outdated,
         "summary": change.summary,
         "labels": list(labels),
+        "cell_names": change.cell_names,
     }
     arrays: dict[str, Array | list[Array]] = {
         "frames": np.array(frames, np.int64).reshape(-1, 4),
@@ -96,13 +113,10 @@ def encode(change: Change) -> Iterator[Piece]:
         arrays |= {name: [getattr(part, name) for part in parts] for name in Samples._fields}
         arrays["tracks"] = np.array(numbers, np.int32)
     if (geometry := change.geometry) is not None:
-        header |= {"cells": geometry.cells, "scale": tuple(geometry.scale)}
-        arrays["axes"] = geometry.axes
+        (*header["form"], arrays["axes"]), *header["spacings"] = astuple(geometry)
     if (calibration := change.calibration) is not None:
-        header |= {"calibration": calibration.kind, "learned": calibration.learned}
-        header |= {"offsets": calibration.offsets, "lead_share": calibration.lead_share}
-        header["unexplained"] = calibration.unexplained
-        arrays |= {"scores": calibration.scores, "curve": calibration.curve}
+        header["standard"] = {name: getattr(calibration, name) for name in _Standard.model_fields}
+        arrays |= {"scores": calibration.scores, "curve": calibration.curve[:, None].view(float)}
     if change.probes is not None:
         header["probe_labels"], arrays["probes"] = change.probes
     return pack_pieces(header, arrays)
@@ -110,30 +124,29 @@ def encode(change: Change) -> Iterator[Piece]:
 
 def decode(pieces: Iterable[Piece]) -> Change:
     fields, arrays = unpack_pieces(pieces)
-    if "whole" not in fields:
-        fields = _from_format_1(fields)
     try:
-        header = _Header.model_validate(fields)
+        header = _Header.model_validate(_from_earlier_format(fields))
     except ValidationError as error:
         fault = error.errors()[0]
         raise damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
     frames = _frames(header, arrays)
     change = Change(
         header.version,
-        Ledger(*header.ledger, header.cell_metres, header.window_cells),
+        Ledger(*header.ledger, *(getattr(header, name) for name in _LEDGER_FIELDS)),
         dict(header.summary),
         _by_frame(_samples(header, arrays), frames),
         frames,
         _geometry(header, arrays),
         _calibration(header, arrays),
         _probes(header, arrays),
+        header.cell_names,
         header.settings,
         header.whole,
         _array(arrays, "removed", np.int64, None) if "removed" in arrays else None,
         header.outdated,
     )
     widths = {arrays[name].shape[1] for name in ("magnitudes", "probes") if name in arrays}
-    widths |= {change.geometry.cells} if change.geometry else set()
+    widths |= {change.geometry.form.cells} if change.geometry else set()
     _require(len(widths) <= 1, "its profiles differ in length")
     if change.whole:
         if header.settings is None:
@@ -142,14 +155,15 @@ def decode(pieces: Iterable[Piece]) -> Change:
     return change
 
 
-def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+def _from_earlier_format(fields: dict[str, Any]) -> dict[str, Any]:
     """Samples, frames and calibration echoes carry over, and the rest is derived from them."""
-    derived = ("scale", "calibration", "learned", "least_explained")
-    kept = {name: value for name, value in fields.items() if name not in derived}
-    settings = fields.get("settings")
-    if isinstance(settings, dict) and settings.get("power") == 0.3:  # the default of that release
-        kept["settings"] = settings | {"power": None}
-    return kept | {"whole": settings is not None, "outdated": len(kept) < len(fields)}
+    kept = {name: value for name, value in fields.items() if name not in _OUTDATED}
+    kept["outdated"] = len(kept) < len(fields) or fields.get("outdated", False)
+    if "whole" not in fields:  # format 1, whose default power was 0.3
+        kept["whole"] = (settings := fields.get("settings")) is not None
+        if isinstance(settings, dict) and settings.get("power") == 0.3:
+            kept["settings"] = settings | {"power": None}
+    return kept
 
 
 def _require(holds: Any, cause: str) -> None:
@@ -213,26 +227,25 @@ def _frames(header: _Header, arrays: dict[str, Array]) -> Placement:
 
 
 def _geometry(header: _Header, arrays: dict[str, Array]) -> Geometry | None:
-    if header.scale is None or header.cells is None:
+    if header.form is None or header.spacings is None:
         return None
-    scale = Scale(*header.scale)
-    _require(MIN_CELLS <= scale.length <= header.cells, "its features have an unusable length")
-    axes = _array(arrays, "axes", np.float16, None, padded(scale.length))
-    _require(len(axes) <= AXES and (np.abs(axes) <= 1).all(), "its axes are unusable")
-    return Geometry(header.cells, scale, axes)
+    form = Form(*header.form, _array(arrays, "axes", np.float16, None, None))
+    _require(form.length <= form.cells, "its features have an unusable length")
+    fits = len(form.axes) <= AXES and form.axes.shape[1] == padded(form.length)
+    _require(fits and (np.abs(form.axes) <= 1).all(), "its axes are unusable")
+    return Geometry(form, *header.spacings)
 
 
 def _calibration(header: _Header, arrays: dict[str, Array]) -> Calibration | None:
-    if header.calibration is None:
+    if header.standard is None:
         return None
     scores = _array(arrays, "scores", np.float32, None)
-    curve = _array(arrays, "curve", np.float64, LEVELS, 3)
-    bounded = (np.abs(scores) < 1e9).all() and (np.abs(curve) < 1e9).all()
-    _require(bounded and (curve[:, SPREAD] > 1e-9).all(), "its calibration is unusable")
+    numbers = _array(arrays, "curve", np.float64, LEVELS, len(CURVE.names or ()))
+    curve, bounded = numbers.view(CURVE)[:, 0], (np.abs(np.r_[scores, numbers.flat]) < 1e9).all()
+    _require(bounded and (curve["spread"] > 1e-9).all(), "its calibration is unusable")
     _require((np.diff(scores) >= 0).all(), "its calibration is out of order")
-    _require((header.calibration == "none") == (not len(scores)), "its calibration is unusable")
-    rest = header.offsets, header.lead_share, header.unexplained, header.learned
-    return Calibration(header.calibration, scores, curve, *rest)
+    _require((header.standard.kind == "none") == (not len(scores)), "its calibration is unusable")
+    return Calibration(scores=scores, curve=curve, **dict(header.standard))
 
 
 def _probes(header: _Header, arrays: dict[str, Array]) -> Probes | None:
@@ -252,8 +265,9 @@ def _check_whole(change: Change, settings: Settings, widths: set[int]) -> None:
         pairs = zip(change.frames, change.samples, strict=True)
         placed = all((np.isnan(part.aspects) == (not key.width)).all() for key, part in pairs)
         _require(placed, "a sample is in a frame of another kind")
-    level = change.geometry.scale.level if change.geometry else 0
-    _require(level < levels_of(settings), "its noise level is out of range")
+    if change.geometry is not None:
+        space = basis_of(settings, change.geometry).space
+        _require(space.level < space.levels, "its noise level is out of range")
     labels = {key.label for key in change.frames} - {NEGATIVES}
     probed = set(change.probes.labels) if change.probes else set()
     _require(probed <= labels, "it is calibrated on a class that it does not hold")

@@ -47,3 +47,16 @@ class Probes(NamedTuple):
 
     labels: list[str]
     magnitudes: Float32s
+
+
+class Taught(NamedTuple):
+    """Checked echoes to learn, and what a model that has none yet takes from them."""
+
+    magnitudes: Float32s
+    labels: list[str]
+    integers: set[str]  # those labels that came as integers
+    aspects: Float32s
+    tracks: list[str]
+    cell_metres: float | None = None
+    window_cells: int | None = None  # if the targets were cut out of windows of this length
+    cell_names: tuple[str, ...] = ()

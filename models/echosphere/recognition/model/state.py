@@ -1,7 +1,6 @@
 """A model at one version, and the update that leads to the next."""
 
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,13 +9,13 @@ import numpy as np
 
 from echosphere.arrays import Array, Int64s
 from echosphere.errors import InputError, ModelFileError
+from echosphere.recognition.metadata import key_of
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.calibration import UNCALIBRATED, Calibration, Standard
-from echosphere.recognition.model.frame import Frame, FrameKey, Placement, space_of
-from echosphere.recognition.model.geometry import Geometry
+from echosphere.recognition.model.frame import Frame, FrameKey, Placement
+from echosphere.recognition.model.geometry import Geometry, basis_of
 from echosphere.recognition.model.samples import Probes, Samples, joined
-from echosphere.recognition.search.ranking import plain_bank
-from echosphere.recognition.settings import NEARBY_RULES, Settings
+from echosphere.recognition.settings import Settings
 
 
 class Ledger(NamedTuple):
@@ -26,6 +25,22 @@ class Ledger(NamedTuple):
     stored_since_rebuild: int = 0
     cell_metres: float | None = None  # that the first echoes declared
     window_cells: int | None = None  # of the first echoes, if their targets were cut out
+    outgrown_cells: tuple[int, ...] = ()  # that its profiles had before longer targets came
+    odd_labels: tuple[str, ...] = ()  # numerals that came as the other type than the first labels
+
+    def typed(self, labels: Iterable[str]) -> tuple[str | int, ...]:
+        """Each label as the type that it was first given as."""
+        odd = set(self.odd_labels)
+        return tuple(
+            int(label) if _is_integer(label) and self.integer_labels != (label in odd) else label
+            for label in labels
+        )
+
+    def with_classes(self, known: set[str], new: set[str], integers: set[str]) -> "Ledger":
+        usual = self.integer_labels if known else bool(integers) and new <= integers
+        odd = {label for label in new if _is_integer(label) and (label in integers) != usual}
+        odd_labels = tuple(sorted(odd | known.intersection(self.odd_labels)))
+        return self._replace(integer_labels=usual, odd_labels=odd_labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +55,7 @@ class Change:
     geometry: Geometry | None = None
     calibration: Calibration | None = None
     probes: Probes | None = None
+    cell_names: tuple[str, ...] | None = None
     settings: Settings | None = None
     whole: bool = False  # whether it replaces the whole model, and then has settings
     removed: Int64s | None = None  # ids of the samples that leave, for the record
@@ -55,6 +71,7 @@ class Model:
     bank: Bank | None = None
     calibration: Calibration = UNCALIBRATED
     probes: Probes | None = None
+    cell_names: tuple[str, ...] = ()  # the columns of the data frame that it first learned from
 
     @cached_property
     def cells(self) -> int | None:
@@ -64,10 +81,15 @@ class Model:
     def cell_metres(self) -> float | None:
         return self.settings.cell_metres or (self.ledger.cell_metres if self.bank else None)
 
+    @cached_property
+    def other_lengths(self) -> tuple[int, ...]:
+        """Those of the echoes that it takes besides profiles of `cells` cells, the first first."""
+        window = () if self.ledger.window_cells is None else (self.ledger.window_cells,)
+        return (*window, *self.ledger.outgrown_cells) if self.bank else ()
+
     @property
-    def window_cells(self) -> int | None:
-        """The length of the long windows that it takes, besides profiles of `cells` cells."""
-        return self.ledger.window_cells if self.bank else None
+    def echo_cells(self) -> int | None:
+        return (*self.other_lengths, self.cells)[0]
 
     @property
     def size(self) -> int:
@@ -75,36 +97,26 @@ class Model:
         return self.bank.size if self.bank else 0
 
     @cached_property
-    def classes(self) -> tuple[str, ...] | tuple[int, ...]:
-        """The labels in the bank's order, as integers if they were given so and all still are."""
-        return typed_labels(self.bank.labels if self.bank else (), self.ledger.integer_labels)
+    def classes(self) -> tuple[str | int, ...]:
+        """The labels in the bank's order."""
+        return self.ledger.typed(self.bank.labels if self.bank else ())
 
     @cached_property
     def class_keys(self) -> Int64s:
         """A number for each class that stays the same while other classes come and go."""
-        return np.array([zlib.crc32(str(label).encode()) or 1 for label in self.classes], np.int64)
+        return np.array([key_of(str(label)) for label in self.classes], np.int64)
 
     @cached_property
     def standard(self) -> Standard:
-        labels = self.bank.labels if self.bank else ()
-        return self.calibration.standard(labels, self.settings)
-
-    @cached_property
-    def plain(self) -> tuple[Any, ...]:
-        """All that the compiled loops need for a decision, or nothing if they do not suffice."""
-        bank, settings = self.bank, self.settings
-        if not self.classes or bank is None or bank.space.recipe.spectrum:
-            return ()
-        if settings.rule not in NEARBY_RULES:
-            return ()
-        return *bank.space.recipe[:2], plain_bank(bank.packed), self.standard[:]
+        assert self.bank is not None
+        return self.calibration.standard(self.bank)
 
     def after(self, change: Change) -> "Model":
         base = Model(self.settings) if change.whole else self
         if change.settings is not None:
             bank = base.bank
             if bank is not None and change.geometry is None:
-                bank = Bank(bank.space._replace(settings=change.settings), bank.classes)
+                bank = Bank(basis_of(change.settings, bank.basis.geometry), bank.classes)
             base = replace(base, settings=change.settings, bank=bank)
         probes = change.probes or base.probes
         return Model(
@@ -114,6 +126,7 @@ class Model:
             base._bank_after(change),
             change.calibration or base.calibration,
             probes if probes and probes.labels else None,
+            base.cell_names if change.cell_names is None else change.cell_names,
         )
 
     def snapshot(self) -> Change:
@@ -123,6 +136,7 @@ class Model:
             self.ledger,
             calibration=self.calibration,
             probes=self.probes,
+            cell_names=self.cell_names,
             settings=self.settings,
             whole=True,
         )
@@ -130,7 +144,7 @@ class Model:
             return whole
         members = self.members()
         frames, samples = {key: part.ids for key, part in members.items()}, list(members.values())
-        return replace(whole, samples=samples, frames=frames, geometry=self.bank.space.geometry)
+        return replace(whole, samples=samples, frames=frames, geometry=self.bank.basis.geometry)
 
     def members_after(self, change: Change) -> dict[FrameKey, Samples | None]:
         """The samples of each frame that `change` touches, or None if it is left empty."""
@@ -160,15 +174,16 @@ class Model:
         members, bank = self.members_after(change), self.bank
         if change.geometry is not None:
             members = self.members() | members
-            bank = Bank(space_of(self.settings, change.geometry), {})
+            bank = Bank(basis_of(self.settings, change.geometry), {})
         if bank is None or not members:
             return bank
         bank = bank.holding(members)
         return bank if bank.size else None
 
 
-def typed_labels(labels: Sequence[str], integers: bool) -> tuple[str, ...] | tuple[int, ...]:
-    return tuple(map(int, labels)) if integers and all(map(_is_integer, labels)) else tuple(labels)
+def in_order(labels: Iterable[str | int]) -> list[str | int]:
+    """Sorted, with integers before text."""
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
 def check_follows(model: Model, change: Change) -> None:
@@ -188,4 +203,4 @@ def _positions(rising: Int64s, ids: Int64s) -> Array:
 
 
 def _is_integer(label: str) -> bool:
-    return label.removeprefix("-").isdecimal() and len(label) < 19 and str(int(label)) == label
+    return label.removeprefix("-").isdecimal() and len(label) < 21 and str(int(label)) == label

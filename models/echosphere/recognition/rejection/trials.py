@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.recognition.constants import DWELL_DEGREES
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.frame import Frame, FrameKey
 from echosphere.recognition.model.samples import NO_IDS, Probes, Samples
@@ -99,8 +100,7 @@ def _groups(bank: Bank, member: int) -> Int64s:
     _, first, same = np.unique(aspects, return_index=True, return_inverse=True, equal_nan=False)
     if len(first) < _FOLDS:  # a class seen from so few aspects is meant to be met at those
         return np.asarray(runs)
-    degrees = bank.space.recipe.constants.dwell_degrees or 1e-3
-    bins = np.nan_to_num(aspects / degrees + 1).astype(np.int64)
+    bins = np.nan_to_num(aspects / DWELL_DEGREES + 1).astype(np.int64)
     return np.asarray((runs * (bins.max() + 1) + bins)[first[same]])
 
 

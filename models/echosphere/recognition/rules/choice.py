@@ -1,4 +1,4 @@
-"""Decision rules: the ways to turn distances to spheres into a ranking of classes."""
+"""Decision rules: the ways to give each class a cost."""
 
 from typing import NamedTuple, Protocol
 
@@ -7,8 +7,8 @@ from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.calibration import Learned
 from echosphere.recognition.rules.extended_space import Cloud, Membership, Mixture
 from echosphere.recognition.rules.textbook import DualSpace, Fuzzy, RelativeDistance
-from echosphere.recognition.search.ranking import Queries, rank_classes
 from echosphere.recognition.settings import RuleName
+from echosphere.recognition.spaces.space import Features
 
 
 class Rule(Protocol):
@@ -16,27 +16,27 @@ class Rule(Protocol):
     def uses_lead(self) -> bool:
         """Whether a score may hold the lead over the second class."""
 
-    def train(self, bank: Bank, queries: Queries, classes: Array) -> Learned:
+    def train(self, bank: Bank, features: Features, classes: Array) -> Learned:
         """Whatever the rule learns from echoes that the spheres have not seen."""
 
-    def rank(
-        self, bank: Bank, queries: Queries, learned: Learned, ranks: int, sectors: bool = False
-    ) -> Float32s:
-        """As `rank_classes`."""
+    def match(
+        self, bank: Bank, features: Features, hints: Float32s | None, learned: Learned
+    ) -> Array:
+        """As `Space.match`."""
 
 
 class Nearby(NamedTuple):
-    """By each class's nearest templates. The bank knows the sphere's share in their cost."""
+    """By the space's own match to each class's nearest templates."""
 
     uses_lead: bool
 
-    def train(self, bank: Bank, queries: Queries, classes: Array) -> Learned:
+    def train(self, bank: Bank, features: Features, classes: Array) -> Learned:
         return {}
 
-    def rank(
-        self, bank: Bank, queries: Queries, learned: Learned, ranks: int, sectors: bool = False
-    ) -> Float32s:
-        return rank_classes(bank.packed, queries, ranks, sectors)
+    def match(
+        self, bank: Bank, features: Features, hints: Float32s | None, learned: Learned
+    ) -> Array:
+        return bank.space.match(bank.index, features, hints)
 
 
 RULES: dict[RuleName, Rule] = {

@@ -6,28 +6,15 @@ import numpy as np
 
 from echosphere.arrays import Array, Float32s, Float64s, Int64s
 from echosphere.blocks import row_blocks
+from echosphere.recognition.aspects import degrees_apart
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.calibration import Learned
-from echosphere.recognition.model.frame import gamma_of
+from echosphere.recognition.model.frame import SPHERE_WIDTH
 from echosphere.recognition.rules.extended_space import ExcessModel
-from echosphere.recognition.search.distance import shift_distances
-from echosphere.recognition.search.ranking import (
-    ASPECT,
-    CLASS,
-    COST,
-    FIRST_SECTOR,
-    RANKS,
-    SCATTER,
-    USED_LEVEL,
-    Queries,
-    rank_classes,
-)
-from echosphere.recognition.search.templates import templates_of
+from echosphere.recognition.spaces.space import FREE, MATCH, Features, level_of
 
 POOLED = ""
 
-# A sphere around one sample has no radius. It gets that of two samples one spacing apart.
-_LEAST_RADIUS_SPACINGS = 1.0
 _LEAST_EXCESSES = 10
 _TIE_BREAK = 1e-2
 _FUZZY_FALL = 10.0
@@ -40,50 +27,50 @@ class _RadiusRule:
         """(echoes, classes) from the distance d to each sphere's centre and its radius R."""
         raise NotImplementedError
 
-    def train(self, bank: Bank, queries: Queries, classes: Array) -> Learned:
+    def train(self, bank: Bank, features: Features, classes: Array) -> Learned:
         return {}
 
-    def rank(
-        self, bank: Bank, queries: Queries, learned: Learned, ranks: int, sectors: bool = False
-    ) -> Float32s:
-        """The default search supplies the noise level, the test for noise and the aspects."""
-        nearby = rank_classes(bank.packed, queries, RANKS, sectors)
-        costs = -self.fits(bank, *_measure(bank, queries, nearby), learned)
-        order = costs.argsort(axis=1)[:, :RANKS]
-        costs, listed = np.take_along_axis(costs, order, 1), order.shape[1]
-        matches = np.repeat(nearby[:, :1], RANKS, axis=1)
-        matches[..., CLASS], matches[..., ASPECT], matches[..., FIRST_SECTOR:] = -1, np.nan, 1
-        matches[..., SCATTER] = 0
-        matches[:, :listed, CLASS] = np.where(np.isfinite(costs), order, -1)
-        matches[:, :listed, COST] = np.minimum(costs, np.finfo(np.float16).max)
-        row, rank, other = np.nonzero(order[:, :, None] == nearby[:, None, :, CLASS])
-        matches[row, rank, ASPECT] = nearby[row, other, ASPECT]
+    def match(
+        self, bank: Bank, features: Features, hints: Float32s | None, learned: Learned
+    ) -> Array:
+        """Each echo meets all classes at its own noise level, or at the noisiest class's."""
+        space, frames = bank.space, [frame for _, frame in bank.frames()]
+        spheres = (frame.sphere for frame in frames if frame.sphere)
+        _, alphas, norms, squared_radii = zip(*spheres, strict=True)
+        alpha, starts = np.concatenate(alphas), _starts(list(map(len, alphas)))
+        # A sphere around one sample has no radius. It gets that of two samples one spacing apart.
+        radii = np.sqrt(np.maximum(squared_radii, (1 - np.exp(-SPHERE_WIDTH)) / 2))
+        aspects = np.concatenate([frame.aspects for frame in frames])
+        noisiest = max(group.level for group in bank.classes.values())
+        levels = np.clip(list(map(level_of, features.snr_db)), noisiest, space.levels - 1)
+        matches = np.zeros((len(levels), 1 + (hints is not None), len(bank.classes)), MATCH)
+        for level in set(levels.tolist()):
+            stored = np.concatenate([frame.templates.points[level] for frame in frames])
+            chosen = np.flatnonzero(levels == level)
+            for rows in (chosen[block] for block in row_blocks(len(chosen), len(stored))):
+                points = space.points(features.take(rows), level)
+                apart, sizes = space.distances(points, stored), space.coordinates(points) ** 2
+                kernels = np.exp(-SPHERE_WIDTH / bank.basis.geometry.spacing * apart) * alpha
+                squares = 1 - 2 * np.add.reduceat(kernels, starts, axis=1) + np.square(norms)
+                for view in range(matches.shape[1]):
+                    if hints is not None and view != FREE:
+                        turns = degrees_apart(aspects, hints[rows, None])
+                        apart[turns > bank.basis.settings.aspect_tolerance] = np.inf
+                        squares[np.isinf(np.minimum.reduceat(apart, starts, axis=1))] = np.inf
+                    found = _nearest_templates(bank, apart)
+                    found["cost"] = -self.fits(bank, np.sqrt(squares.clip(0)), radii, learned)
+                    found["unexplained"] = found["distance"] / 2 / (sizes.sum(1)[:, None] + 1e-20)
+                    found["level"], matches[rows, view] = level, found
         return matches
 
 
-def _measure(bank: Bank, queries: Queries, nearby: Float32s) -> tuple[Float64s, Float64s]:
-    """The distance from each echo to each sphere's centre, and each sphere's radius.
-
-    A frame that the hint rules out is infinitely far.
-    """
-    frames, gamma = [frame for _, frame in bank.frames()], gamma_of(bank.space, "")
-    alphas, norms, squared_radii, _ = zip(*(frame.sphere for frame in frames), strict=True)
-    alpha, starts = np.concatenate(alphas), _starts(list(map(len, alphas)))
-    aspects = np.concatenate([frame.packed.aspects for frame in frames])
-    distances = np.empty((len(nearby), len(frames)))
-    for level in map(int, np.unique(nearby[:, 0, USED_LEVEL])):
-        stored = np.concatenate([frame.packed.templates[level] for frame in frames])
-        chosen = np.flatnonzero(nearby[:, 0, USED_LEVEL] == level)
-        for rows in (chosen[block] for block in row_blocks(len(chosen), len(stored))):
-            own = templates_of(queries.features[rows], bank.space.shaping, range(level, level + 1))
-            kernels = np.exp(-gamma * shift_distances(own[0], stored)) * alpha
-            squares = 1 - 2 * np.add.reduceat(kernels, starts, axis=1) + np.square(norms)
-            turns = np.abs((aspects - queries.hints[rows, None] + 180) % 360 - 180)
-            far = np.logical_and.reduceat(turns > bank.packed.tolerance, starts, axis=1)
-            far[far.all(axis=1)] = False
-            distances[rows] = np.where(far, np.inf, np.sqrt(np.maximum(squares, 0)))
-    least = (1 - np.exp(-gamma * bank.space.geometry.scale.spacing * _LEAST_RADIUS_SPACINGS)) / 2
-    return distances, np.sqrt(np.maximum(squared_radii, least))
+def _nearest_templates(bank: Bank, distances: Float32s) -> Array:
+    found, first = np.zeros((len(distances), len(bank.classes)), MATCH), 0
+    for own, group in zip(found.T, bank.classes.values(), strict=True):
+        part = distances[:, first : (first := first + len(group.aspects))]
+        own["template"], own["distance"] = part.argmin(axis=1), part.min(axis=1)
+        own["aspect"] = group.aspects[own["template"]]
+    return found
 
 
 def _starts(sizes: list[int]) -> Int64s:
@@ -118,9 +105,9 @@ class DualSpace(_RadiusRule):
 
     model: ExcessModel
 
-    def train(self, bank: Bank, queries: Queries, classes: Array) -> Learned:
-        distances, radii = _measure(bank, queries, rank_classes(bank.packed, queries, 1))
-        excess = _least_by_class(bank, distances / radii)[np.arange(len(classes)), classes] - 1
+    def train(self, bank: Bank, features: Features, classes: Array) -> Learned:
+        relative = RelativeDistance().match(bank, features, None, {})["cost"]
+        excess = relative[np.arange(len(classes)), FREE, classes].astype(float) - 1
         outside = (excess > 0) & np.isfinite(excess)
         groups = {label: outside & (classes == at) for at, label in enumerate(bank.labels)}
         return {

@@ -1,124 +1,110 @@
-"""What a track remembers between echoes: its current dwell, and its belief about each class."""
+"""What a track remembers between echoes: its belief, and the current dwell of each sensor."""
 
 from collections.abc import Mapping, MutableMapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Float64s, Int64s
-from echosphere.kernels.jit import compiled
-from echosphere.profiles.steps import copy, largest
-from echosphere.recognition.constants import SECTORS, STRETCHES, Constants
-from echosphere.recognition.search.dwells import (
-    JOINS,
-    NEW,
-    REACH,
-    REPEATS,
-    add_pulse,
-    compare_pulse,
-)
-from echosphere.recognition.search.nearness import Packed
-from echosphere.recognition.search.ranking import Queries
-from echosphere.recognition.search.templates import Shaping
+from echosphere.arrays import Array, Bools, Float64s, Int64s
+from echosphere.kernels.jit import compiled, lean
+from echosphere.recognition.metadata import key_of
 
 TrackMemory = MutableMapping[str, bytes]
-AFRESH = max(NEW, JOINS, REPEATS) + 1  # an echo that starts its track
 
-SLOTS = 7  # classes that a track follows
+SLOTS = 12  # classes that a track follows one by one
+MAX_SENSORS = 8  # of one track; a further one takes the place of the one that is longest silent
+# Means are over the track's echoes, with the older ones faded.
 BELIEF = np.dtype(
     [
-        ("weight", np.float32),  # of all looks, faded
-        ("base", np.float32),  # their weighted sum of scores without the lead
-        ("dwell_base", np.float32),  # the mean of that over the latest dwell
-        ("rest", np.float32),  # the deficit of any class without a slot
-        ("leader", np.uint32),
+        ("layout", np.int64),
+        ("time", np.float64),
+        ("classes", np.int64),  # the sum of their keys, to tell when they change
+        ("weight", np.float32),  # of all echoes
+        ("looks", np.float32),  # how many independent ones they are worth
+        ("base", np.float32),  # the mean score over the threshold, without the lead
+        ("scale", np.float32),  # the mean of the echoes'
+        ("aspect", np.float32),
+        ("rest", np.float32),  # the mean deficit of any class without a slot
+        ("deficits", np.float32, SLOTS),
         ("keys", np.uint32, SLOTS),
-        ("deficits", np.uint16, SLOTS * STRETCHES * SECTORS),
-    ],
-    align=True,
+    ]
 )
-# A state is the dwell's fields as float64, the beliefs before and with it, and its mean in bytes.
-_TIME, _PULSES, _TOP, _STEP, _FIELDS = range(5)
-BELIEFS, MEAN = 8 * _FIELDS, 8 * _FIELDS + 2 * BELIEF.itemsize
-
-
-class Dwells(NamedTuple):
-    """For each echo, its track's dwell with that echo in it."""
-
-    owners: Int64s  # the track's number, or −1
-    kinds: Int64s  # AFRESH, NEW, JOINS or REPEATS
-    pulses: Int64s
-    means: Float32s  # (echoes, length) features
+# A state is a BELIEF and, for each sensor, this and the bytes in which the space keeps its dwell.
+_SENSOR = np.dtype([("key", np.int64), ("time", np.float64)])
+BELIEF_BYTES, _SENSOR_BYTES = BELIEF.itemsize, _SENSOR.itemsize
 
 
 class Tracks:
     """The states of the tracks of one call. A stored state of another layout starts afresh."""
 
     def __init__(
-        self, tracks: list[str], times: Float64s, memory: Mapping[str, bytes], length: int
+        self,
+        tracks: list[str],
+        sensors: list[str] | None,
+        times: Float64s,
+        memory: Mapping[str, bytes],
+        dwell_bytes: int,
     ) -> None:
         numbers = {"": -1}
-        owners = [numbers.setdefault(track, len(numbers) - 1) for track in tracks]
-        self._owners, self._times, self._names = np.array(owners), times, list(numbers)[1:]
-        new = bytes(MEAN + length + -(MEAN + length) % 8)
-        stored = (memory.get(name, new) for name in self._names)
-        joined = bytearray().join(state if len(state) == len(new) else new for state in stored)
-        self.states = np.frombuffer(joined, np.uint8).reshape(-1, len(new))
+        self.owners = np.array([numbers.setdefault(track, len(numbers) - 1) for track in tracks])
+        self.times, self._names = times, list(numbers)[1:]
+        keys = {name: key_of(name) for name in set(sensors or [""])}
+        self._sensors = np.array([keys[name] for name in sensors or [""] * len(tracks)], np.int64)
+        self._step = _SENSOR_BYTES + -(-dwell_bytes // 8) * 8
+        layout = b"trk3" + dwell_bytes.to_bytes(4, "little")
+        stored = [memory.get(name, layout) for name in self._names]
+        stored = [state if state.startswith(layout) else layout for state in stored]
+        longest = max([BELIEF_BYTES, *map(len, stored)])
+        room = min((longest - BELIEF_BYTES) // self._step + len(keys), MAX_SENSORS)
+        width = BELIEF_BYTES + room * self._step
+        joined = bytearray().join([state[:width].ljust(width, b"\0") for state in stored])
+        self.states = np.frombuffer(joined, np.uint8).reshape(-1, width)
+        self._lengths = np.zeros(len(stored), np.int64)
 
-    def gather(self, block: slice, queries: Queries, bank: Packed, idle_seconds: float) -> Dwells:
-        owners, features = self._owners[block], queries.features
-        counts = np.zeros((2, len(owners)), np.int64)
-        dwells = Dwells(owners, counts[0], counts[1], np.empty_like(features))
-        states, times = (self.states.view(np.float64), self.states), self._times[block]
-        plain = bank.shaping[:], bank.constants[:], dwells[:]
-        _gather(*states, times, idle_seconds, features, queries.snr_db, plain)
-        return dwells
+    def dwells(self, block: slice, idle_seconds: float) -> tuple[Array, Int64s, Bools]:
+        """The memory, starts and fresh starts that `Space.follow_dwells` takes."""
+        owners = self.owners[block]
+        starts, afresh = np.empty(len(owners), np.int64), np.empty(len(owners), bool)
+        given = owners, self._sensors[block], self.times[block], idle_seconds
+        _find_dwells(self.states, self._step, *given, starts, afresh, self._lengths)
+        return self.states.reshape(-1), starts, afresh
 
     def save(self, memory: TrackMemory) -> None:
-        for name, state in zip(self._names, self.states, strict=False):
-            memory[name] = state.tobytes()
+        joined, width = self.states.tobytes(), self.states.shape[1]
+        for at, (name, length) in enumerate(zip(self._names, self._lengths.tolist(), strict=True)):
+            memory[name] = joined[at * width : at * width + length]
+
+
+@lean
+def has_expired(record: Any, time: float, idle_seconds: float) -> bool:
+    """Also notes the time, unless it is before the last. A time of NaN expires nothing."""
+    expired = time - record["time"] > idle_seconds
+    record["time"] = record["time"] if time < record["time"] else time
+    return bool(expired)
 
 
 @compiled
-def _gather(
-    fields: Float64s,
+def _find_dwells(
     states: Array,
+    step: int,
+    owners: Int64s,
+    sensors: Int64s,
     times: Float64s,
     idle_seconds: float,
-    features: Float32s,
-    snr_db: Float32s,
-    plain: Any,
+    starts: Int64s,
+    afresh: Bools,
+    lengths: Int64s,
 ) -> None:
-    shaping, constants, dwells = Shaping(*plain[0]), Constants(*plain[1]), Dwells(*plain[2])
-    length = features.shape[1]
-    wrapped = np.empty(length + 2 * REACH, np.float32)
-    for row in range(len(features)):
-        if dwells.owners[row] < 0:
+    for row, owner in enumerate(owners):
+        starts[row], place, oldest = -1, BELIEF_BYTES, np.inf
+        if owner < 0:
             continue
-        own, stored = fields[dwells.owners[row]], states[dwells.owners[row], MEAN:]
-        pulses = 0.0 if times[row] - own[_TIME] > idle_seconds else own[_PULSES]
-        if not pulses or not times[row] < own[_TIME]:
-            own[_TIME] = times[row]
-        mean, top, step = dwells.means[row], np.float32(own[_TOP]), np.float32(own[_STEP])
-        for cell in range(length):
-            mean[cell] = top - step * np.float32(stored[cell])
-        kind, first = compare_pulse(
-            features[row], mean, pulses, shaping, snr_db[row], constants, wrapped
-        )
-        kind = NEW if kind == JOINS and pulses >= constants.dwell_pulses else kind
-        dwells.kinds[row] = kind if pulses else AFRESH
-        if kind == NEW:
-            pulses = 1.0
-            copy(wrapped[first : first + length], mean)
-        elif kind == JOINS:
-            pulses += 1
-            add_pulse(wrapped[first:], mean, pulses)
-        own[_PULSES] = dwells.pulses[row] = pulses
-        if kind != REPEATS:
-            top = largest(mean)
-            for cell in range(length):
-                wrapped[cell] = top - mean[cell]
-            step = max(largest(wrapped[:length]), np.float32(1e-9)) / np.float32(255)
-            for cell in range(length):
-                stored[cell] = np.uint8(np.int32(wrapped[cell] / step + np.float32(0.5)))
-            own[_TOP], own[_STEP] = top, step
+        for at in range(BELIEF_BYTES, states.shape[1], step):
+            own = states[owner, at : at + _SENSOR_BYTES].view(_SENSOR)[0]
+            lengths[owner] = max(lengths[owner], at + step if own["key"] else 0)
+            age = -np.inf if own["key"] == sensors[row] else own["time"] if own["key"] else -1e300
+            place, oldest = (at, age) if age < oldest else (place, oldest)
+        own = states[owner, place : place + _SENSOR_BYTES].view(_SENSOR)[0]
+        afresh[row] = has_expired(own, times[row], idle_seconds) | (own["key"] != sensors[row])
+        own["key"], lengths[owner] = sensors[row], max(lengths[owner], place + step)
+        starts[row] = owner * states.shape[1] + place + _SENSOR_BYTES

@@ -48,7 +48,7 @@ def _answer(scope: Scope, review: Review, started: float) -> tuple[bytes, bool]:
     keeps, seconds = scope["access"] == "write", time.perf_counter() - started
     kept = review.recorder.choose(decided) if keeps else NO_ROWS
     source = review.replica.metrics.rest
-    review.activity.count(source, recognizer, decided.decisions, len(kept), seconds)
+    review.activity.count(source, recognizer, decided, len(kept), seconds)
     return body, keeps and review.recorder.note_call(decided, kept)
 
 

@@ -110,6 +110,8 @@ class Explained(BaseModel):
     label: str | int | None
     nearest: str | int | None
     rejected: bool
+    reason: str | None
+    probability: float | None
     score: float | None
     p_value: float | None
     threshold: float | None = Field(description="The score below which this echo is rejected.")

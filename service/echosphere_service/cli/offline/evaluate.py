@@ -94,6 +94,8 @@ def evaluate(
             if results[0].failure:
                 raise InputError(results[0].failure)
         background = check_background(training, testing, seed)
+        if mismatch := trial.hint_mismatch(results[0]):
+            facts["hints"] = mismatch
 
     say("Evaluation")
     say_facts(facts)

@@ -8,7 +8,7 @@ import typer
 
 from echosphere.errors import InputError
 from echosphere.files.options import ReadOptions
-from echosphere.limits import MAX_TOP_CLASSES
+from echosphere.limits import MAX_CLASSES
 from echosphere_service.cli.reading import EchoFile, Trained, reads_files, say_read
 from echosphere_service.cli.terminal import progress_bar, say, say_facts
 
@@ -23,9 +23,7 @@ DecisionsOut = Annotated[
     Path | None,
     typer.Option(metavar="CSV", help="Where to write the decisions. By default they are printed."),
 ]
-Top = Annotated[
-    int, typer.Option(min=0, max=MAX_TOP_CLASSES, help="Also list this many best classes.")
-]
+Top = Annotated[int, typer.Option(min=0, max=MAX_CLASSES, help="Also list this many best classes.")]
 KeepGoing = Annotated[
     bool,
     typer.Option("--keep-going", help="Note an unusable echo in an `error` column, and go on."),
@@ -46,7 +44,7 @@ def predict(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Name or reject each echo in a file. Its aspects, if it has any, narrow the search."""
+    """Name or reject each echo in a file. Its aspects, if it has any, are taken as hints."""
     from echosphere.files.reader import faults_in
     from echosphere.output import check_output
     from echosphere.recognition.recognizer import Recognizer
@@ -66,11 +64,14 @@ def predict(
     ):
         for echoes in reader:
             with faults_in(file, written.read):
+                memory = tracks.memory_for(echoes.tracks)
                 if detect:
-                    sheet = sheet_of_targets(recognizer, echoes, written.read, top, keep_going)
+                    sheet = sheet_of_targets(
+                        recognizer, echoes, written.read, memory, top, keep_going
+                    )
                 else:
                     sheet = Sheet(echoes, written.read, top)
-                    _decide(recognizer, sheet, tracks.memory_for(echoes.tracks), top, keep_going)
+                    _decide(recognizer, sheet, memory, top, keep_going)
             written.write(sheet)
             show(reader.progress, f"{written.read:,} echoes")
     say_decided(reader, written, out)
@@ -88,6 +89,7 @@ def _decide(
             e.profiles,
             e.aspects,
             e.tracks,
+            sensors=e.sensors,
             cell_metres=e.cell_metres,
             snr_db=e.snr,
             top=top,
@@ -104,7 +106,12 @@ def _decide(
         if not keep_going:
             raise InputError(f"{error.cause}. {KEEP_GOING_HINT}", error.row) from None
         faults = model.find_faults(
-            every.profiles, every.aspects, every.tracks, every.snr, cell_metres=every.cell_metres
+            every.profiles,
+            every.aspects,
+            every.tracks,
+            every.snr,
+            sensors=every.sensors,
+            cell_metres=every.cell_metres,
         )
         for row, cause in faults.items():
             sheet.fail(row, cause)

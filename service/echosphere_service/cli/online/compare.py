@@ -58,6 +58,7 @@ def compare(
             echoes.labels,
             echoes.aspects,
             echoes.tracks,
+            sensors=echoes.sensors,
             snr_db=echoes.snr,
             cell_metres=echoes.cell_metres,
             recordings=echoes.recordings,

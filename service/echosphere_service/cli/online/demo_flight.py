@@ -116,9 +116,9 @@ class _Tally:
         for row, truth in enumerate(sheet.echoes.labels.tolist()):
             self._named[truth][None if decided["rejected"][row] else decided["nearest"][row]] += 1
             state = decided["track_state"][row]
-            self._verdicts[truth] = (
-                decided["track_nearest"][row] if state == "recognized" else state
-            )
+            nearest, probability = decided["track_nearest"][row], decided["track_probability"][row]
+            named = f"{nearest}, {probability:.3f}"
+            self._verdicts[truth] = named if state == "recognized" else state
 
     def table(self) -> Table:
         rows = []
@@ -127,5 +127,5 @@ class _Tally:
             shares = (named[truth], named[None], echoes - named[truth] - named[None])
             percents = [f"{count / echoes:.0%}" for count in shares]
             rows.append((truth, self._verdicts[truth], f"{echoes:,}", *percents))
-        columns = ("flying", "track verdict", "echoes", "named", "rejected", "named otherwise")
+        columns = ("flying", "track, probability", "echoes", "named", "rejected", "misnamed")
         return table(columns, rows, words=2)

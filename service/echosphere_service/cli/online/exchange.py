@@ -73,6 +73,7 @@ class Exchange:
                     echoes.aspects,
                     echoes.tracks,
                     ids=ids,
+                    sensors=echoes.sensors,
                     labels=labels,
                     snr_db=echoes.snr,
                     cell_metres=echoes.cell_metres,

@@ -16,8 +16,17 @@ from echosphere_service.cli.terminal import console, say, say_facts, table
 if TYPE_CHECKING:
     from echosphere.files.batch import Batch
 
+_REASONS = {
+    "unlike": "it is unlike every class",
+    "too_noisy": "it is too noisy to tell",
+    "aspect_not_covered": "no class has been learned at this aspect",
+    "negative": "it is most like the negative examples",
+}
 _TABLES = {
-    "classes": ("The best classes", {"label": "", "score": ".3f", "aspect": ".1f"}),
+    "classes": (
+        "The best classes",
+        {"label": "", "probability": ".3f", "score": ".3f", "aspect": ".1f"},
+    ),
     "samples": (
         "The stored samples that it matched",
         {"label": "", "track": "", "aspect": ".1f", "version": "", "distance": ".3f"},
@@ -94,7 +103,8 @@ def _show(found: dict[str, Any]) -> None:
         return
     say(f"{_verdict(found)}, by version {found['version']}")
     score, p_value, least = (_text(found[n], ".3f") for n in ("score", "p_value", "threshold"))
-    facts = {
+    facts = {"reason": _REASONS[found["reason"]]} if found["rejected"] else {}
+    facts |= {
         "score": f"{score}; the threshold is {least}",
         "p-value": f"{p_value}; the false-reject rate is {found['false_reject_rate']:g}",
         "SNR in dB": _text(found["snr_db"], ".1f"),

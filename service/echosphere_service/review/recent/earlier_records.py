@@ -6,6 +6,7 @@ import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.container import unpack
+from echosphere.recognition.decisions import UNLIKE
 from echosphere_client.cursors import Record
 from echosphere_service.review.recent import records as now
 from echosphere_service.review.recent.records import PREDICTED, SENT, Part, keys_of
@@ -49,6 +50,8 @@ def _rows(header: dict[str, Any], arrays: dict[str, Array], end: int) -> Array:
     rows, times = np.zeros(len(arrays["times"]), now.ROW), arrays["times"]
     for name, column in zip(_CODES + _VALUES, [*arrays["codes"], *arrays["values"]], strict=False):
         rows[name] = column
+    rows["probabilities"] = rows["track_probabilities"] = np.nan
+    rows["reason_codes"] = np.where(rows["rejected"], UNLIKE, -1)
     # One flag stood for both a label and a negative example.
     rows["negative"] &= [label is None for label in header.get("labels") or [None]]
     rows["serials"], rows["versions"] = np.arange(end - len(rows), end), arrays.get("versions", -1)

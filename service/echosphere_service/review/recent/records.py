@@ -28,10 +28,13 @@ _DECIDED = {
     "versions": ("version", "<i8"),
     "nearest": ("nearest_index", "<i2"),
     "rejected": ("rejected", "?"),
+    "reason_codes": ("reason_code", "i1"),
+    "probabilities": ("probability", "<f4"),
     "p_values": ("p_value", "<f4"),
     "estimated_aspects": ("aspect", "<f4"),
     "estimated_snr_db": ("snr_db", "<f4"),
     "track_nearest": ("track_index", "<i2"),
+    "track_probabilities": ("track_probability", "<f4"),
     "track_codes": ("track_code", "i1"),
 }
 _OWN = {"serials": "<i8", "accepted": "<f8", "sources": "i1", "decided_at": "<f8", "peaks": "<f4"}

@@ -138,7 +138,7 @@ def test_a_slip_does_not_become_a_class_unless_insisted_on(slip):
     with pytest.raises(SimilarLabelError) as caught:
         model.new_classes([slip])
     assert caught.value.known == KNOWN[0]
-    assert model.new_classes([slip, KNOWN[0], 7], insist=True) == sorted([slip, "7"])
+    assert model.new_classes([slip, KNOWN[0], 7], insist=True) == [7, slip]
     with pytest.raises(SimilarLabelError):
         Recognizer().fit(profiles, [KNOWN[0], slip])
     assert logged(model, model.plan_learn(profiles, slip, insist=True))["created"] == [slip]

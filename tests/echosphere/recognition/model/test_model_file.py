@@ -35,14 +35,34 @@ def test_a_saved_model_opens_whole(rich_model, tmp_path):
     )
 
 
-def test_a_file_of_format_1_opens_whole():
-    path = Path(__file__).with_name("format-1.model")
-    model, arrays = Recognizer.load(path), unpack(path.read_bytes())[1]
-    assert path.read_bytes()[8] == 1
-    assert (model.version, model.describe()["calibration"]) == (3, "measured")
-    np.testing.assert_array_equal(stored(model).magnitudes, arrays["magnitudes"])
+def earlier(name):
+    path = Path(__file__).with_name(f"format-{name}.model")
+    model, (header, arrays) = Recognizer.load(path), unpack(path.read_bytes())
+    assert path.read_bytes()[8] == int(name[0])
+    assert model.version == header["version"]
+    for field in ("ids", "versions", "aspects", "magnitudes"):
+        np.testing.assert_array_equal(getattr(stored(model), field), arrays[field])
     held = model.samples()
-    assert (model.recognize(held.magnitudes).nearest == held.labels).all()
+    nearby = model.copy().configure(rule="blend")
+    assert (nearby.recognize(held.magnitudes).nearest == held.labels).all()
+    assert Recognizer.from_bytes(model.to_bytes()).describe() == model.describe()
+    return model
+
+
+def test_a_file_of_format_1_opens_whole():
+    assert earlier("1").describe()["calibration"] == "measured"
+
+
+def test_files_of_format_2_open_whole():
+    facts = earlier("2").describe()
+    assert (facts["calibration"], facts["negatives"], facts["cell_metres"]) == ("measured", 1, 0.75)
+    assert (facts["settings"]["rule"], facts["settings"]["false_reject_rate"]) == (
+        "dual_cloud",
+        0.1,
+    )
+    assert earlier("2-integers").classes_.tolist() == [0, 1, 2, "glider"]
+    windows = earlier("2-windows")
+    assert (windows.cells, windows.profile_cells) == (512, 96)
 
 
 @pytest.mark.parametrize("size", [1, 1000])
@@ -131,7 +151,13 @@ def test_a_file_with_a_right_checksum_and_wrong_contents_is_refused_or_works(ric
     else:
         owner = header
         if damage == "part":
-            owner = header[data.draw(st.sampled_from(["settings", "ledger", "scale", "labels"]))]
+            owner = header[
+                data.draw(
+                    st.sampled_from(
+                        ["settings", "ledger", "form", "spacings", "standard", "labels"]
+                    )
+                )
+            ]
         keys = sorted(owner) if isinstance(owner, dict) else range(len(owner))
         owner[data.draw(st.sampled_from(keys))] = data.draw(JSON)
     try:

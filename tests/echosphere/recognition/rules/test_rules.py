@@ -8,13 +8,11 @@ import pytest
 from scipy.stats import norm
 
 from echosphere import SVDD, Recognizer
-from echosphere.recognition.model.frame import gamma_of
+from echosphere.recognition.model.frame import SPHERE_WIDTH
 from echosphere.recognition.rules.choice import RULES
 from echosphere.recognition.rules.extended_space import Cloud, Membership, Mixture
-from echosphere.recognition.search.ranking import CLASS, COST, DISTANCE
-from echosphere.recognition.search.templates import shapes_in, templates_of
 from echosphere.recognition.settings import RuleName
-from tests.support.aircraft import STRANGER, echoes, queries_of, trained
+from tests.support.aircraft import STRANGER, echoes, features_of, trained
 
 # Class a has two frames and class b one. The echo is outside a's and inside or outside b's.
 BANK = SimpleNamespace(classes={"a": SimpleNamespace(frames="12")})
@@ -70,16 +68,17 @@ def test_relative_distance_in_a_model_is_that_of_svdd():
     # Spectra are symmetric, so a shift hardly helps and the ordinary sphere is the oracle.
     settings = {"rule": "relative_distance", "features": "spectrum", "frame_degrees": 360}
     bank = Recognizer(**settings).fit(known.profiles, known.labels, known.aspects)._model.bank
-    queries = queries_of(bank, echoes(6, 2).profiles)
-    matches = RULES["relative_distance"].rank(bank, queries, {}, 4)[:, :4]
-    asked = shapes_in(templates_of(queries.features, bank.space.shaping, range(1)))[0]
+    queries = features_of(bank, echoes(6, 2).profiles)
+    costs = RULES["relative_distance"].match(bank, queries, None, {})["cost"][:, 0]
+    space, gamma = bank.space, SPHERE_WIDTH / bank.basis.geometry.spacing
+    asked = space.coordinates(space.points(queries, 0))
     spheres = [
-        SVDD(gamma=gamma_of(bank.space, ""), C=1).fit(shapes_in(frame.packed.templates[0]))
+        SVDD(gamma=gamma, C=1).fit(space.coordinates(frame.templates.points[0]))
         for _, frame in bank.frames()
     ]
     ratios = np.array([np.sqrt(-s.score_samples(asked)) / s.radius_ for s in spheres]).T
-    assert (matches[..., CLASS] == ratios.argsort(axis=1)).all()
-    shortened = matches[..., COST] / np.sort(ratios, axis=1)
+    assert (costs.argsort(axis=1) == ratios.argsort(axis=1)).all()
+    shortened = costs / ratios
     assert 0.97 < shortened.min() <= np.median(shortened) <= shortened.max() < 1 + 1e-4
     assert np.median(shortened) > 0.998
 
@@ -90,8 +89,8 @@ def test_the_cosine_rule_on_single_samples_is_the_nearest_neighbour():
         known.profiles, known.labels
     )
     bank = model._model.bank
-    matches = RULES["cosine"].rank(bank, queries_of(bank, asked), {}, 4)[:, :4]
-    np.testing.assert_allclose(matches[..., COST], np.log(matches[..., DISTANCE]), atol=1e-5)
+    matches = RULES["cosine"].match(bank, features_of(bank, asked), None, {})
+    np.testing.assert_allclose(matches["cost"], np.log(matches["distance"]), atol=1e-5)
 
 
 @pytest.mark.parametrize("rule", get_args(RuleName))

@@ -42,8 +42,27 @@ def test_predict_writes_the_librarys_decisions_in_order_across_batches(
     assert column(rows, "label") == np.where(expected.rejected, "", expected.nearest).tolist()
     assert column(rows, "track_state") == expected.track_state.tolist()
     assert column(rows, "top_2") == expected.top_labels[:, 1].tolist()
-    for name in ("score", "p_value", "track_score"):
+    assert column(rows, "reason") == [reason or "" for reason in expected.reason]
+    second = np.float32(column(rows, "top_2_probability"))
+    np.testing.assert_allclose(second, expected.top_probabilities[:, 1], 1e-5)
+    for name in ("score", "p_value", "track_score", "probability", "track_probability"):
         np.testing.assert_allclose(np.float32(column(rows, name)), getattr(expected, name), 1e-5)
+
+
+def test_commands_say_when_aspects_disagree_with_the_model(samples, tmp_path):
+    flight, wrong = read_echoes(samples / "flight.mat"), tmp_path / "wrong.npz"
+    np.savez(
+        wrong, profiles=flight.profiles, labels=flight.labels, aspects=np.radians(flight.aspects)
+    )
+    for path in (samples / "flight.mat", wrong):
+        for command in (
+            ("predict", samples / "model", path, "--out", tmp_path / "out.csv"),
+            ("inspect", path, "--model", samples / "model"),
+            ("evaluate", samples / "train.npz", path, "--no-peers"),
+        ):
+            printed = " ".join(run(*command).out.split())
+            assert ("they seem to be in radians" in printed) == (path == wrong)
+            assert ("aspect hints" in printed) == (path == wrong)
 
 
 def test_without_out_only_the_csv_is_printed(samples):

@@ -70,7 +70,7 @@ def test_a_new_model_has_a_taper_and_an_older_one_goes_on_without(samples, tmp_p
     assert Recognizer.load(tmp_path / "new").settings.reading.taper == "hamming"
     assert "taper hamming" in run("predict", tmp_path / "new", path).err
     assert "differs" in run("predict", tmp_path / "new", path, "--taper", "none").err
-    Recognizer().fit(echoes.profiles, echoes.labels).save(tmp_path / "old")
+    Recognizer(cell_metres=0.15).fit(echoes.profiles, echoes.labels).save(tmp_path / "old")
     assert "taper none" in run("predict", tmp_path / "old", path, "--values", "frequency").err
     both = tmp_path / "old", tmp_path / "new"
     assert "--taper" in refusal("compare", *both, path, "--values", "frequency")

@@ -109,6 +109,7 @@ def test_the_demo_rejects_a_stranger_and_then_names_it(monkeypatch, tmp_path):
     monkeypatch.setattr("echosphere_service.cli.online.demo_flight._LOOKS_PER_TICK", 50)
     shown = run("demo", "--seconds", 1).out
     assert re.search(r"Console: http://127\.0\.0\.1:\d+/\n", shown)
-    before, after = re.findall(r"aircraft-04 +\S+ +[\d,]+ +(\d+)% +(\d+)%", shown)
+    before, after = re.findall(r"aircraft-04 +\S+ +(?:[01]\.\d+ +)?[\d,]+ +(\d+)% +(\d+)%", shown)
+    assert re.search(r"aircraft-01 +aircraft-01, (0\.9|1\.0)\d\d ", shown)
     assert int(before[0]) == 0 and int(before[1]) > 60 and int(after[0]) > 80
     assert not list(tmp_path.iterdir())

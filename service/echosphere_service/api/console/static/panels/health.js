@@ -56,9 +56,11 @@ function showDrift(drift, history) {
   tile("#rejection", rate, remark, sparkline(shares, drift.highest), Boolean(advice));
   // No live figure here: a screen reader speaks the banner each time that it changes.
   const side = drift.state === "high" ? "above" : "below";
-  write(find("#drift b"), `Drift: rejections are ${side} the calibrated range.`);
-  write(find("#drift span"), advice ?? "");
-  find("#drift").hidden = !advice;
+  const hints = drift.hints && `Check the tracker: ${drift.hints.replace(/\d+% of/, "some of")}.`;
+  const heading = advice ? `rejections are ${side} the calibrated range` : "the aspects seem wrong";
+  write(find("#drift b"), `Drift: ${heading}.`);
+  write(find("#drift span"), [advice, hints].filter(Boolean).join(" "));
+  find("#drift").hidden = !advice && !hints;
 }
 
 function showScore(score) {

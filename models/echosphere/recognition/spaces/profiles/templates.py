@@ -1,51 +1,55 @@
 """A shape is features raised to a noise floor, centred in range and less their mean.
 
 A template is a shape in one byte a cell, wrapped around at both ends so that each shift is a plain
-offset. Its row of float32 holds LOW, STEP and SQUARES, and then the bytes.
+offset. Its row of float32 starts with a HEAD, and the bytes follow.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Float32s
+from echosphere.arrays import Array, Float32s
 from echosphere.kernels.alignment import LANES, padded
 from echosphere.kernels.jit import as_int, compiled, inlined, lean
-from echosphere.profiles.steps import largest, turns_of, unroll
+from echosphere.kernels.simd import Pointer
+from echosphere.profiles.steps import quantise, turns_of, unroll
 from echosphere.recognition.constants import CLEANEST_DB, LEVEL_STEP_DB
-from echosphere.recognition.search.features import Recipe, compressed
+from echosphere.recognition.spaces.profiles.features import Recipe
 
 _F = np.float32
-LOW, STEP, SQUARES = range(3)  # a cell's value is LOW + STEP × its byte
-_HEAD = 4
+_HEAD = 4  # floats
 MARGIN = 8  # cells repeated at each end, which is more than any shift
 FIRST_BYTE = 4 * _HEAD + MARGIN
-FLOOR, CENTRE_ABOVE = range(2)
+
+
+class Head(NamedTuple):
+    low: float  # a cell's value is this plus its byte times `step`
+    step: float
+    squares: float  # summed over the shape
 
 
 class Shaping(NamedTuple):
-    levels: Float32s  # (levels, 2): FLOOR and CENTRE_ABOVE, as features
+    floors: Float32s  # at each noise level, as a feature
     turns: Float32s
 
 
-def shaping_of(recipe: Recipe, levels: int) -> Shaping:
-    noises, constants = 10 ** ((LEVEL_STEP_DB * np.arange(levels) - CLEANEST_DB) / 10), recipe[-1]
-    floors = constants.floor_over_noise * noises + constants.pedestal
-    powers = np.column_stack([floors, floors / 2 + constants.centre_above])
-    values = [compressed(power, recipe.exponent) for power in powers.ravel().tolist()]
-    return Shaping(np.array(values, np.float32).reshape(-1, 2), turns_of(recipe.length))
+def shaping_of(length: int, levels: int, recipe: Recipe, over_noise: float) -> Shaping:
+    noises = 10 ** ((LEVEL_STEP_DB * np.arange(levels) - CLEANEST_DB) / 10)
+    floors = over_noise * noises + recipe.pedestal
+    return Shaping(
+        ((floors**recipe.exponent - 1) / recipe.exponent).astype(np.float32), turns_of(length)
+    )
 
 
-@compiled
-def level_of(snr_db: float) -> int:
-    """The nearest noise level. It may lie past the last that a model keeps."""
-    return max(int(np.rint((CLEANEST_DB - snr_db) / LEVEL_STEP_DB)), 0)
+@lean
+def head_of(template: Pointer) -> Head:
+    return Head(template[0], template[1], template[2])
 
 
 @lean
 def centre_of(features: Float32s, shaping: Shaping, level: int) -> float:
     """The circular centroid of what stands above the noise."""
-    across, along, above = _F(0), _F(0), shaping.levels[level, CENTRE_ABOVE]
+    across, along, above = _F(0), _F(0), shaping.floors[level]
     for cell in range(len(features)):
         weight = features[cell] - above if features[cell] > above else _F(0)
         along += weight * weight * shaping.turns[0, cell]
@@ -65,7 +69,7 @@ def set_shape(features: Float32s, shaping: Shaping, level: int, wrapped: Float32
 
     A shape is whole vectors long, so a few cells at the far side from the target may come twice.
     """
-    shape, floor = wrapped[MARGIN:-MARGIN], shaping.levels[level, FLOOR]
+    shape, floor = wrapped[MARGIN:-MARGIN], shaping.floors[level]
     centre, wider = centre_of(features, shaping, level), wrapped[MARGIN : 2 - MARGIN]
     unroll(features, int(np.rint(centre)) - len(shape) // 2 - 1, wider)
     for cell in range(len(wider)):
@@ -93,8 +97,8 @@ def templates_of(features: Float32s, shaping: Shaping, levels: range) -> Float32
 
 
 def shapes_in(templates: Float32s) -> Float32s:
-    values = templates.view(np.uint8)[..., FIRST_BYTE:-MARGIN]
-    return np.asarray(templates[..., LOW, None] + templates[..., STEP, None] * values)
+    low, step = templates[..., :1], templates[..., 1:2]
+    return np.asarray(low + step * templates.view(np.uint8)[..., FIRST_BYTE:-MARGIN])
 
 
 @lean
@@ -112,23 +116,18 @@ def shape_room(width: int) -> Float32s:
 
 @compiled
 def _encode(
-    features: Float32s, shaping: Shaping, first_level: int, templates: Float32s, values: Float32s
+    features: Float32s, shaping: Shaping, first_level: int, templates: Float32s, values: Array
 ) -> None:
     width = width_of(templates)
     wrapped = shape_room(width)
     for row in range(len(features)):
         for level in range(len(templates)):
             set_shape(features[row], shaping, first_level + level, wrapped)
-            top = largest(wrapped)
-            for cell in range(len(wrapped)):
-                wrapped[cell] = top - wrapped[cell]
-            depth, own = largest(wrapped), values[level, row, FIRST_BYTE - MARGIN :]
-            scale = _F(255) / max(depth, _F(1e-9))
-            for cell in range(len(wrapped)):
-                own[cell] = np.uint8(np.int32((depth - wrapped[cell]) * scale + _F(0.5)))
-            summed = squares = 0
+            own = values[level, row, FIRST_BYTE - MARGIN :]
+            step, summed, squares = np.float64(quantise(wrapped, own)[1]), 0, 0
             for value in own[MARGIN : MARGIN + width]:
                 summed, squares = summed + as_int(value), squares + as_int(value) * as_int(value)
-            template = templates[level, row]
-            template[STEP], template[LOW] = 1 / scale, -summed / width / scale
-            template[SQUARES] = (squares - summed * summed / width) / scale**2
+            # Rounding must leave the mean at zero, as `match` counts on that.
+            head = Head(-step * summed / width, step, step**2 * (squares - summed**2 / width))
+            for at in range(len(head)):
+                templates[level, row, at] = head[at]

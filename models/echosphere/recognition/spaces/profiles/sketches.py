@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from echosphere.arrays import Float32s
+from echosphere.arrays import Array, Float32s
 from echosphere.kernels.alignment import LANES
 from echosphere.kernels.jit import compiled, lean
 from echosphere.kernels.simd import (
@@ -15,8 +15,8 @@ from echosphere.kernels.simd import (
     store_pairs,
     total,
 )
-from echosphere.recognition.search.distance import set_from_template, start_of
-from echosphere.recognition.search.templates import shape_room, width_of
+from echosphere.recognition.spaces.profiles.distance import set_from_template, start_of
+from echosphere.recognition.spaces.profiles.templates import shape_room, width_of
 
 _F = np.float32
 AXES = 2 * LANES  # fixed: `sketch` keeps them in two vectors
@@ -26,6 +26,7 @@ PAIRS = AXES // 4
 SQUARES, UNIT, HALF = range(PAIRS, PAIRS + 3)
 SKETCH_LENGTH = 2 * HALF
 _NORM = 32_000
+_BLUR_CELLS = 4
 
 
 @lean
@@ -64,3 +65,20 @@ def _fill(templates: Float32s, axes: Float32s, sketches: Float32s) -> None:
             shape = set_from_template(templates[level, row], wrapped)
             sketch(shape, axes, start_of(sketches[level, row]))
     wrapped[0] = 0  # a pointer keeps nothing alive, so this holds the array until here
+
+
+def principal_axes(shapes: Float32s, rng: np.random.Generator) -> Array:
+    """The leading ones, by subspace iteration, as (at most AXES, cells).
+
+    The scan tries few shifts, so the axes come from blurred shapes, in which a small one changes
+    little.
+    """
+    shapes = shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-20)
+    shifts = range(1 - _BLUR_CELLS, _BLUR_CELLS)
+    blurred = sum((_BLUR_CELLS - abs(by)) * np.roll(shapes, by, axis=1) for by in shifts)
+    centred = np.asarray(blurred - np.mean(blurred, axis=0) / 2)
+    span = centred.T @ rng.standard_normal((len(centred), 2 * AXES), np.float32)
+    for _ in range(2):
+        span = np.linalg.qr(centred.T @ (centred @ span))[0]
+    axes: Array = np.linalg.svd(centred @ span, full_matrices=False)[2][:AXES] @ span.T
+    return axes.astype(np.float16)

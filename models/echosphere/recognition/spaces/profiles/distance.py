@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from echosphere.arrays import Float32s, Int64s
+from echosphere.arrays import Float32s
 from echosphere.kernels.alignment import LANES
 from echosphere.kernels.jit import compiled, lean
 from echosphere.kernels.simd import (
@@ -16,12 +16,10 @@ from echosphere.kernels.simd import (
     store,
     total,
 )
-from echosphere.recognition.search.templates import (
+from echosphere.recognition.spaces.profiles.templates import (
     FIRST_BYTE,
-    LOW,
     MARGIN,
-    SQUARES,
-    STEP,
+    head_of,
     parabola,
     shape_room,
     width_of,
@@ -63,7 +61,8 @@ def match(shape: Pointer, template: Pointer, width: int, around: int) -> tuple[f
     curve = max(best + best - products[step + 1] - products[step - 1], abs(slope), _F(1e-20))
     part = slope / curve
     best += part * slope / _F(2)
-    return template[SQUARES] - _F(2) * template[STEP] * best, around + step - 3, part
+    head = head_of(template)
+    return head.squares - _F(2) * head.step * best, around + step - 3, part
 
 
 @lean
@@ -71,7 +70,7 @@ def set_residual(
     shape: Pointer, template: Pointer, width: int, shift: int, part: float, into: Pointer
 ) -> None:
     """The template, moved by a parabola through three cells, less the shape."""
-    step, low, weights = template[STEP], splat(template[LOW]), parabola(part)
+    step, low, weights = head_of(template).step, splat(head_of(template).low), parabola(part)
     before, after = splat(step * weights[0]), splat(step * weights[2])
     middle, first = splat(step * weights[1]), FIRST_BYTE + shift
     for at in range(0, width, LANES):
@@ -85,38 +84,33 @@ def set_residual(
 def set_from_template(template: Float32s, wrapped: Float32s) -> Pointer:
     """Write the wrapped shape of a template, and point at its first cell."""
     source, target = start_of(template), start_of(wrapped)
+    head = head_of(source)
     for at in range(0, len(wrapped), LANES):
         values = load_bytes(source, FIRST_BYTE - MARGIN + at)
-        store(target, at, multiply_add(values, splat(template[STEP]), splat(template[LOW])))
+        store(target, at, multiply_add(values, splat(head.step), splat(head.low)))
     return offset(target, MARGIN)
 
 
-@compiled
-def distances_among(templates: Float32s, row: int, others: Int64s, into: Float32s) -> None:
-    """From one row of checked `templates` to the rows `others`."""
-    wrapped = shape_room(width_of(templates))
-    shape = set_from_template(templates[row], wrapped)
-    for at in range(len(others)):
-        found = match(shape, start_of(templates[others[at]]), width_of(templates), 0)[0]
-        into[at] = max(templates[row, SQUARES] + found, 0.0)
-    wrapped[0] = 0  # a pointer keeps nothing alive, so this holds the array until here
-
-
-def check_templates(*arrays: Float32s) -> None:
-    """The loops read raw memory, so anything else would give wrong values in silence."""
-    for rows in arrays:
+def shift_distances(templates: Float32s, others: Float32s) -> Float32s:
+    """Distances between all rows of two arrays of templates. What bytes cannot resolve is zero."""
+    # The loop reads raw memory, so anything else would give wrong values in silence.
+    for rows in (templates, others):
         if rows.dtype != np.float32 or rows.ndim != 2 or not rows.flags.c_contiguous:
             raise TypeError("templates must be C-ordered rows of float32")
-        cells = 4 * rows.shape[1] - FIRST_BYTE - MARGIN
-        if rows.shape[1] != arrays[0].shape[1] or cells <= 0 or cells % LANES:
-            raise TypeError("these are not templates of one length")
+    cells = 4 * others.shape[1] - FIRST_BYTE - MARGIN
+    if templates.shape[1] != others.shape[1] or cells <= 0 or cells % LANES:
+        raise TypeError("these are not templates of one length")
+    distances = np.empty((len(templates), len(others)), np.float32)
+    _fill_distances(templates, others, distances)
+    return distances
 
 
-def shift_distances(templates: Float32s, others: Float32s) -> Float32s:
-    """Distances between all rows of two arrays of templates."""
-    check_templates(templates, others)
-    result = np.empty((len(templates), len(others)), np.float32)
-    both, rows = np.concatenate([others, templates]), np.arange(len(others))
+@compiled
+def _fill_distances(templates: Float32s, others: Float32s, distances: Float32s) -> None:
+    wrapped = shape_room(width_of(templates))
     for row in range(len(templates)):
-        distances_among(both, len(others) + row, rows, result[row])
-    return result
+        shape, squares = set_from_template(templates[row], wrapped), head_of(templates[row]).squares
+        for at in range(len(others)):
+            found = squares + match(shape, start_of(others[at]), width_of(others), 0)[0]
+            distances[row, at] = found if found > LEAST_DISTANCE * squares else 0.0
+    wrapped[0] = 0  # a pointer keeps nothing alive, so this holds the array until here

@@ -5,6 +5,8 @@ residuals rᵢ = templateᵢ − shape as rows of R, and a ridge Λ that charges
 template's own speckle, the least of ‖Rᵀw‖² + wᵀΛw under Σw = 1 is 1 / 1ᵀ(RRᵀ + Λ)⁻¹1.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from echosphere.arrays import Int64s
@@ -22,22 +24,29 @@ from echosphere.kernels.simd import (
     store,
     total,
 )
-from echosphere.recognition.constants import Constants
-from echosphere.recognition.search.distance import match, set_residual
-from echosphere.recognition.search.packing import ASPECTS, SCATTERS, SIZE, TEMPLATES, WEIGHTS
+from echosphere.recognition.constants import NEIGHBOURS, RIDGE, WARP
+from echosphere.recognition.spaces.profiles.distance import LEAST_DISTANCE, match, set_residual
 
 _F = np.float32
-_WARPS = 4  # shift, contrast, and stretch of both halves alike and oppositely
+_WARPS = 3  # shift, and stretch of both halves alike and oppositely
 _ONES = LANES - 1  # the lane that holds the right-hand side
-MOST_NEIGHBOURS = _ONES - _WARPS
+assert NEIGHBOURS + _WARPS <= _ONES
 _SAME_SIDE_DEGREES = 10.0  # templates farther from the nearest are mirrored or opposite
 _LINES_AHEAD = 6  # of a template; the processor follows a longer one by itself
 
 
+class Query(NamedTuple):
+    shape: Pointer
+    width: int
+    squares: float  # summed over the shape
+    level: int
+    step: int
+    sketches: Pointer  # of the shape moved by −`step`, 0 and `step`
+
+
 @lean
-def templates_at(own: Int64s, level: int) -> Pointer:
-    """The addresses of a class's templates."""
-    return integers_at(own[TEMPLATES] + 8 * level * own[SIZE])
+def template_of(own: Any, query: Query, number: int) -> Pointer:
+    return floats_at(integers_at(own["templates"])[query.level * own["size"] + number])
 
 
 @lean
@@ -52,84 +61,75 @@ def fit_room(width: int) -> int:
 
 
 @lean
-def class_fit(
-    own: Int64s,
-    level: int,
-    shape: Pointer,
-    width: int,
-    least: float,
-    chosen: Int64s,
-    offsets: Pointer,
-    constants: Constants,
+def fit_class(
+    own: Any,
+    query: Query,
+    numbers: Int64s,
+    shifts: Int64s,
+    soft_share: float,
     work: Pointer,
-) -> tuple[float, float, float, int, float, float]:
-    """The cost, the fit's distance, the nearest template's distance and number, aspect, scatter.
-
-    `least` is the least distance that counts. `work` has `fit_room`.
-    """
-    count, addresses = len(chosen), templates_at(own, level)
+    found: Any,
+) -> None:
+    """Fill the MATCH `found` from these templates of the class `own`. `work` has `fit_room`."""
+    shape, width, count = query.shape, query.width, len(numbers)
     gram, rows = work, offset(work, (LANES + 1) * LANES)
-    distances = offset(gram, LANES * LANES)
-    for number in chosen:
-        fetch(floats_at(addresses[number]), width)
-    nearest = 0
+    distances, nearest = offset(gram, LANES * LANES), 0
+    for number in numbers:
+        fetch(template_of(own, query, number), width)
     for at in range(count):
-        template, row = floats_at(addresses[chosen[at]]), offset(rows, at * width)
-        _, shift, part = match(shape, template, width, int(np.rint(offsets[chosen[at]])))
+        template, row = template_of(own, query, numbers[at]), offset(rows, at * width)
+        _, shift, part = match(shape, template, width, shifts[at])
         set_residual(shape, template, width, shift, part, row)
         squares = splat(0)
         for cell in range(0, width, LANES):
             squares = multiply_add(load(row, cell), load(row, cell), squares)
-        distances[at] = total(squares) + least
+        distances[at] = total(squares) + LEAST_DISTANCE * query.squares + 1e-12
         nearest = at if distances[at] < distances[nearest] else nearest
-    closest, weights, aspects = distances[nearest], floats_at(own[WEIGHTS]), floats_at(own[ASPECTS])
-    kernels = turn = sides = scatter = shares = _F(0)
+    closest, aspects = distances[nearest], floats_at(own["aspects"])
+    kernels = turn = sides = scatter = _F(0)
     for at in range(count):
         # The rational quadratic kernel, as speckle of unknown strength has heavy tails.
         kernel = (closest / distances[at]) ** 4
-        kernels += kernel * weights[chosen[at]]
-        scatter += kernel * floats_at(own[SCATTERS])[chosen[at]]
-        shares += kernel
-        apart = aspects[chosen[at]] - aspects[chosen[nearest]]
+        kernels += kernel
+        scatter += kernel * floats_at(own["scatters"])[numbers[at]]
+        apart = aspects[numbers[at]] - aspects[numbers[nearest]]
         apart -= _F(360) * np.rint(apart / _F(360))
         if abs(apart) <= _SAME_SIDE_DEGREES:
             turn, sides = turn + kernel * apart, sides + kernel
-    aspect = aspects[chosen[nearest]] + turn / sides
-    _set_warps(shape, offset(rows, nearest * width), width, constants, offset(rows, count * width))
+    aspect = aspects[numbers[nearest]] + turn / sides
+    _set_warps(shape, offset(rows, nearest * width), width, offset(rows, count * width))
     _set_gram(rows, count + _WARPS, width, gram)
     for at in range(count + _WARPS):
-        ridge = constants.ridge * distances[at] ** 2 / closest if at < count else closest
+        ridge = RIDGE * distances[at] ** 2 / closest if at < count else closest
         gram[at * LANES + at] += ridge
         gram[at * LANES + _ONES] = at < count
-    fitted, share = _least_distance(gram, count + _WARPS), constants.sphere_share
+    fitted = _least_distance(gram, count + _WARPS)
     # Rounding can spoil the solution for an echo that is a copy of a template.
-    fitted = fitted if closest / 100 < fitted < (1.01 + constants.ridge) * closest else closest
-    sphere = closest / np.sqrt(np.sqrt(kernels))
-    cost = np.log(_F(fitted)) + share * np.log(_F(sphere / fitted))
-    aspect -= _F(360) * np.floor(aspect / _F(360))
-    return cost, fitted, closest, chosen[nearest], aspect, float(scatter / shares)
+    fitted = fitted if closest / 100 < fitted < (1.01 + RIDGE) * closest else closest
+    soft = closest / np.sqrt(np.sqrt(kernels))
+    found["cost"] = np.log(_F(fitted)) + soft_share * np.log(_F(soft / fitted))
+    found["distance"], found["template"] = closest, numbers[nearest]
+    found["aspect"] = aspect - _F(360) * np.floor(aspect / _F(360))
+    found["scatter"], found["unexplained"] = scatter / kernels, fitted / (query.squares + 1e-20)
 
 
 @lean
-def _set_warps(
-    shape: Pointer, residual: Pointer, width: int, constants: Constants, rows: Pointer
-) -> None:
+def _set_warps(shape: Pointer, residual: Pointer, width: int, rows: Pointer) -> None:
     """How a shape changes under each warp. Slopes come from the echo and its nearest template."""
-    stretched, middle, bent = offset(rows, width), offset(rows, 2 * width), offset(rows, 3 * width)
-    for cell in range(0, width, LANES):
-        store(middle, cell, multiply_add(load(residual, cell), splat(0.5), load(shape, cell)))
-    slopes, moments, scale = _F(0), _F(1e-20), _F(np.sqrt(constants.warp) / 2)
-    before = offset(middle, -1)
+    stretched, bent = offset(rows, width), offset(rows, 2 * width)
+    for cell in range(0, width, LANES):  # `bent` holds the mean of the two until it is needed
+        store(bent, cell, multiply_add(load(residual, cell), splat(0.5), load(shape, cell)))
+    slopes, moments, scale = _F(0), _F(1e-20), _F(np.sqrt(WARP) / 2)
+    before = offset(bent, -1)
     for cell in range(width):
         rows[cell] = scale * (before[cell + 2] - before[cell])
     rows[0] = rows[width - 1] = 0
     for cell in range(width):
         stretched[cell] = rows[cell] * _F(np.int32(cell) - np.int32(width // 2))
         slopes, moments = slopes + rows[cell] ** 2, moments + stretched[cell] ** 2
-    stretch, contrast = np.sqrt(slopes / moments), _F(np.sqrt(constants.contrast))
+    stretch = np.sqrt(slopes / moments)
     for cell in range(width):
         stretched[cell] *= stretch
-        middle[cell] = contrast * (shape[cell] + residual[cell])
         bent[cell] = stretched[cell] if np.int32(cell) > np.int32(width // 2) else -stretched[cell]
 
 

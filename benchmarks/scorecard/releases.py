@@ -1,4 +1,4 @@
-"""Model files as version 0.1 wrote them, made by its own code from the git history."""
+"""Model files as earlier releases wrote them, made by their own code from the git history."""
 
 import io
 import os
@@ -14,7 +14,7 @@ from benchmarks.protocols import Echoes
 from benchmarks.scorecard.cache import CACHE, digest, is_remembered, remembered
 from echosphere.arrays import Array
 
-_COMMIT = "b56b9f7"
+COMMITS = "b56b9f7", "b1432a1"  # of formats 1 and 2
 _SCRIPT = """
 import numpy as np
 from echosphere import Recognizer
@@ -29,12 +29,12 @@ np.savez(
 """
 
 
-def trained(train: Echoes, test: Echoes) -> dict[str, Array] | None:
+def trained(commit: str, train: Echoes, test: Echoes) -> dict[str, Array] | None:
     """The file's `data`, its count of `samples`, and the `nearest` class to each test echo."""
     given = {name: getattr(train, name) for name in ("profiles", "labels", "aspects")}
-    key, source = digest(_COMMIT, _SCRIPT, *given.values(), test.profiles), CACHE / _COMMIT
+    key, source = digest(commit, _SCRIPT, *given.values(), test.profiles), CACHE / commit
     if not is_remembered(key) and not source.is_dir():
-        command = ["git", "archive", "--format=zip", f"{_COMMIT}:models"]
+        command = ["git", "archive", "--format=zip", f"{commit}:models"]
         archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
         if archive.returncode:
             return None

@@ -1,0 +1,84 @@
+"""From what a caller passes to a plan: the checks on taught echoes and their labels."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echosphere.arrays import Int64s
+from echosphere.errors import InputError, SimilarLabelError
+from echosphere.kernels.unknown_label import FOR_NUMBERS, FOR_TEXT
+from echosphere.recognition.intake import rows_of
+from echosphere.recognition.metadata import Column, aspects_of, cell_names_of, labels_of, names_of
+from echosphere.recognition.model.frame import NEGATIVES
+from echosphere.recognition.model.samples import Taught
+from echosphere.recognition.model.state import Model, in_order
+from echosphere.recognition.settings import Settings
+from echosphere.recognition.windows import cut_for_learning
+
+
+def taught(
+    model: Model,
+    profiles: ArrayLike,
+    labels: Column,
+    aspects: Column,
+    tracks: Column,
+    cell_metres: Column,
+    detect: bool,
+    purpose: Literal["learn", "negatives", "calibrate"] = "learn",
+) -> Taught:
+    rows = rows_of(model, profiles, cell_metres, detect)
+    count, negative = len(rows), purpose == "negatives"
+    names, integers = (
+        ([NEGATIVES] * count, set()) if negative else checked_labels(model, labels, count)
+    )
+    cut = cut_for_learning(model, rows, cell_metres, detect, names if purpose == "learn" else None)
+    columns = aspects_of(aspects, count), names_of(tracks, count, "track")
+    return Taught(cut.magnitudes, names, integers, *columns, *cut[1:], cell_names_of(profiles))
+
+
+def reserved_labels(settings: Settings) -> set[str]:
+    chosen = settings.unknown_label
+    return set(map(str, (FOR_TEXT, FOR_NUMBERS) if chosen is None else (chosen,)))
+
+
+def checked_labels(
+    model: Model, labels: Column, count: int, *report: Any
+) -> tuple[list[str], set[str]]:
+    return labels_of(labels, count, reserved_labels(model.settings), *report)
+
+
+def new_classes(model: Model, labels: Column, insist: bool) -> list[str | int]:
+    names, integers = checked_labels(model, labels, np.size(np.asarray(labels, object)))
+    if not insist:
+        check_new_labels(model, names)
+    known = set(map(str, model.classes))
+    new = set(names) - known
+    return in_order(model.ledger.with_classes(known, new, integers).typed(new))
+
+
+def sample_ids(ids: Column) -> Int64s | None:
+    numbers = None if ids is None else np.ravel(ids)
+    if numbers is not None and numbers.size and numbers.dtype.kind not in "iu":
+        raise InputError("sample ids are integers")
+    return numbers
+
+
+def check_new_labels(model: Model, labels: list[str]) -> None:
+    """Refuse a new class that differs from another only in case or spacing."""
+    held = set(model.bank.labels if model.bank else ())
+    new = [label for label in dict.fromkeys(labels) if label not in held]
+    spellings = {_folded(label): label for label in sorted(held)} if new else {}
+    for label in new:
+        if (other := spellings.setdefault(_folded(label), label)) != label:
+            whose = "the known" if other in held else "the new class"
+            raise SimilarLabelError(
+                f"the new class {label!r} differs from {whose} {other!r} only in case or spacing; "
+                "use that name, or insist",
+                labels.index(label),
+                other,
+            )
+
+
+def _folded(label: str) -> str:
+    return "".join(label.casefold().split())

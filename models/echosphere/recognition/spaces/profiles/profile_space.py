@@ -1,0 +1,157 @@
+"""The `Space` of range profiles, in which neither gain nor range shift counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from echosphere.arrays import Array, Bools, Float32s, Int64s, unknowns
+from echosphere.kernels.alignment import aligned_zeros, padded
+from echosphere.profiles.checks import read_only
+from echosphere.profiles.preprocess import spectra_of
+from echosphere.recognition.constants import (
+    CLEANEST_DB,
+    FLOOR_OVER_NOISE,
+    GROUND_POWER,
+    LEVEL_STEP_DB,
+    LEVELS,
+    PASS_VARIANCE,
+    PEDESTAL,
+    POWER,
+    SMOOTHING,
+    SOFT_SHARE,
+    SPECKLE,
+    SPECTRUM_POWER,
+)
+from echosphere.recognition.settings import Settings
+from echosphere.recognition.spaces.profiles import dwells
+from echosphere.recognition.spaces.profiles.distance import shift_distances
+from echosphere.recognition.spaces.profiles.features import Recipe, fill_features
+from echosphere.recognition.spaces.profiles.packing import CLASS, Index, PackedClass, pack_class
+from echosphere.recognition.spaces.profiles.search import search
+from echosphere.recognition.spaces.profiles.sketches import AXES, sketches_of
+from echosphere.recognition.spaces.profiles.templates import shapes_in, shaping_of, templates_of
+from echosphere.recognition.spaces.space import FREE, MATCH, Features, Templates
+
+_NO_HINTS = unknowns(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """What a space takes from the samples as a whole."""
+
+    cells: int
+    length: int  # of the features; less than `cells` if profiles are oversampled
+    speckle: float = 0.0  # its usual variance in a cell of the target
+    ground_db: float = 0.0  # the SNR that the roughness of a smooth, strong background reads as
+    level: int = 0  # of the usual sample's noise
+    axes: Array = field(default_factory=lambda: np.empty((0, 1), np.float16))  # of the sketches
+
+
+class ProfileSpace:
+    def __init__(self, settings: Settings, form: Form) -> None:
+        self._settings, self._form, self._spectrum = settings, form, settings.features == "spectrum"
+        self.levels = LEVELS if settings.noise == "match" and not self._spectrum else 1
+        self.level, self.dwell_bytes = form.level, dwells.DWELL.itemsize + form.length
+        power = SPECTRUM_POWER if self._spectrum else GROUND_POWER if form.ground_db else POWER
+        exponent = (settings.power or power) / 2
+        smoothing, pedestal = (_by_speckle(pair, form.speckle) for pair in (SMOOTHING, PEDESTAL))
+        self.recipe = Recipe(exponent, float(form.ground_db), smoothing, pedestal)
+        self.shaping = shaping_of(
+            form.length, self.levels, self.recipe, _by_speckle(FLOOR_OVER_NOISE, form.speckle)
+        )
+
+    @cached_property
+    def _axes(self) -> Float32s:
+        axes = aligned_zeros((padded(self._form.length), AXES))
+        axes[:, : len(self._form.axes)] = self._form.axes.T
+        return axes
+
+    def features(self, magnitudes: Float32s, snr_db: Float32s | None = None) -> Features:
+        snr_db = unknowns(len(magnitudes)) if snr_db is None else snr_db.copy()
+        values = np.empty((len(magnitudes), self._form.length), np.float32)
+        fill_features(read_only(magnitudes), self.recipe, values, snr_db)
+        if self._spectrum:
+            fill_features(spectra_of(magnitudes), self.recipe, values, snr_db)
+        return Features(values, snr_db)
+
+    def points(self, features: Features, level: int) -> Float32s:
+        return np.asarray(templates_of(features.values, self.shaping, range(level, level + 1))[0])
+
+    distances = staticmethod(shift_distances)
+    coordinates = staticmethod(shapes_in)
+    packed = staticmethod(pack_class)
+
+    def seen(self, magnitudes: Float32s, level: int) -> Float32s:
+        cells, as_profile = len(magnitudes), Settings(power=self._settings.power)
+        space = ProfileSpace(as_profile, replace(self._form, length=cells))
+        values = np.maximum(space.features(magnitudes[None]).values[0], space.shaping.floors[level])
+        values -= values.mean()
+        return np.asarray(np.roll(values, np.abs(magnitudes).argmax() - cells // 2))
+
+    def pass_variance(self, magnitudes: Float32s) -> float:
+        return _by_speckle(PASS_VARIANCE, speckle_of(magnitudes, self._form))
+
+    def templates(self, features: Features, positions: Float32s) -> Templates:
+        means, members = np.zeros_like(features.values), np.empty(len(positions), np.int64)
+        known = self.shaping, self.recipe.smoothing
+        count = dwells.group_dwells(*features, positions, *known, means, members)
+        points = templates_of(means[:count], self.shaping, range(self.levels))
+        return Templates(members, points, sketches_of(points, self._axes))
+
+    def index(self, classes: Sequence[PackedClass]) -> Index:
+        table, settings = np.array([each.row for each in classes], CLASS), self._settings
+        levels = table["level"].tolist()
+        soft_share = 1.0 if settings.rule == "cosine" else float(SOFT_SHARE)
+        rest = soft_share, settings.aspect_tolerance, settings.exhaustive
+        return Index(table, min(levels), max(levels), self._axes, self.shaping, *rest)
+
+    def match(self, index: Index, features: Features, hints: Float32s | None) -> Array:
+        """Noise belongs to the pair. So all classes are first compared at the noisiest one's level,
+        where none is favoured, and if a much cleaner one wins, again with its like at its own."""
+        if features.values.shape[1] != self._form.length:
+            raise TypeError("these are not features of this space")
+        return self._match_from(index.noisiest, index, features, hints)
+
+    def _match_from(
+        self, level: int, index: Index, features: Features, hints: Float32s | None
+    ) -> Array:
+        shape = len(features.snr_db), 1 + (hints is not None), len(index.classes)
+        matches = np.empty(shape, MATCH)
+        search(index, *features, level, _NO_HINTS if hints is None else hints, matches)
+        if level <= index.cleanest + 1:
+            return matches
+        levels, costs = index.classes["level"], matches["cost"]
+        winners = np.where(levels <= level + 1, costs[:, FREE], np.inf).argmin(axis=1)
+        noisy = CLEANEST_DB - LEVEL_STEP_DB * (level - 1.5) > features.snr_db
+        for finer in set(levels[levels < level - 1].tolist()):
+            if len(rows := np.flatnonzero((levels[winners] == finer) & ~noisy)):
+                some = features.take(rows), None if hints is None else hints[rows]
+                again, won = self._match_from(finer, index, *some), winners[rows]
+                # The noisier classes stay as far behind the winner as they were.
+                lower = costs[rows, FREE, won] - again["cost"][np.arange(len(rows)), FREE, won]
+                costs[rows] -= lower[:, None, None]
+                matches[rows] = np.where(levels <= finer + 1, again, matches[rows])
+        return matches
+
+    def follow_dwells(
+        self, features: Features, matches: Array, memory: Array, starts: Int64s, afresh: Bools
+    ) -> tuple[Int64s, Features]:
+        pulses, means = np.zeros(len(starts), np.int64), np.empty_like(features.values)
+        known = self.shaping, self.recipe.smoothing
+        nearest = matches["distance"][:, FREE].min(axis=1)
+        dwells.follow_dwells(*features, nearest, memory, starts, afresh, *known, pulses, means)
+        return pulses, Features(means, features.snr_db)
+
+
+def _by_speckle(pair: tuple[float, float], speckle: float) -> float:
+    return float(np.interp(speckle, SPECKLE, pair))
+
+
+def speckle_of(magnitudes: Float32s, form: Form) -> float:
+    """Its usual variance in a cell of the target, measured alike whatever the settings."""
+    space = ProfileSpace(Settings(), Form(form.cells, form.length))
+    floor = space.shaping.floors[form.level]
+    found = np.array([dwells.speckle_in(row, floor) for row in space.features(magnitudes).values])
+    return float(np.median(found[:, 0] / found[:, 1]))

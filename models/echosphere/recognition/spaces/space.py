@@ -1,0 +1,103 @@
+"""What frames, learning, rejection, tracks and the rules know of how echoes are compared."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from echosphere.arrays import Array, Bools, Float32s, Int64s
+from echosphere.kernels.jit import compiled
+from echosphere.recognition.constants import CLEANEST_DB, LEVEL_STEP_DB
+
+# How an echo fits one class. Of a class that is too far to be fitted, only the cost is estimated.
+MATCH = np.dtype(
+    [
+        ("cost", np.float32),  # less fits better
+        ("distance", np.float32),  # squared, to the class's nearest template
+        ("template", np.int32),  # that template's number in its class, or −1
+        ("aspect", np.float32),  # or NaN
+        ("scatter", np.float32),  # how much of the cost the looseness of the class there excuses
+        ("unexplained", np.float32),  # the share of the echo's shape that the fit leaves
+        ("level", np.int32),  # of the noise at which the two were compared
+    ]
+)
+# Matches have the shape (echoes, views, classes). Only with hints is there a second view, which
+# keeps to the templates near the hint. Its cost is infinite where none was fitted.
+FREE, HINTED = range(2)
+
+
+class Features(NamedTuple):
+    values: Float32s  # (echoes, length)
+    snr_db: Float32s
+
+    def take(self, rows: Array | slice) -> "Features":
+        return Features(self.values[rows], self.snr_db[rows])
+
+
+class Templates(NamedTuple):
+    """What stands for a frame's samples. Each template is the mean of one dwell."""
+
+    dwells: Int64s  # each sample's template
+    points: Float32s  # (levels, templates, …)
+    sketches: Float32s  # whatever else the search needs of them
+
+
+class Space(Protocol):
+    """Points are rows that only their own space can read."""
+
+    @property
+    def levels(self) -> int:
+        """How many noise levels it keeps templates at."""
+
+    @property
+    def level(self) -> int:
+        """That of the usual sample."""
+
+    @property
+    def dwell_bytes(self) -> int: ...
+
+    def features(self, magnitudes: Float32s, snr_db: Float32s | None = None) -> Features:
+        """The SNR is estimated where it is not given, or NaN."""
+
+    def points(self, features: Features, level: int) -> Float32s: ...
+
+    def distances(self, points: Float32s, others: Float32s) -> Float32s:
+        """Squared, between all pairs, with whatever freedom the space allows an echo."""
+
+    def coordinates(self, points: Float32s) -> Float32s:
+        """Plain vectors, between which a kernel is positive definite."""
+
+    def seen(self, magnitudes: Float32s, level: int) -> Float32s:
+        """What is compared of one echo, in its own cells."""
+
+    def pass_variance(self, magnitudes: Float32s) -> float:
+        """By how much each feature of such echoes may differ in another recording."""
+
+    def templates(self, features: Features, positions: Float32s) -> Templates:
+        """Only echoes whose `positions` are within one of each other can be one dwell."""
+
+    def packed(
+        self, frames: Sequence[Templates], aspects: Float32s, scatters: Float32s, level: int
+    ) -> Any:
+        """One class as `index` takes it, with an aspect and a scatter for each template."""
+
+    def index(self, classes: Sequence[Any]) -> Any:
+        """All classes as `match` takes them. It is valid only while the caller holds `classes`."""
+
+    def match(self, index: Any, features: Features, hints: Float32s | None) -> Array:
+        """An array of MATCH."""
+
+    def follow_dwells(
+        self, features: Features, matches: Array, memory: Array, starts: Int64s, afresh: Bools
+    ) -> tuple[Int64s, Features]:
+        """Add each echo to the dwell that is kept in the `dwell_bytes` of `memory` from its start.
+
+        Gives the dwell's pulses and mean as of each echo. A repeat of the mean has no pulses, and
+        nor has an echo whose start is negative.
+        """
+
+
+@compiled
+def level_of(snr_db: float) -> int:
+    """The nearest noise level. It may lie past the last that a space keeps."""
+    return max(int(np.rint((CLEANEST_DB - snr_db) / LEVEL_STEP_DB)), 0)
