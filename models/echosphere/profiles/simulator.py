@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from echosphere.arrays import Array, Float64s
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CELLS, MAX_CLASSES, MIN_CELLS
-from echosphere.profiles.simulator_aircraft import Aircraft, design_aircraft
+from echosphere.profiles.simulator_aircraft import Aircraft, design_aircraft, mismodel, polarise
 from echosphere.profiles.simulator_noise import (
     add_noise,
     add_sea_clutter,
@@ -24,6 +24,7 @@ WINDOW_METRES = 48.0
 WAVELENGTH_METRES = 0.03
 # 512 steps over this window take 1.6 GHz. Longer profiles are interpolated by zero-padding.
 MAX_FREQUENCY_STEPS = 512
+MAX_MODEL_ERROR = 5.0  # at which half of the scatterers are missing
 
 _MAX_SHIFT_METRES = WINDOW_METRES / 8
 _MAX_GAIN_DB = 10.0
@@ -33,7 +34,7 @@ _TURN_DEGREES_PER_LOOK = (0.2, 1.5)
 
 @dataclass(frozen=True)
 class Echoes:
-    """Complex64 profiles (echoes, cells), with a label, an aspect and perhaps a track for each."""
+    """Complex64 profiles (echoes, [channels,] cells), with labels, aspects and perhaps tracks."""
 
     profiles: Array
     labels: Array
@@ -43,7 +44,7 @@ class Echoes:
 
 @dataclass(frozen=True)
 class Windows:
-    """Complex64 profiles (windows, cells), and each aircraft's window, middle cell and label."""
+    """Complex64 profiles (windows, [channels,] cells); each aircraft's window, middle and label."""
 
     profiles: Array
     row: Array
@@ -62,6 +63,13 @@ class Simulator:
         Cells in a profile, which spans 48 m.
     seed : int
         Chooses the fleet.
+    channels : int
+        1 for HH, or 2 for HH and VV, which gives profiles of (echoes, 2, cells).
+    model_error : float
+        Gives the fleet as an imperfect model has it. At 1, scatterers are off by 8 cm along each
+        axis and by 25% in amplitude, as standard deviations, and 10% are missing.
+    error_seed : int
+        Chooses those errors.
 
     Examples
     --------
@@ -70,19 +78,37 @@ class Simulator:
     ((4, 64), ['aircraft-00', 'aircraft-01'])
     """
 
-    def __init__(self, classes: int = 4, cells: int = 256, seed: int = 0) -> None:
+    def __init__(
+        self,
+        classes: int = 4,
+        cells: int = 256,
+        seed: int = 0,
+        *,
+        channels: int = 1,
+        model_error: float = 0.0,
+        error_seed: int = 0,
+    ) -> None:
         if not 1 <= classes <= MAX_CLASSES:
             raise LimitError(f"classes must be from 1 to {MAX_CLASSES}, not {classes}")
         if not MIN_CELLS <= cells <= MAX_CELLS:
             raise LimitError(f"cells must be from {MIN_CELLS} to {MAX_CELLS}, not {cells}")
+        if channels not in (1, 2):
+            raise LimitError(f"channels must be 1 (HH) or 2 (HH and VV), not {channels}")
+        if not 0 <= model_error <= MAX_MODEL_ERROR:
+            raise LimitError(
+                f"model_error must be from 0 to {MAX_MODEL_ERROR:g}, not {model_error}"
+            )
         self.cells = cells
+        self.channels = channels
         self.cell_metres = WINDOW_METRES / cells
         self.seed = seed
         self.names = tuple(f"aircraft-{number:02d}" for number in range(classes))
-        self._fleet = {
-            name: design_aircraft(np.random.default_rng([seed, 0, number]))
-            for number, name in enumerate(self.names)
-        }
+        self._fleet: dict[str, tuple[Aircraft, Float64s]] = {}
+        for number, name in enumerate(self.names):
+            aircraft = design_aircraft(np.random.default_rng([seed, 0, number]))
+            returns = polarise(aircraft, np.random.default_rng([seed, 4, number]))
+            errors = np.random.default_rng([seed, 5, number, error_seed])
+            self._fleet[name] = mismodel(aircraft, model_error, errors), returns[:channels]
 
     def echoes(
         self,
@@ -145,11 +171,12 @@ class Simulator:
         row = np.repeat(np.arange(len(counts)), counts)
         names = self._labels(None, len(row))
         echoes = self._receive(names, rng.uniform(0, 360, len(row)), np.inf, None, rng)
-        echoes /= np.sqrt(np.mean(np.abs(echoes) ** 2, axis=1, keepdims=True))
+        echoes = echoes.reshape(len(row), self.channels, self.cells)
+        echoes /= np.sqrt(np.mean(np.abs(echoes) ** 2, axis=(1, 2), keepdims=True))
         starts = np.concatenate([spaced(count, self.cells, cells, rng) for count in counts])
-        profiles = background((len(counts), cells), rng, snr_db, clutter_db)
-        profiles[row[:, None], starts[:, None] + np.arange(self.cells)] += echoes
-        return Windows(profiles, row, starts + self.cells // 2, names)
+        profiles = background((len(counts), self.channels, cells), rng, snr_db, clutter_db)
+        profiles[row[:, None], :, starts[:, None] + np.arange(self.cells)] += echoes.swapaxes(1, 2)
+        return Windows(self._as_given(profiles), row, starts + self.cells // 2, names)
 
     def _labels(self, labels: ArrayLike | None, count: int) -> Array:
         if labels is None:
@@ -169,15 +196,18 @@ class Simulator:
         clutter_db: ArrayLike | None,
         rng: np.random.Generator,
     ) -> Array:
-        profiles = np.empty((len(labels), self.cells), np.complex64)
+        profiles = np.empty((len(labels), self.channels, self.cells), np.complex64)
         names, classes = np.unique(labels, return_inverse=True)
         for number, name in enumerate(names):
             rows = np.flatnonzero(classes == number)
             for block in draw_blocks(len(rows), 2 * self.cells):
                 looks = rows[block]
-                profiles[looks] = _profiles(self._fleet[name], aspects[looks], self.cells, rng)
+                profiles[looks] = _profiles(*self._fleet[name], aspects[looks], self.cells, rng)
         disturb(profiles, rng, snr_db=snr_db, scr_db=clutter_db)
-        return profiles
+        return self._as_given(profiles)
+
+    def _as_given(self, profiles: Array) -> Array:
+        return profiles[:, 0] if self.channels == 1 else profiles
 
 
 def spaced(count: int, length: int, cells: int, rng: np.random.Generator) -> Array:
@@ -185,14 +215,16 @@ def spaced(count: int, length: int, cells: int, rng: np.random.Generator) -> Arr
     return np.sort(rng.integers(0, cells - count * length + 1, count)) + length * np.arange(count)
 
 
-def _profiles(aircraft: Aircraft, aspects: Float64s, cells: int, rng: np.random.Generator) -> Array:
+def _profiles(
+    aircraft: Aircraft, returns: Float64s, aspects: Float64s, cells: int, rng: np.random.Generator
+) -> Array:
     ranges, amplitudes = aircraft.seen_from(aspects)
     each_look = (len(aspects), 1)
     ranges += WINDOW_METRES / 2 + rng.uniform(-_MAX_SHIFT_METRES, _MAX_SHIFT_METRES, each_look)
     ranges += rng.normal(0, _VIBRATION_METRES, ranges.shape)
     amplitudes *= 10 ** (rng.uniform(-_MAX_GAIN_DB, _MAX_GAIN_DB, each_look) / 20)
     steps = min(cells, MAX_FREQUENCY_STEPS)
-    spectra = _frequency_response(ranges, amplitudes, steps)
+    spectra = np.stack([_frequency_response(ranges, amplitudes * r, steps) for r in returns], 1)
     return np.fft.ifft(spectra * np.hamming(steps).astype(np.float32), cells)
 
 

@@ -1,6 +1,6 @@
 """Made-up aircraft, each a few dozen scattering centres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,13 @@ _FITTINGS = 4
 
 # What is left of a scatterer's amplitude when the airframe hides it.
 _SHADOWED = 0.15
+
+# VV over HH amplitude of a plate, a double bounce, a level edge, an upright edge and a cavity.
+_VV_RATIOS = (1.0, -1.0, 0.25, 2.0, 0.6)
+
+_POSITION_ERROR_METRES = 0.08
+_AMPLITUDE_ERROR = 0.25
+_SHARE_MISSING = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,4 +74,24 @@ def design_aircraft(rng: np.random.Generator) -> Aircraft:
         strength * rng.lognormal(0, 0.5, count),
         facing=np.arctan2(sideways, forward) + rng.normal(0, 0.9, count),
         directivity=rng.uniform(0.3, 2.5, count),
+    )
+
+
+def polarise(aircraft: Aircraft, rng: np.random.Generator) -> Float64s:
+    """What each scatterer returns in HH and in VV, (2, scatterers), as a multiple of its HH."""
+    ratios = rng.choice(_VV_RATIOS, len(aircraft.strength))
+    return np.stack([np.ones_like(ratios), ratios])
+
+
+def mismodel(aircraft: Aircraft, error: float, rng: np.random.Generator) -> Aircraft:
+    """The aircraft as an imperfect model has it: scatterers misplaced, misjudged and missing."""
+    count = len(aircraft.strength)
+    forward, sideways = error * _POSITION_ERROR_METRES * rng.standard_normal((2, count))
+    misjudged = np.exp(error * _AMPLITUDE_ERROR * rng.standard_normal(count))
+    present = rng.random(count) >= error * _SHARE_MISSING
+    return replace(
+        aircraft,
+        forward=aircraft.forward + forward,
+        sideways=aircraft.sideways + sideways,
+        strength=aircraft.strength * misjudged * present,
     )

@@ -18,6 +18,8 @@ def add_noise(profiles: ArrayLike, snr_db: ArrayLike, rng: np.random.Generator) 
     """A complex64 copy with white Gaussian noise. Real input counts as having zero phase.
 
     `snr_db`, one value or one per row, is the mean signal power per cell over the noise power.
+    The channels of (echoes, channels, cells) get independent noise of one power, as from like
+    receivers, and the signal power is their mean.
     """
     noisy = np.array(profiles, dtype=np.complex64, order="C")
     disturb(np.atleast_2d(noisy), rng, snr_db=snr_db)
@@ -37,7 +39,7 @@ def add_sea_clutter(
 
 
 def background(
-    size: tuple[int, int], rng: np.random.Generator, snr_db: float, scr_db: float | None = None
+    size: tuple[int, ...], rng: np.random.Generator, snr_db: float, scr_db: float | None = None
 ) -> Array:
     """Complex64 noise and clutter alone, at these ratios to a signal of unit power."""
     values = np.ones(size, np.complex64)
@@ -54,21 +56,25 @@ def disturb(
     shape: float = 1.0,
 ) -> None:
     """Add noise and clutter in place, both measured against the undisturbed signal."""
-    rows, cells = profiles.shape
+    if profiles.ndim == 2:
+        profiles = profiles[:, None]
+    rows, channels, cells = profiles.shape
     noise_share = _power_share(snr_db, rows)
     clutter_share = None if scr_db is None else _power_share(scr_db, rows)
-    for block in draw_blocks(rows, cells):
+    for block in draw_blocks(rows, channels * cells):
         echoes = profiles[block]
         share = noise_share[block]
         if clutter_share is not None:
             # K-distributed clutter is Gaussian speckle under a gamma texture, so one Gaussian
-            # draw of the summed power serves for both. A swell spans a few cells.
-            swells = rng.gamma(shape, 1 / shape, (len(echoes), -(-cells // 4)))
-            share = share + clutter_share[block] * np.repeat(swells, 4, axis=1)[:, :cells]
-        power = np.square(np.abs(echoes), dtype=np.float64).mean(axis=1, keepdims=True)
-        speckle = rng.standard_normal((len(echoes), 2 * cells), dtype=np.float32)
+            # draw of the summed power serves for both. A swell spans a few cells, and every
+            # channel sees the same swell.
+            swells = rng.gamma(shape, 1 / shape, (len(echoes), 1, -(-cells // 4)))
+            share = share + clutter_share[block] * np.repeat(swells, 4, axis=2)[..., :cells]
+        power = np.square(np.abs(echoes), dtype=np.float64).mean(axis=(1, 2), keepdims=True)
+        speckle = rng.standard_normal((len(echoes), channels, 2 * cells), dtype=np.float32)
         echoes += speckle.view(np.complex64) * np.sqrt(power * share / 2).astype(np.float32)
 
 
 def _power_share(ratio_db: ArrayLike, rows: int) -> Array:
-    return np.broadcast_to(10 ** (-np.asarray(ratio_db, dtype=np.float64) / 10), rows)[:, None]
+    share = 10 ** (-np.asarray(ratio_db, dtype=np.float64) / 10)
+    return np.broadcast_to(share, rows)[:, None, None]

@@ -25,6 +25,15 @@ def simulate(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Other echoes of the same aircraft.")] = 0,
     fleet: Annotated[int, typer.Option(min=0, help="Other aircraft.")] = 0,
+    channels: Annotated[int, typer.Option(help="1 for HH, or 2 for HH and VV.")] = 1,
+    model_error: Annotated[
+        float,
+        typer.Option(
+            help="Model the aircraft imperfectly. At 1, scatterers are off by 8 cm and by 25% in "
+            "amplitude, and 10% are missing."
+        ),
+    ] = 0.0,
+    error_seed: Annotated[int, typer.Option(min=0, help="Other errors of the same size.")] = 0,
 ) -> None:
     """Write labelled echoes of simulated aircraft."""
     from echosphere.files.batch import Batch
@@ -33,7 +42,9 @@ def simulate(
 
     if not all(ratio is None or ratio >= -100 for ratio in (snr_db, clutter_db)):
         raise InputError("--snr-db and --clutter-db must be -100 or more")
-    radar = Simulator(classes, cells, fleet)
+    radar = Simulator(
+        classes, cells, fleet, channels=channels, model_error=model_error, error_seed=error_seed
+    )
     with progress_bar("Simulating"):
         if looks == 1:
             made = radar.echoes(echoes, snr_db=snr_db, clutter_db=clutter_db, seed=seed)
@@ -41,4 +52,5 @@ def simulate(
             tracks, looks = -(-echoes // looks), min(looks, echoes)
             made = radar.tracks(tracks, looks, snr_db=snr_db, clutter_db=clutter_db, seed=seed)
         write_echoes(out, Batch(made.profiles, made.labels, made.aspects, made.tracks)[:echoes])
-    say(f"Wrote {echoes:,} echoes of {classes} aircraft, {cells} cells each, to {out}")
+    size = f"{cells} cells" if channels == 1 else f"{channels} channels of {cells} cells"
+    say(f"Wrote {echoes:,} echoes of {classes} aircraft, {size} each, to {out}")
