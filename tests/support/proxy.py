@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 
 PREFIX = "/lab/radar"
+_PASSED_ON = ("content-type", "content-security-policy", "content-disposition", "location")
 
 
 class _Forward(BaseHTTPRequestHandler):
@@ -29,7 +30,7 @@ class _Forward(BaseHTTPRequestHandler):
                 self.send_error(502)
                 return
             self.send_response(answer.status_code)
-            for name in ("content-type", "content-security-policy", "content-disposition"):
+            for name in _PASSED_ON:
                 if name in answer.headers:
                     self.send_header(name, answer.headers[name])
             self.end_headers()

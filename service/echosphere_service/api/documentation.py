@@ -7,14 +7,26 @@ from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 _ASSETS = "console/swagger"  # under the console's folder, which needs no key
+_PAGE = (files(__package__) / "viewer.html").read_bytes()
 _HOW_TO_TRY = (
-    "Each call runs as it stands, from the top down, on a model named `example` that the first "
-    "PUT makes. Open a call and press Execute. For `import`, choose the file that `export` gave."
+    "Open each call and press Execute, from the top down. The calls make a model named `example`, "
+    "teach it three aircraft and measure its threshold. They unlearn one aircraft, roll that back, "
+    "and recognise an echo of the jet. For `import`, choose the file that `export` gave. The last "
+    "call deletes the model, so that you can start again."
 )
+
+
+async def _viewer(_: Request) -> Response:
+    # The page can delete models, so no other may frame it.
+    return HTMLResponse(_PAGE, headers={"Content-Security-Policy": "frame-ancestors 'none'"})
+
+
+async def _to_viewer(_: Request) -> Response:
+    return RedirectResponse("../docs")
 
 
 class DocumentedApi(FastAPI):
@@ -28,20 +40,9 @@ class DocumentedApi(FastAPI):
             redoc_url=None,
             **options,
         )
-        self.add_route("/docs", self._viewer, include_in_schema=False)
+        self.add_route("/docs", _viewer, include_in_schema=False)
+        self.add_route("/docs/", _to_viewer, include_in_schema=False)
         self.mount(f"/{_ASSETS}", StaticFiles(directory=str(files("fastapi_offline") / "static")))
-
-    async def _viewer(self, _: Request) -> Response:
-        page = get_swagger_ui_html(
-            title=f"{self.title}: REST calls",
-            openapi_url="openapi.json",
-            swagger_js_url=f"{_ASSETS}/swagger-ui-bundle.js",
-            swagger_css_url=f"{_ASSETS}/swagger-ui.css",
-            swagger_favicon_url="console/icon.svg",
-            swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
-        )
-        page.headers["Content-Security-Policy"] = "frame-ancestors 'none'"  # it can delete models
-        return page
 
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is not None:

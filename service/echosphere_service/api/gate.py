@@ -34,7 +34,9 @@ MAX_SMALL_BODY_BYTES = 1 << 20
 MAX_HELD_BYTES = 2 * MAX_BODY_BYTES
 
 # These hold nothing of any model. The console's page asks for the key itself.
-_OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json", "/favicon.ico"})
+_OPEN_PATHS = frozenset(
+    {"/", "/healthz", "/readyz", "/docs", "/docs/", "/openapi.json", "/favicon.ico"}
+)
 _OPEN_FOLDER = "/console/"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _TAKES_PROFILES = ("/predict", "/detect", "/learn", "/calibrate", "/echoes")

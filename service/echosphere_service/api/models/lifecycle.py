@@ -11,7 +11,7 @@ from echosphere_client.echoes import Echoes
 from echosphere_client.errors import BadInput
 from echosphere_client.limits import MAX_PARTITIONS
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.models import schemas, tuning, versions
+from echosphere_service.api.models import examples, schemas, tuning, versions
 from echosphere_service.api.requests import (
     IdempotencyKey,
     ModelName,
@@ -24,7 +24,7 @@ from echosphere_service.api.requests import (
     repeatable,
     updated,
 )
-from echosphere_service.api.schemas import LABELLED, RECORDING, echo_body, json_body
+from echosphere_service.api.schemas import echo_body, json_body
 from echosphere_service.ingest import training
 from echosphere_service.replication.replica import Draft, Replica
 from echosphere_service.review.labels import removals
@@ -34,8 +34,10 @@ from echosphere_service.wire.deciding import form_of
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
-_LABELLED = echo_body(LABELLED)
-_RECORDING = echo_body(RECORDING)
+_NOT_MEASURED = (
+    "no threshold was measured, as too few of these echoes could be scored against samples other "
+    "than themselves; learn more echoes, or calibrate on a longer, separate recording"
+)
 
 
 def _description(replica: Replica) -> dict[str, Any]:
@@ -78,7 +80,7 @@ def list_models(service: TheService) -> Response:
     "/{name}",
     response_model=schemas.Described,
     responses={201: {"model": schemas.Described, "description": "Made"}},
-    openapi_extra=json_body(Settings, {"false_reject_rate": 0.05}),
+    openapi_extra=json_body(Settings, examples.CREATE),
 )
 def create_model(
     name: ModelName,
@@ -91,7 +93,9 @@ def create_model(
     return json_response(_description(replica), 201 if made else 200)
 
 
-@router.post("/{name}/learn", response_model=schemas.Updated, openapi_extra=_LABELLED)
+@router.post(
+    "/{name}/learn", response_model=schemas.Updated, openapi_extra=echo_body(examples.LEARN)
+)
 async def learn(
     review: Reviewed,
     request: Request,
@@ -108,7 +112,11 @@ def describe_model(replica: NamedModel) -> Response:
     return json_response(_description(replica))
 
 
-@router.post("/{name}/calibrate", response_model=schemas.Updated, openapi_extra=_RECORDING)
+@router.post(
+    "/{name}/calibrate",
+    response_model=schemas.Calibrated,
+    openapi_extra=echo_body(examples.CALIBRATE),
+)
 async def calibrate(
     review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None
 ) -> Response:
@@ -116,15 +124,22 @@ async def calibrate(
 
     def step(echoes: Echoes, draft: Draft) -> dict[str, Any]:
         given = (echoes.profiles, training.labels_of(echoes), echoes.aspects, echoes.tracks)
-        return draft.add(lambda recognizer: recognizer.plan_calibrate(*given, **form_of(echoes)))
+        effect = draft.add(lambda recognizer: recognizer.plan_calibrate(*given, **form_of(echoes)))
+        facts = draft.recognizer.describe()
+        effect |= {name: facts[name] for name in ("calibration", "supported_false_reject_rate")}
+        return effect if facts["calibration"] == "measured" else effect | {"warning": _NOT_MEASURED}
 
     return await _updated_from_echoes(request, review, idempotency_key, step)
+
+
+# Here, so that the examples of tuning still find the class that the next one unlearns.
+router.include_router(tuning.router)
 
 
 @router.post(
     "/{name}/unlearn",
     response_model=schemas.Updated,
-    openapi_extra=json_body(schemas.Unlearning, {"label": "prop"}),
+    openapi_extra=json_body(schemas.Unlearning, examples.UNLEARN),
 )
 async def unlearn(
     review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None
@@ -145,5 +160,4 @@ def delete_model(name: ModelName, service: TheService) -> None:
     service.delete(name)
 
 
-router.include_router(tuning.router)
 router.include_router(versions.router)

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from echosphere_client.errors import BadInput, Conflict
 from echosphere_service.api import schemas
 from echosphere_service.api.gate import posted_model, predicted_model
+from echosphere_service.api.models import examples
 from echosphere_service.api.requests import (
     ModelName,
     TheService,
@@ -30,7 +31,6 @@ router = APIRouter(prefix="/v1/models/{name}", tags=["recognition"])
 _LAYOUTS: dict[bytes, Layout] = {b"rows": "rows", b"columns": "columns"}
 _QUICK_BYTES = 16 << 10
 _QUICK_SECONDS = 0.001
-_WINDOW = {"profiles": [[0.01] * 20 + [0.4, 1.0, 0.3, 0.6] + [0.01] * 24]}
 
 
 def _answer(scope: Scope, review: Review, started: float) -> tuple[bytes, bool]:
@@ -88,7 +88,7 @@ class QuickPredict:
 @router.post(
     "/detect",
     response_model=schemas.Detected,
-    openapi_extra=schemas.echo_body(_WINDOW),
+    openapi_extra=schemas.echo_body(examples.DETECT),
     summary="Detect",
     description="Find each target in long range windows, and name or reject it.",
 )

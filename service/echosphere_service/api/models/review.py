@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.models import schemas
+from echosphere_service.api.models import examples, schemas
 from echosphere_service.api.models.waiting import until_decided, until_learned
 from echosphere_service.api.requests import (
     IdempotencyKey,
@@ -28,8 +28,6 @@ from echosphere_service.review.model_review import Review
 from echosphere_service.review.recent.naming import never_reused
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["review"])
-
-_LABELS_EXAMPLE = {"ids": ["pulse-1"], "labels": ["jet"]}
 
 
 @router.get("/status", response_model=schemas.Status)
@@ -68,7 +66,7 @@ async def unknown_targets(
 @router.post(
     "/labels",
     response_model=schemas.Labelled,
-    openapi_extra=json_body(Labelling, _LABELS_EXAMPLE),
+    openapi_extra=json_body(Labelling, examples.LABEL),
 )
 async def label(
     review: Reviewed, request: Request, idempotency_key: IdempotencyKey = None

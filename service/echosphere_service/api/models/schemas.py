@@ -1,6 +1,6 @@
 """The bodies of calls on a model, and the shapes that the OpenAPI document shows."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -19,6 +19,13 @@ class Updated(BaseModel):
 
     model_config = ConfigDict(extra="allow")
     version: int
+
+
+class Calibrated(Updated):
+    kept: int = Field(description="Echoes that are kept, to be scored again as the model grows.")
+    calibration: Literal["none", "estimated", "measured"]
+    supported_false_reject_rate: float | None = Field(description="Null without a threshold.")
+    warning: str | None = Field(default=None, description="Why no threshold was measured.")
 
 
 class Listed(BaseModel):

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from echosphere_client.errors import Conflict
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.models import schemas
+from echosphere_service.api.models import examples, schemas
 from echosphere_service.api.models.waiting import until_decided
 from echosphere_service.api.requests import (
     IdempotencyKey,
@@ -29,7 +29,6 @@ from echosphere_service.review.recent.table import EchoTable
 router = APIRouter(prefix="/{name}")
 
 MAX_RATES = 100
-_EXPLAINED = {"profile": [0.1, 0.2, 2.5, 1.0, 0.6, 0.3, 0.1, 0.1]}
 
 
 @router.get("/trade", response_model=schemas.Trade)
@@ -53,7 +52,7 @@ async def rejection_trade(
 @router.patch(
     "",
     response_model=schemas.Updated,
-    openapi_extra=json_body(schemas.Changes, {"false_reject_rate": 0.05}),
+    openapi_extra=json_body(schemas.Changes, examples.CONFIGURE),
 )
 async def configure(
     replica: NamedModel, request: Request, idempotency_key: IdempotencyKey = None
@@ -69,7 +68,7 @@ async def configure(
 @router.post(
     "/explain",
     response_model=schemas.Explained,
-    openapi_extra=json_body(schemas.Explaining, _EXPLAINED),
+    openapi_extra=json_body(schemas.Explaining, examples.EXPLAIN),
 )
 async def explain(review: Reviewed, request: Request) -> Response:
     """Why the model, as it is now, names or rejects a profile or a recent echo."""

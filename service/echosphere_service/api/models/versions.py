@@ -4,6 +4,7 @@ import zlib
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -14,7 +15,7 @@ from echosphere.limits import MAX_MODEL_BYTES
 from echosphere_client.errors import BadInput, LimitExceeded, StorageFull
 from echosphere_client.keys import checked_name
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.models import schemas
+from echosphere_service.api.models import examples, schemas
 from echosphere_service.api.requests import (
     IdempotencyKey,
     ModelName,
@@ -55,7 +56,7 @@ def list_updates(
 @router.post(
     "/rollback",
     response_model=schemas.Updated,
-    openapi_extra=json_body(schemas.RollingBack, {"version": 1}),
+    openapi_extra=json_body(schemas.RollingBack, examples.ROLL_BACK),
 )
 async def roll_back(
     replica: NamedModel, request: Request, idempotency_key: IdempotencyKey = None
@@ -78,7 +79,14 @@ def export_model(
 ) -> Response:
     """The model file."""
     model = replica.catch_up() if version is None else replica.model_at(version)
-    return StreamingResponse(recut(model.pieces()), media_type="application/octet-stream")
+    headers = {"Content-Disposition": _attachment(f"{replica.name}-v{model.version}.model")}
+    return StreamingResponse(recut(model.pieces()), 200, headers, "application/octet-stream")
+
+
+def _attachment(name: str) -> str:
+    """A header holds only ASCII, and `curl -OJ` reads only the plain form."""
+    plain = f'attachment; filename="{quote(name)}"'
+    return plain if name.isascii() else f"attachment; filename*=UTF-8''{quote(name)}"
 
 
 @router.post(

@@ -24,10 +24,17 @@ def test_calls_run_as_they_stand_offline_under_a_prefix_and_with_a_key(page, tmp
     config = Config(port=0, data_dir=tmp_path / "data", api_key=KEY)
     with running(config) as server, proxy_to(server.url) as proxy:
         page.route(re.compile(f"^(?!{re.escape(proxy.url)}/)"), lambda route: route.abort())
-        page.goto(f"{proxy.url}/docs")
+        page.goto(f"{proxy.url}/docs/")
         page.get_by_role("button", name="Authorize").click()
-        page.locator(".modal-ux input").fill(KEY)
+        dialog = page.locator(".modal-ux")
+        dialog.locator("input").fill("a wrong key")
         page.keyboard.press("Enter")
+        expect(dialog).to_contain_text("does not accept this key")
+        expect(dialog).not_to_contain_text("Authorized")
+        dialog.locator("input").fill(KEY)
+        page.keyboard.press("Enter")
+        expect(dialog).to_contain_text("Authorized")
+        expect(dialog).not_to_contain_text("does not accept this key")
         page.locator(".close-modal").click()
 
         exported = None
@@ -44,6 +51,7 @@ def test_calls_run_as_they_stand_offline_under_a_prefix_and_with_a_key(page, tmp
             if tail == "/export":
                 with page.expect_download() as download:
                     call.get_by_text("Download file").click()
+                assert download.value.suggested_filename == "example-v1.model"
                 exported = download.value.path()
             call.locator(".opblock-summary-control").dispatch_event("click")
         expect(page.locator(".opblock").last).to_have_class(re.compile("opblock-delete"))
