@@ -53,13 +53,15 @@ class Background:
         How many cells lie farther out.
     pattern, level : Leak or None
         From those cells alone at unit norm, and from their power relative to the whole echo's.
-        None if there is one class, or if the target leaves fewer than eight cells.
+    obstacle : str or None
+        Why nothing was checked, in which case there is neither.
     """
 
     reach: int
     cells: int
     pattern: Leak | None = None
     level: Leak | None = None
+    obstacle: str | None = None
 
 
 def check_background(train: Batch, test: Batch, seed: int = 0) -> Background:
@@ -90,10 +92,18 @@ def check_background(train: Batch, test: Batch, seed: int = 0) -> Background:
     # Centred in range, and with a total power of 1.
     stored = preprocess(train.profiles[learned], power=1.0) ** 2
     distances = np.abs(np.arange(stored.shape[1]) - stored.shape[1] // 2)
-    reach = _reach(stored, labels, distances)
+    stands_out, reach = _reach(stored, labels, distances)
     outside = distances > reach
-    if outside.sum() < _FEWEST_CELLS or len(np.unique(labels)) < 2 or not len(asked):
-        return Background(reach, int(outside.sum()))
+    obstacles = {
+        "there is only one class": len(np.unique(labels)) < 2,
+        "no test echo is of a trained class": not len(asked),
+        "no target stands out from the rest of the window": not stands_out,
+        f"the target leaves {outside.sum()} of the {len(outside)} cells clear, and it takes "
+        f"{_FEWEST_CELLS}": outside.sum() < _FEWEST_CELLS,
+    }
+    for obstacle, holds in obstacles.items():
+        if holds:
+            return Background(reach, int(outside.sum()), obstacle=obstacle)
     sides = stored[:, outside], preprocess(test.profiles[asked], power=1.0)[:, outside] ** 2
 
     def leak(evidence: list[Array], neighbours: int) -> Leak:
@@ -110,11 +120,13 @@ def check_background(train: Batch, test: Batch, seed: int = 0) -> Background:
     return Background(reach, int(outside.sum()), leak(patterns, 1), leak(levels, voters))
 
 
-def _reach(powers: Array, labels: Array, distances: Int64s) -> int:
+def _reach(powers: Array, labels: Array, distances: Int64s) -> tuple[bool, int]:
+    """Whether any cell stands out as a target's, and how far from the centre such cells lie."""
     margin = max(2, round(_MARGIN_SHARE * len(distances)))
     means = np.array([powers[labels == label].mean(axis=0) for label in np.unique(labels)])
     means = uniform_filter1d(means.astype(float), margin, mode="wrap")
     floors = np.maximum(np.quantile(means, _FLOOR_QUANTILE, axis=1, keepdims=True), 1e-12)
     occupied = (means > _TARGET_OVER_FLOOR * floors).any(axis=0)
-    # Where nothing stands out, target and background cannot be told apart.
-    return int(distances[occupied].max() + margin if occupied.any() else distances.max())
+    if not occupied.any():
+        return False, int(distances.max())
+    return True, int(distances[occupied].max() + margin)

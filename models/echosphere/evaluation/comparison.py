@@ -180,14 +180,24 @@ def _as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _changes(figures: list[tuple[str, Bools, list[Bools]]], groups: Array) -> list[Change]:
-    """Each figure is a name, the echoes that it counts, and each model's hits among all echoes."""
-    changes = []
-    for name, rows, hits in figures:
-        if rows.any():
-            a, b = (each[rows] for each in hits)
-            gained, lost = int((b & ~a).sum()), int((a & ~b).sum())
-            p = paired_p_value(a, b, groups[rows])
-            changes.append(Change(name, len(a), float(a.mean()), float(b.mean()), gained, lost, p))
+def change_of(name: str, a: Bools, b: Bools, groups: Array) -> Change:
+    """From the hits of A to those of B. All three arrays have the shape (echoes,)."""
+    gained, lost, p_value = int((b & ~a).sum()), int((a & ~b).sum()), paired_p_value(a, b, groups)
+    return Change(name, len(a), float(a.mean()), float(b.mean()), gained, lost, p_value)
+
+
+def as_one_test(changes: list[Change]) -> list[Change]:
+    """With p-values raised, so that the list gives no more false alarms than one test."""
     raised = holm([change.p_value for change in changes]).tolist()
     return [replace(change, p_value=p) for change, p in zip(changes, raised, strict=True)]
+
+
+def _changes(figures: list[tuple[str, Bools, list[Bools]]], groups: Array) -> list[Change]:
+    """Each figure is a name, the echoes that it counts, and each model's hits among all echoes."""
+    return as_one_test(
+        [
+            change_of(name, a[rows], b[rows], groups[rows])
+            for name, rows, (a, b) in figures
+            if rows.any()
+        ]
+    )

@@ -1,9 +1,18 @@
-"""Class names in the order in which people read them."""
+"""Class names as people read them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _NUMBER = re.compile(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)")
+
+
+def named(labels: Sequence[str]) -> str:
+    """Classes in a sentence, where a bare name such as 3 would read as a count.
+
+    >>> named(["3"]), named(["3", "T72"])
+    ('class "3"', 'classes "3", "T72"')
+    """
+    return f"class{'es' * (len(labels) != 1)} " + ", ".join(f'"{label}"' for label in labels)
 
 
 def in_order(labels: Iterable[str]) -> list[str]:

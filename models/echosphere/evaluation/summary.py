@@ -8,13 +8,17 @@ import numpy as np
 from echosphere.arrays import Bools
 from echosphere.errors import InputError
 from echosphere.evaluation.background import Background
-from echosphere.evaluation.comparison import last_looks
+from echosphere.evaluation.comparison import change_of, last_looks
 from echosphere.evaluation.contenders import Answers, recognized
-from echosphere.evaluation.trial import Result, Trial
-from echosphere.evaluation.uncertainty import SIGNIFICANCE, Share, paired_p_value, share_of
+from echosphere.evaluation.trial import Result, Trial, ranks
+from echosphere.evaluation.uncertainty import Share, auroc_gap, share_of
 
-METHOD_COLUMNS = ("method", "accuracy", "unknown AUROC", "training", "per echo", "gap")
-GAP_NOTE = "The gap to the recognizer's accuracy is clear if a paired test rules out chance."
+METHOD_COLUMNS = ("method", "accuracy", "unknown AUROC", "training", "per echo")
+GAP_COLUMNS = ("method", "accuracy gap", "which is", "AUROC gap", "95% interval")
+GAP_NOTE = (
+    "A gap is the method's figure less the recognizer's. "
+    "Its accuracy is better or worse only if a paired test rules out chance."
+)
 _RATES_CHARTED = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
 
 # A share, and what it is the share of.
@@ -26,20 +30,37 @@ def ranked(results: list[Result]) -> list[Result]:
     return sorted(results, key=lambda result: -np.nan_to_num(result.accuracy, nan=-1))
 
 
-def method_row(trial: Trial, result: Result, recognizer: Result) -> list[str]:
+def method_row(result: Result) -> list[str]:
     """The cells under `METHOD_COLUMNS`."""
-    if result.closed is None or recognizer.closed is None:
+    if result.closed is None:
         return [result.name, *["–"] * (len(METHOD_COLUMNS) - 1)]
-    own, other = (each.nearest == trial.truth for each in (recognizer.closed, result.closed))
-    is_clear = paired_p_value(own, other, trial.closed_groups) < SIGNIFICANCE
     return [
         result.name,
         f"{result.accuracy:.1%}",
         "–" if np.isnan(result.auroc) else f"{result.auroc:.3f}",
         f"{result.training_seconds:,.2f} s",
         f"{result.seconds_per_echo * 1e6:,.0f} µs",
-        "" if result is recognizer else "clear" if is_clear else "unclear",
     ]
+
+
+def gap_rows(trial: Trial, results: list[Result]) -> list[list[str]]:
+    """The cells under `GAP_COLUMNS` for each method after the first, which is the recognizer."""
+    own, rows = results[0], []
+    for other in ranked(results[1:]):
+        if own.closed is None or other.closed is None:
+            continue
+        hits = own.closed.nearest == trial.truth, other.closed.nearest == trial.truth
+        change = change_of(other.name, *hits, trial.closed_groups)
+        points = f"{100 * (change.b - change.a):+.1f} points"
+        rows.append([other.name, points, change.verdict, *_auroc_gap(trial, own.open, other.open)])
+    return rows
+
+
+def _auroc_gap(trial: Trial, own: Answers | None, other: Answers | None) -> tuple[str, str]:
+    if own is None or other is None:
+        return "–", "–"
+    gap, reach = auroc_gap(ranks(own), ranks(other), trial.is_known, trial.groups)
+    return f"{gap:+.3f}", "–" if np.isnan(reach) else f"{gap - reach:+.3f} to {gap + reach:+.3f}"
 
 
 def failures(results: list[Result]) -> list[str]:
@@ -122,7 +143,7 @@ def rejection_by_rate(trial: Trial, recognizer: Result) -> list[Rejection]:
 def background_verdict(found: Background) -> tuple[bool, str, list[Headline]]:
     """Whether the background gives the classes away, that in words, and the figures behind it."""
     if found.pattern is None or found.level is None:
-        return False, "Not checked: it takes two classes, and eight cells clear of the target.", []
+        return False, f"Not checked: {found.obstacle}.", []
     outside = f"the {found.cells} cells more than {found.reach} from the target's centre"
     figures = [
         (leak.accuracy, f"are named rightly from {evidence} (chance {leak.chance:.0%})")

@@ -105,7 +105,7 @@ def share_of(hits: Bools, groups: Array | None = None) -> Share:
     members = np.arange(total) if groups is None else np.unique(groups, return_inverse=True)[1]
     sizes, share = np.bincount(members), count / total
     # Kish's size if each group were one echo repeated. It is all that can be said of 0% or 100%.
-    size = total**2 / np.square(sizes).sum()
+    size = least = total**2 / np.square(sizes).sum()
     if 0 < count < total and len(sizes) > 1:
         excess = np.bincount(members, hits) - share * sizes
         variance = np.square(excess).sum() / total**2 * len(sizes) / (len(sizes) - 1)
@@ -115,7 +115,14 @@ def share_of(hits: Bools, groups: Array | None = None) -> Share:
     pull = _quantile(np.inf) ** 2 / size
     centre = (share + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return Share(count, total, max(0.0, float(centre - reach)), min(1.0, float(centre + reach)))
+    # A kind of group that fails or succeeds as a whole may not have been drawn, however evenly
+    # the hits are spread. So neither end is nearer than it would be at 0% or 100%.
+    unseen = 1 / (1 + least / _quantile(np.inf) ** 2)
+    low, high = (
+        min(centre - reach, share * (1 - unseen)),
+        max(centre + reach, share + unseen * (1 - share)),
+    )
+    return Share(count, total, max(0.0, float(low)), min(1.0, float(high)))
 
 
 def _quantile(degrees_of_freedom: float) -> float:
@@ -148,6 +155,38 @@ def paired_p_value(first: Bools, second: Bools, groups: Array) -> float:
     chances = np.fft.irfft(transform, sums)
     smaller = min(gains[gains > 0].sum(), -gains[gains < 0].sum())
     return float(np.clip(2 * chances[: smaller + 1].sum(), 0, 1).round(12))
+
+
+def auroc_gap(first: Array, second: Array, is_known: Bools, groups: Array) -> tuple[float, float]:
+    """The AUROC of the `second` scores less that of the `first`, and half its 95% interval.
+
+    The variance is DeLong's, with each group's echoes summed first. With one group on either
+    side there is no interval, and the half is NaN.
+
+    Parameters
+    ----------
+    first, second, is_known, groups : arrays of shape (echoes,)
+        Known echoes should score higher.
+    """
+    members = np.unique(groups, return_inverse=True)[1]
+    gains = _pairs_in_order(second, is_known) - _pairs_in_order(first, is_known)
+    gap = float(gains[is_known].mean())
+    fewest = min(len(np.unique(members[side])) for side in (is_known, ~is_known))
+    if fewest < 2:
+        return gap, np.nan
+    pulls = (gains - gap) / np.where(is_known, is_known.sum(), (~is_known).sum())
+    variance = np.square(np.bincount(members, pulls)).sum() * fewest / (fewest - 1)
+    return gap, _quantile(fewest - 1) * float(np.sqrt(variance))
+
+
+def _pairs_in_order(scores: Array, is_known: Bools) -> Float64s:
+    """For each echo, the share of the other side that it is rightly ordered with. Ties are half."""
+    shares = np.empty(len(scores))
+    for side, signed in ((is_known, scores), (~is_known, -scores)):
+        others = np.sort(signed[~side])
+        below = others.searchsorted(signed[side]) + others.searchsorted(signed[side], "right")
+        shares[side] = below / (2 * len(others))
+    return shares
 
 
 def holm(p_values: list[float]) -> Float64s:

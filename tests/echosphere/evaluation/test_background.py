@@ -45,4 +45,11 @@ def test_a_target_that_fills_its_window_is_not_checked():
     rng, labels = np.random.default_rng(0), np.tile(["a", "b"], 100)
     shapes = np.tile(rng.uniform(0.9, 1.1, (2, 64)), (100, 1))
     sides = (Batch(shapes * rng.uniform(0.95, 1.05, shapes.shape), labels) for _ in range(2))
-    assert check_background(*sides).pattern is None
+    found = check_background(*sides)
+    assert found.pattern is None and "no target stands out" in found.obstacle
+
+
+def test_a_target_that_leaves_too_few_cells_is_told_so():
+    profiles = np.tile([0.01, 0.01, 0.01, 1, 1, 1, 1, 1, 1, 1, 0.01, 0.01], (20, 1))
+    echoes = Batch(profiles, np.tile(["a", "b"], 10))
+    assert "of the 12 cells clear, and it takes 8" in check_background(echoes, echoes).obstacle

@@ -48,7 +48,7 @@ def page():
 def test_every_column_is_on_paper_and_on_screen(page, names):
     trial = trial_of(names)
     result = recognizer_in(trial)
-    page.set_content(page_of(trial, [result]))
+    page.set_content(page_of(trial, [result, result]))
     counts = confusion_matrix(trial.truth, result.closed.nearest, labels=names)
     titles = page.locator(".confusion tbody th").all_inner_texts()
     assert all(re.search(rf"\b{n}\b", title) for n, title in enumerate(titles))
@@ -83,6 +83,17 @@ def test_the_best_method_is_bold_and_first_even_if_it_is_a_rival(page):
     accuracies = page.locator(".methods tbody td:nth-child(2)")
     weights = accuracies.evaluate_all("all => all.map(td => getComputedStyle(td).fontWeight)")
     assert (accuracies.first.inner_text(), weights) == ("100.0%", ["700", "400"])
+
+
+def test_a_gap_to_the_recognizer_has_a_direction():
+    trial = trial_of(["a", "b", "c"], each=10)
+    perfect = Answers(trial.truth, 1.0 * trial.is_known)
+    useless = Answers(np.roll(trial.truth, 1), np.zeros(30))
+    good, bad = (Result("", "", closed=each, open=each) for each in (perfect, useless))
+    assert summary.gap_rows(trial, [bad, good]) == [
+        ["", "+100.0 points", "better", "+0.500", "+0.500 to +0.500"]
+    ]
+    assert summary.gap_rows(trial, [good, bad])[0][1:4] == ["-100.0 points", "worse", "-0.500"]
 
 
 def test_a_chart_draws_those_that_are_best_on_it_and_names_the_rest():

@@ -3,8 +3,9 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
-from echosphere.evaluation.uncertainty import groups_of, paired_p_value, share_of
+from echosphere.evaluation.uncertainty import auroc_gap, groups_of, paired_p_value, share_of
 
 
 @pytest.mark.parametrize(("count", "total"), [(9, 9), (0, 5), (30, 200)])
@@ -21,6 +22,28 @@ def test_intervals_cover_the_truth_when_the_looks_of_a_track_go_together():
         covered.append([s.low <= 0.8 <= s.high for s in (share_of(hits, groups), share_of(hits))])
     by_track, by_echo = np.mean(covered, axis=0)
     assert 0.92 < by_track < 0.99 and by_echo < 0.5
+
+
+def test_a_few_scattered_hits_get_no_narrower_an_interval_than_none():
+    groups = np.arange(91) * 20 // 91
+    shares = [share_of(np.isin(np.arange(91), np.arange(n) * 9), groups) for n in range(6)]
+    for ends in ([each.high for each in shares], [each.high - each.low for each in shares]):
+        assert ends == sorted(ends)
+
+
+def test_the_interval_of_a_gap_in_auroc_covers_the_truth_when_looks_go_together():
+    rng, groups, covered = np.random.default_rng(0), np.repeat(np.arange(40), 10), []
+    is_known, apart = groups < 25, np.array([[1.0], [1.5]])
+    truth = np.diff(stats.norm.cdf(apart[:, 0] / 2))[0]
+    for _ in range(300):
+        scores = apart * is_known + rng.normal(size=(2, 40))[:, groups] + rng.normal(size=(2, 400))
+        found = [auroc_gap(*scores, is_known, each) for each in (groups, np.arange(400))]
+        covered.append([abs(gap - truth) <= reach for gap, reach in found])
+    by_track, by_echo = np.mean(covered, axis=0)
+    assert 0.92 < by_track < 0.99 and by_echo < 0.8
+    tied = scores.round()
+    expected = roc_auc_score(is_known, tied[1]) - roc_auc_score(is_known, tied[0])
+    assert auroc_gap(*tied, is_known, groups)[0] == pytest.approx(expected)
 
 
 def test_the_paired_test_equals_trying_every_swap_and_mcnemars():

@@ -1,6 +1,6 @@
 """One HTML file that needs nothing else: no scripts, no fonts, no network."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
@@ -54,8 +54,9 @@ def report(
 <p class="small">Under each figure are its count and its 95% interval. The intervals allow for the
 echoes of one track, or one stretch of a recording, being alike.</p>
 {_background(background)}
-{_methods(trial, results)}
-<div class="charts">{"".join(_charts(trial, results))}</div>
+{_methods(results)}
+{_gaps(trial, results)}
+{_charts(trial, results)}
 {_unknown_classes(trial, recognizer)}
 {_known_classes(trial, recognizer)}
 {confusion.confused_pairs(trial.classes, counts)}
@@ -84,9 +85,9 @@ def _background(found: Background) -> str:
     return f"<section><h2>Without the target</h2>{verdict}{_tiles(figures)}</section>"
 
 
-def _methods(trial: Trial, results: list[Result]) -> str:
+def _methods(results: list[Result]) -> str:
     ranked = summary.ranked(results)
-    rows = [summary.method_row(trial, result, results[0]) for result in ranked]
+    rows = [summary.method_row(result) for result in ranked]
     # By what is printed, so that methods which tie there are both bold.
     best = [max(_figure(row[column]) for row in rows) for column in (1, 2)]
     lines = []
@@ -102,27 +103,43 @@ def _methods(trial: Trial, results: list[Result]) -> str:
         "Methods",
         "The best figures are bold. All methods get the same single echoes, without their aspects. "
         "Accuracy counts the nearest class, whether or not the echo is rejected. "
-        f"{summary.GAP_NOTE} AUROC is the chance that a known echo scores "
-        "above an unknown one. Times include preprocessing and tuning.",
+        "AUROC is the chance that a known echo scores above an unknown one. "
+        "Times include preprocessing and tuning.",
         table_of_rows(summary.METHOD_COLUMNS, lines, "methods")
         + "".join(tag("p", failure) for failure in summary.failures(results)),
     )
+
+
+def _gaps(trial: Trial, results: list[Result]) -> str:
+    rows = summary.gap_rows(trial, results)
+    body = table(summary.GAP_COLUMNS, rows, "list")
+    return section("Against the recognizer", summary.GAP_NOTE, body) if rows else ""
 
 
 def _figure(cell: str) -> float:
     return -1.0 if cell == "–" else float(cell.removesuffix("%"))
 
 
-def _charts(trial: Trial, results: list[Result]) -> Iterable[str]:
+def _charts(trial: Trial, results: list[Result]) -> str:
+    """A chart that cannot be drawn takes no place in the grid, only a line under it."""
+    parts = list(_each_chart(trial, results))
+    drawn = "".join(section(title, note, chart) for title, note, chart in parts if chart)
+    missing = (f"{title}: not drawn. {note}" for title, note, chart in parts if not chart)
+    lines = "".join(tag("p", line, ' class="small"') for line in missing)
+    return f'<div class="charts">{drawn}</div>{lines}'
+
+
+def _each_chart(trial: Trial, results: list[Result]) -> Iterator[tuple[str, str, str]]:
+    """Its title, its note and its SVG, which is empty if there is nothing to draw."""
     recognizer = results[0]
-    yield section(
+    yield (
         "ROC with unknown classes",
         "Each method was trained without the unknown classes. Higher and further left is better."
         if recognizer.open
         else "No class was unknown. Hold one out to see this chart.",
         charts.roc_chart(trial, results) if recognizer.open else "",
     )
-    yield section(
+    yield (
         "Rejection asked against rejection got",
         f"The recognizer{' without the unknown classes' * bool(trial.left_out)}, set to each rate "
         "in turn, with 95% intervals. If known classes stray from the dotted line, calibrate on "
@@ -135,12 +152,12 @@ def _charts(trial: Trial, results: list[Result]) -> Iterable[str]:
         aspects = recognizer.closed.decisions.aspect.astype(np.float64)
         note = "The test set has no aspects, so these are the recognizer's estimates, in 30° steps."
     has_aspects = np.isfinite(aspects).any()
-    yield section(
+    yield (
         "Accuracy by aspect",
         note if has_aspects else "No aspects were read from either set.",
         charts.aspect_chart(trial.truth, aspects, results) if has_aspects else "",
     )
-    yield section(
+    yield (
         "Accuracy by SNR",
         "White noise was added to the test echoes, on top of their own. No method was told its "
         "level.",

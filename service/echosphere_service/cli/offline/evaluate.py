@@ -66,6 +66,7 @@ def evaluate(
     """Measure the recognizer on your data, beside scikit-learn and the toolbox's methods."""
     from echosphere.evaluation.background import check_background
     from echosphere.evaluation.contenders import contenders
+    from echosphere.evaluation.labels import named
     from echosphere.evaluation.trial import Trial
     from echosphere.output import check_output, replacing
     from echosphere.recognition.warm_up import warm_up
@@ -83,7 +84,7 @@ def evaluate(
         train, test, reading, test_reading, settings, test_share, seed
     )
     trial = Trial(training, testing, _held_out(hold_out, testing), seed)
-    facts["unknown classes"] = ", ".join(trial.unknown) or "none"
+    facts["unknown"] = named(trial.unknown) if trial.unknown else "no class"
 
     with progress_bar("Evaluating") as show:
         warm_up()
@@ -110,22 +111,27 @@ def evaluate(
 
 def _show(trial: "Trial", results: list["Result"], background: "Background") -> None:
     from echosphere.evaluation import summary
+    from echosphere.evaluation.labels import named
 
     def say_figures(lines: list[summary.Headline]) -> None:
         for share, meaning in lines:
             say(f"  {share!s:>6} {meaning} [{share.basis}]")
 
     recognizer = results[0]
-    rows = (summary.method_row(trial, each, recognizer) for each in summary.ranked(results))
-    console().print(table(summary.METHOD_COLUMNS, rows))
-    for line in [summary.GAP_NOTE] * (len(results) > 1) + summary.failures(results):
+    console().print(table(summary.METHOD_COLUMNS, map(summary.method_row, summary.ranked(results))))
+    for line in summary.failures(results):
         say(line)
+    if gaps := summary.gap_rows(trial, results):
+        say(summary.GAP_NOTE)
+        console().print(table(summary.GAP_COLUMNS, gaps))
     say("The recognizer, with counts and 95% intervals")
     for title, lines in summary.headlines(trial, recognizer).items():
         say(title)
         say_figures(lines)
     if len(unknown := summary.unknown_rejections(trial, recognizer)) > 1:
-        say_figures([(share, f"of {label} are rejected") for label, share in unknown.items()])
+        say_figures(
+            [(share, f"of {named([label])} are rejected") for label, share in unknown.items()]
+        )
     _, verdict, lines = summary.background_verdict(background)
     say("Without the target")
     say_figures(lines)
@@ -152,9 +158,12 @@ def _sides(
         testing, _ = _usable(test, test_reading, grid, found, is_test=True)
     else:
         sides = split(training, test_share, seed)
+        between = len(training) - len(sides.train) - len(sides.test)
         training, testing = training[sides.train], training[sides.test]
         facts["split"] = (
-            f"Whole {sides.kept_whole} stay on one side. A separate test file tells you more."
+            f"Whole {sides.kept_whole} stay on one side. "
+            + f"Echoes next to a training run are left out, {between:,} in all. " * bool(between)
+            + "A separate test file tells you more."
         )
     sizes = {
         side: f"{path.resolve().name}, {len(echoes):,} echoes of {len(set(labels))} classes"

@@ -103,7 +103,7 @@ def test_each_rejection_is_given_for_the_model_that_made_it(samples):
         known = rejected[np.isin(test.labels, names)]
         assert f"(5% asked) [{known.sum()} of {len(known)};" in text
     for name in ("aircraft-00", "aircraft-03"):
-        assert f"{rejected[test.labels == name].mean():.1%} of {name} are rejected" in shown
+        assert f'{rejected[test.labels == name].mean():.1%} of class "{name}" are' in shown
     assert "shows no sign of giving the classes away" in shown
 
 
@@ -112,7 +112,7 @@ def test_a_test_file_may_call_its_strangers_unknown(samples, tmp_path):
     labels = np.where(echoes.labels == "aircraft-03", "unknown", echoes.labels)
     write_echoes(tmp_path / "test.npz", replace(echoes, labels=labels))
     shown = run("evaluate", samples / "train.npz", tmp_path / "test.npz", "--no-peers").out
-    assert re.search(r"unknown classes\s+unknown\n", shown)
+    assert re.search(r'unknown\s+class "unknown"\n', shown)
 
 
 def test_the_sides_may_differ_in_names_and_in_what_they_hold(samples, tmp_path):
@@ -148,13 +148,23 @@ def test_classes_that_differ_only_in_case_take_insisting(samples, tmp_path):
 def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
     shown = run("evaluate", samples / "flight.mat", "--no-peers").out
     assert "Whole tracks stay on one side" in shown
-    assert re.search(r"unknown classes\s+aircraft-03\n", shown)
+    assert re.search(r'unknown\s+class "aircraft-03"\n', shown) and "left out" not in shown
+
+
+def test_the_echoes_left_out_between_runs_are_counted(samples):
+    shown = run("evaluate", samples / "train.npz", "--no-peers", "--hold-out", "none").out
+    counts = re.findall(r"([\d,]+) (?:echoes of \d|in all)", shown)
+    assert len(counts) == 3
+    assert sum(int(n.replace(",", "")) for n in counts) == len(read_echoes(samples / "train.npz"))
 
 
 def test_one_class_without_aspects_still_gets_a_report(samples, tmp_path):
     options = ("--label", "any", "--aspects", "none", "--report", tmp_path / "report.html")
     shown = run("evaluate", samples / "flight.mat", *options).out
-    text = Page((tmp_path / "report.html").read_text("utf-8")).text
+    html = (tmp_path / "report.html").read_text("utf-8")
+    text, grid = Page(html).text, html[html.index('<div class="charts">') :].partition("</div>")[0]
+    assert grid.count("<section>") == grid.count("<svg") == 2
+    assert "Not checked: there is only one class." in text
     assert "No class was unknown" in text and "No aspects were read" in text
     assert "svc stopped: an SVC needs two classes" in text
     assert "Traceback" not in shown + text
