@@ -57,6 +57,10 @@ def test_recognition(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == "aircraft-03 False recognized\n"
 
 
+def test_measurands():
+    follow("measurands.md")
+
+
 def test_recognition_lists_every_setting():
     page = (DOCS / "recognition.md").read_text("utf-8")
     assert all(f"| `{name}` |" in page for name in Settings.model_fields)

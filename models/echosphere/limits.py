@@ -2,6 +2,7 @@
 
 MIN_CELLS = 8
 MAX_CELLS = 16_384
+MAX_CHANNELS = 16
 MAX_CLASSES = 1_000
 MAX_NAME_LENGTH = 128  # characters in a label or a track id
 MAX_MODEL_BYTES = 1 << 30  # of a model file

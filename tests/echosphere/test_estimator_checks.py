@@ -66,12 +66,12 @@ class OnShortRows(Recognizer, BaseEstimator):
 
 @pytest.fixture
 def short_rows_as_profiles(monkeypatch):
-    def lengthened(profiles, *limits):
+    def lengthened(profiles, *limits, **options):
         rows = np.asarray(profiles)
         if rows.ndim == 2 and rows.size and rows.dtype.kind != "c":
             rows = rows.astype(float)
             rows = np.c_[np.full((len(rows), 8), 0.1), abs(rows) + 0.1, np.full(len(rows), 3)]
-        return as_rows(rows, *limits)
+        return as_rows(rows, *limits, **options)
 
     monkeypatch.setattr(intake, "as_rows", lengthened)
 

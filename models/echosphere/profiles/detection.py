@@ -15,7 +15,7 @@ import numpy as np
 from echosphere.arrays import Array, Float32s, Int64s
 from echosphere.errors import LimitError
 from echosphere.kernels.jit import compiled, inlined
-from echosphere.profiles.checks import read_only
+from echosphere.profiles.checks import by_channel, read_only, side_by_side
 from echosphere.profiles.gaps import fill_gap
 
 _STEPS_PER_PROFILE = 32  # the test is made once a step
@@ -53,7 +53,7 @@ def find_targets(
 
     Parameters
     ----------
-    windows : float32 array of shape (windows, any length)
+    windows : float32 array of shape (windows, any length), or (windows, channels, any length)
         Finite magnitudes, in C order.
     cells : int
         The length of a profile, which no target exceeds.
@@ -81,11 +81,14 @@ def find_targets(
     firsts, lasts = np.concatenate(pairs, axis=1)
     if len(firsts) > most:
         raise LimitError("the windows hold more targets than one call may; send fewer at a time")
-    centres, profiles = np.empty(len(firsts), np.int64), np.empty((len(firsts), cells), np.float32)
-    _cut_out(read_only(windows), runs, firsts, lasts, centres, profiles)
+    centres = np.empty(len(firsts), np.int64)
+    profiles = np.empty((len(firsts), *windows.shape[1:-1], cells), np.float32)
+    _cut_out(read_only(by_channel(windows)), runs, firsts, lasts, centres, by_channel(profiles))
     rows, lengths = runs[firsts, 0], runs[lasts, 2] - runs[firsts, 1]
     order = np.lexsort((centres, rows))
-    order = order[profiles.max(axis=1)[order] > 0]  # a piece of a long run may be blank
+    order = order[
+        side_by_side(profiles).max(axis=1)[order] > 0
+    ]  # a piece of a long run may be blank
     return Targets(rows, centres, lengths, profiles, firsts, lasts - firsts + 1).take(order)
 
 
@@ -95,6 +98,7 @@ def find_runs(windows: Float32s, cells: int) -> Int64s:
     A row's runs are in order from its quietest stretch on, so they may lie past the wrap.
     """
     step = max(cells // _STEPS_PER_PROFILE, 1)
+    windows = np.hypot.reduce(windows, axis=1) if windows.ndim == 3 else windows
     power = np.empty((len(windows), max(windows.shape[1] // step, 1)), np.float32)
     _integrate(read_only(windows), step, power)
     levels = np.log(power, out=power)
@@ -244,14 +248,15 @@ def _cut_out(
     profiles: Float32s,
 ) -> None:
     """Each target is made of the runs from its entry in `firsts` to that in `lasts`."""
-    size, cells = windows.shape[1], profiles.shape[1]
+    (_, channels, size), cells = windows.shape, profiles.shape[2]
     for target in range(len(firsts)):
         own, last = firsts[target], lasts[target]
         row, first, end = runs[own, 0], runs[own, 1], runs[last, 2]
         weights = moment = 0.0
         for cell in range(first, end):
-            weight = np.float64(abs(windows[row, cell % size]))
-            weights, moment = weights + weight, moment + weight * cell
+            for channel in range(channels):
+                weight = np.float64(abs(windows[row, channel, cell % size]))
+                weights, moment = weights + weight, moment + weight * cell
         centre = int(np.rint(moment / weights)) if weights else (first + end) // 2
         # The cut stops at a neighbour. A lone target is its own neighbour, a window away.
         begins, ends = np.searchsorted(runs[:, 0], row), np.searchsorted(runs[:, 0], row + 1)
@@ -262,7 +267,8 @@ def _cut_out(
         if high - low > size:
             low = min(max(centre - size // 2, low), high - size)
             high = low + size
-        for cell in range(low, high):
-            profiles[target, cell - start] = abs(windows[row, cell % size])
-        fill_gap(profiles[target], high - start, cells - (high - low))
+        for channel in range(channels):
+            for cell in range(low, high):
+                profiles[target, channel, cell - start] = abs(windows[row, channel, cell % size])
+            fill_gap(profiles[target, channel], high - start, cells - (high - low))
         centres[target] = centre % size

@@ -7,7 +7,7 @@ from echosphere.arrays import Float32s
 from echosphere.blocks import row_blocks
 from echosphere.errors import InputError
 from echosphere.kernels.jit import compiled, inlined
-from echosphere.profiles.checks import as_rows, magnitudes, read_only
+from echosphere.profiles.checks import as_rows, magnitudes, read_only, side_by_side
 from echosphere.profiles.steps import copy, raised, scale_to_peak, turns_of
 
 _F = np.float32
@@ -48,8 +48,9 @@ def blocks(rows: int, cells: int) -> list[slice]:
 
 
 def spectra_of(values: Float32s) -> Float32s:
-    scaled = np.abs(values) / values.max(axis=1, keepdims=True)
-    return read_only(np.abs(np.fft.fft(scaled)).astype(np.float32))
+    """Those of an echo's channels come side by side."""
+    scaled = np.abs(values) / values.max(axis=tuple(range(1, values.ndim)), keepdims=True)
+    return read_only(side_by_side(np.abs(np.fft.fft(scaled)).astype(np.float32)))
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 
 from echosphere.arrays import Float32s, Int32s
 from echosphere.kernels.jit import compiled
-from echosphere.profiles.checks import read_only
+from echosphere.profiles.checks import by_channel, read_only
 from echosphere.profiles.gaps import fill_gap
 
 _LOBES = 3  # of the Lanczos kernel
@@ -22,23 +22,25 @@ def resample(magnitudes: Float32s, cells: int) -> Float32s:
     >>> resample(np.float32([[1, 1, 1, 1, 1, 1]]), 4).round(3).tolist()
     [[1.0, 1.0, 1.0, 1.0]]
     """
-    if cells == magnitudes.shape[1]:
+    if cells == (old := magnitudes.shape[-1]):
         return magnitudes
-    result = np.empty((len(magnitudes), cells), np.float32)
-    _filter(read_only(magnitudes), *_taps(magnitudes.shape[1], cells), result)
+    result = np.empty((*magnitudes.shape[:-1], cells), np.float32)
+    _filter(read_only(magnitudes.reshape(-1, old)), *_taps(old, cells), result.reshape(-1, cells))
     return result
 
 
 def fit_window(magnitudes: Float32s, cells: int) -> Float32s:
     """`cells` cells around the strongest stretch of each row, padded with its background.
 
+    All the channels of an echo are cut alike.
+
     >>> fit_window(np.float32([[1, 1, 9, 1, 1]]), 7).tolist()
     [[1.0, 1.0, 1.0, 9.0, 1.0, 1.0, 1.0]]
     """
-    if cells == magnitudes.shape[1]:
+    if cells == magnitudes.shape[-1]:
         return magnitudes
-    result = np.zeros((len(magnitudes), cells), np.float32)
-    _fit_window(read_only(magnitudes), result)
+    result = np.zeros((*magnitudes.shape[:-1], cells), np.float32)
+    _fit_window(read_only(by_channel(magnitudes)), by_channel(result))
     return result
 
 
@@ -75,7 +77,7 @@ def _filter(values: Float32s, firsts: Int32s, weights: Float32s, result: Float32
 
 @compiled
 def _fit_window(values: Float32s, result: Float32s) -> None:
-    old, new = values.shape[1], result.shape[1]
+    (_, channels, old), new = values.shape, result.shape[2]
     kept = min(old, new)
     slope = max(kept // 8, 1)
     # Running sums of running sums give a mean that is flat but for its ends, so that it is highest
@@ -84,7 +86,8 @@ def _fit_window(values: Float32s, result: Float32s) -> None:
     for row in range(len(values)):
         cell, running, whole = 0, 0.0, 0.0
         for at in range(old + kept):
-            running += abs(values[row, cell])
+            for channel in range(channels):
+                running += abs(values[row, channel, cell])
             sums[at + 2], whole = sums[at + 1] + running, running if at < old else whole
             cell = cell + 1 if cell + 1 < old else 0
         first, least = 0, np.inf
@@ -94,7 +97,9 @@ def _fit_window(values: Float32s, result: Float32s) -> None:
             outside = (whole - inside / slope) / (2 if old < new and not at else 1)
             first, least = (at, outside) if outside < least else (first, least)
         start = (new - kept) // 2
-        for at in range(start, start + kept):
-            result[row, at] = abs(values[row, first])
-            first = first + 1 if first + 1 < old else 0
-        fill_gap(result[row], start + kept, new - kept)
+        for channel in range(channels):
+            cell = first
+            for at in range(start, start + kept):
+                result[row, channel, at] = abs(values[row, channel, cell])
+                cell = cell + 1 if cell + 1 < old else 0
+            fill_gap(result[row, channel], start + kept, new - kept)

@@ -26,6 +26,7 @@ SPIKE_LEAD = 2.5  # the power of the next sharpest cell's ratio that it must pas
 SMOOTHING = 0.03, 0.15  # each neighbour's share of power, which fills speckle nulls
 FLOOR_OVER_NOISE = 1.4, 1.1  # times its mean power, below which most noise cells lie
 PEDESTAL = 0.003, 0.0001  # of the mean power, added to each cell, as sidelobes do not repeat
+STRENGTH_SHARE = 0.5  # of the class spacing: the most that the usual change of strength costs
 
 # Dwells
 DWELL_DEGREES = 0.75  # a scatterer stays in its cell over a turn this small
@@ -44,6 +45,10 @@ WARP = 25.0  # variance of shift and stretch in cells², per unit of that distan
 SOFT_SHARE = 0.4  # of the soft distance in a cost, which speckle disturbs less than the fit
 SIZE_WEIGHT = 0.1  # of a class's log size, as more templates fit anything better
 THINNEST = 0.125  # share of the largest class, below which no more is made up for
+
+# Vectors
+VECTOR_REACH = 0.1  # of the spacing: within it, templates blend and share their weight
+VECTOR_TAIL = 8  # the kernel's exponent, high because distances in many dimensions differ little
 
 # Evidence
 LONGEST_LEAD = 2.0  # the most that one look can count against a class

@@ -12,8 +12,8 @@ from echosphere.arrays import Array, Float32s, Float64s, unknowns
 from echosphere.blocks import row_blocks
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CLASSES
-from echosphere.profiles.checks import magnitudes
 from echosphere.recognition.decisions import NO_MODEL, UNDECIDED, Decisions
+from echosphere.recognition.intake import checked
 from echosphere.recognition.metadata import Column, aspects_of, names_of, snr_of, times_of
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.state import Model
@@ -86,10 +86,9 @@ def judged(model: Model, bank: Bank, features: Features, hints: Float32s | None)
 
 def by_block(model: Model, rows: Array, context: Context) -> Iterator[tuple[slice, Judged]]:
     """Nothing from a model without classes, which still checks the rows."""
-    for block in row_blocks(
-        len(rows), rows.shape[1] + len(model.classes), _BLOCK_VALUES, _LEAST_ROWS
-    ):
-        values = magnitudes(rows[block], block.start)
+    width = rows.shape[-1] * (model.channels or 1) + len(model.classes)
+    for block in row_blocks(len(rows), width, _BLOCK_VALUES, _LEAST_ROWS):
+        values = checked(model, rows[block], block.start)
         if model.bank is not None and model.classes:
             features = model.bank.space.features(values, _part(context.snr_db, block))
             yield block, judged(model, model.bank, features, _part(context.hints, block))
@@ -147,7 +146,7 @@ def recognize(
         score=verdicts["score"].copy(),
         p_value=verdicts["p_value"].copy(),
         aspect=verdicts["aspect"].copy(),
-        snr_db=snr_db,
+        snr_db=unknowns(count) if model.settings.vectors else snr_db,
         **tops,
         **({} if context.tracks is None else _track_fields(followed)),
     )

@@ -15,18 +15,17 @@ from echosphere.arrays import Array, Float32s, Float64s
 from echosphere.container import PIECE_BYTES, Piece
 from echosphere.errors import InputError, ModelFileError
 from echosphere.kernels.unknown_label import FOR_NUMBERS, FOR_TEXT, label_array, with_unknown
-from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.recognition import pipeline, scikit_learn
 from echosphere.recognition import windows as long_windows
 from echosphere.recognition.decisions import Decisions, Detections
 from echosphere.recognition.inspection import description, explanation, trade
-from echosphere.recognition.intake import conformed, faults_of, rows_of
+from echosphere.recognition.intake import checked, conformed, faults_of, rows_of
 from echosphere.recognition.learning import configuring, planning, replacing, revising, teaching
 from echosphere.recognition.learning.joining import in_runs, joined_changes
 from echosphere.recognition.learning.rebuilding import brought_up_to_date
 from echosphere.recognition.learning.update import Update
 from echosphere.recognition.metadata import Column, aspects_of, labels_of, names_of, snr_of
-from echosphere.recognition.model.model_file import decode, encode
+from echosphere.recognition.model.model_file import check_usable, decode, encode
 from echosphere.recognition.model.samples import NO_IDS, Probes, StoredSamples
 from echosphere.recognition.model.state import Change, Model, check_follows, in_order
 from echosphere.recognition.pipeline import Context
@@ -45,8 +44,8 @@ class Recognizer:
     The methods share these parameters. All but the first have one value for each echo, or one for
     all, with NaN or None where there is none.
 
-    profiles : array of shape (echoes, cells)
-        Magnitudes or complex values.
+    profiles : array of shape (echoes, cells) or (echoes, channels, cells)
+        Magnitudes or complex values. With `features="vector"`, signed real numbers.
     labels, tracks, sensors : text or integers
         The echoes of a track come in time order. A sensor keeps its pulses apart from another's.
     aspects : degrees
@@ -86,6 +85,11 @@ class Recognizer:
     def cells(self) -> int | None:
         """Cells per echo: the setting, or else what the first echoes had."""
         return self._model.echo_cells
+
+    @property
+    def channels(self) -> int | None:
+        """Those that the first echoes had."""
+        return self._model.channels
 
     @property
     def profile_cells(self) -> int | None:
@@ -260,7 +264,7 @@ class Recognizer:
         and its `samples` with the match first; the echo as `profile` and the match as `stored`,
         aligned to it; and the `cells` where the two differ most, worst first.
         """
-        values = _magnitudes(model := self._model, profile, cell_metres)
+        values = _one_echo(model := self._model, profile, cell_metres)
         if len(values) != 1:
             raise InputError(f"one profile is explained at a time, not {len(values)}")
         return explanation.explain(model, values, Context.of(1, aspect).hints)
@@ -279,14 +283,14 @@ class Recognizer:
 
     def nearest_profile(self, profile: ArrayLike) -> tuple[Float32s, Float32s] | None:
         """One echo and the stored sample that it is most like, aligned and with peaks of 1."""
-        return description.nearest_profile(model := self._model, _magnitudes(model, profile)[:1])
+        return description.nearest_profile(model := self._model, _one_echo(model, profile)[:1])
 
     def distances(self, profiles: ArrayLike, others: ArrayLike) -> Float32s:
         """Shift-searched distances. One is the usual distance to the nearest of another class."""
         first = _magnitudes(model := self._model, profiles)
-        return description.distances(
-            model, first, as_rows(_magnitudes(model, others), first.shape[1])
-        )
+        if (second := _magnitudes(model, others)).shape[1:] != first.shape[1:]:
+            raise InputError(f"profiles of {first.shape[1:]} and {second.shape[1:]} cells differ")
+        return description.distances(model, first, second)
 
     def nearest_distances(self, profiles: ArrayLike) -> Float32s:
         """From each echo to the nearest stored sample, in the units of `distances`."""
@@ -478,9 +482,11 @@ class Recognizer:
         """Apply consecutive updates, much more quickly than one by one."""
         with self._writing:
             model = self._model
-            for run in in_runs((update.change for update in updates), model.cells):
+            for run in in_runs((update.change for update in updates), model.shape):
                 check_follows(model, run[0])
-                model = model.after(brought_up_to_date(model, joined_changes(run)))
+                change = joined_changes(run)
+                check_usable(change, change.settings or model.settings)
+                model = model.after(brought_up_to_date(model, change))
             return self._adopt(model)
 
     def copy(self) -> Self:
@@ -600,4 +606,9 @@ def _name_of(label: str | int | None) -> str | None:
 def _magnitudes(model: Model, profiles: ArrayLike, cell_metres: Column = None) -> Float32s:
     if not len(rows := conformed(model, profiles, cell_metres)):
         raise InputError("no profiles were given")
-    return magnitudes(rows)
+    return checked(model, rows)
+
+
+def _one_echo(model: Model, profile: Any, cell_metres: Column = None) -> Float32s:
+    bare = (model.channels or 1) > 1 and np.asarray(profile, object).ndim == 2
+    return _magnitudes(model, [profile] if bare else profile, cell_metres)

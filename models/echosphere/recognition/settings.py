@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+)
 
 from echosphere.errors import InputError
 from echosphere.limits import (
@@ -81,8 +89,17 @@ class Settings(BaseModel):
         description="Match the stored profiles to each echo's noise, adapt only the rejection "
         "threshold, or do neither.",
     )
-    features: Literal["profile", "spectrum"] = Field(
-        default="profile", description="Compare profiles, or the magnitudes of their spectra."
+    features: Literal["profile", "spectrum", "vector"] = Field(
+        default="profile",
+        description="Compare profiles, the magnitudes of their spectra, or signed vectors as they "
+        "are.",
+    )
+    level: Literal["free", "calibrated"] = Field(
+        default="free", description="Whether any gain gives the same answer, or strength counts."
+    )
+    position: Literal["free", "fixed"] = Field(
+        default="free",
+        description="Whether any range shift gives the same answer, or range counts.",
     )
     power: float | None = Field(
         default=None,
@@ -98,7 +115,7 @@ class Settings(BaseModel):
     )
     cells: int | None = Field(
         default=None,
-        ge=MIN_CELLS,
+        ge=1,
         le=MAX_CELLS,
         description="Cells per profile. By default the first echo learned decides.",
     )
@@ -132,6 +149,22 @@ class Settings(BaseModel):
         if priors and sum(priors.values()) > 1 + 1e-6:
             raise ValueError(f"they add up to {sum(priors.values()):g}, which is more than 1")
         return priors or None
+
+    @field_validator("cells")
+    @classmethod
+    def _long_enough(cls, cells: int | None, info: ValidationInfo) -> int | None:
+        if cells is not None and cells < MIN_CELLS and info.data.get("features") != "vector":
+            raise ValueError(f"a profile has at least {MIN_CELLS} cells")
+        return cells
+
+    @property
+    def vectors(self) -> bool:
+        return self.features == "vector"
+
+    @property
+    def slides(self) -> bool:
+        """Whether an echo may be moved in range, and so cut out or padded."""
+        return self.position == "free" and not self.vectors
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:

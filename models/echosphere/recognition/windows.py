@@ -7,11 +7,11 @@ import numpy as np
 from echosphere.arrays import Array, Bools, Float32s, Float64s, Int64s
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CELLS
-from echosphere.profiles.checks import as_rows, magnitudes
+from echosphere.profiles.checks import side_by_side
 from echosphere.profiles.detection import Targets, blur_of, find_runs, find_targets
 from echosphere.recognition import pipeline
 from echosphere.recognition.decisions import Detections
-from echosphere.recognition.intake import lengths_of, resampled, to_length
+from echosphere.recognition.intake import checked, lengths_of, resampled, to_length
 from echosphere.recognition.metadata import cell_metres_of
 from echosphere.recognition.model.state import Model
 from echosphere.recognition.tracks.memory import TrackMemory
@@ -41,7 +41,10 @@ def cut_for_learning(
     lengths, cells, window = lengths_of(model, rows, declared, detect), model.cells, None
     if cells is None:
         cells, plainly = int(lengths[0]), len(rows) >= _ENOUGH_WINDOWS and not detect
-        if detect or (plainly and lengths.min() >= _LEAST_WINDOW):
+        if not model.settings.slides:
+            sized = Model(model.settings.model_copy(update={"cells": cells}))
+            lengths = lengths_of(sized, rows, declared)
+        elif detect or (plainly and lengths.min() >= _LEAST_WINDOW):
             needed, _, found = _needed(rows, lengths, labels)
             # Compared whole, long windows with a small target differ mostly in their noise.
             if detect or (found >= 0.95 and 3 * needed <= lengths.min()):
@@ -58,7 +61,7 @@ def cut_for_learning(
     if cells > MAX_CELLS:
         raise LimitError(f"the profile has {cells} cells; at most {MAX_CELLS} are allowed", 0)
     cut = _one_target_each(rows, lengths, cells) if detect else to_length(rows, lengths, cells)
-    return Cut(magnitudes(as_rows(cut)), model.cell_metres, window)
+    return Cut(checked(model, cut), model.cell_metres, window)
 
 
 def _needed(
@@ -98,15 +101,15 @@ def _extents(rows: Array, lengths: Int64s, cells: int) -> tuple[Float64s, Float6
 def _candidates(rows: Array, lengths: Int64s, cells: int, most: float = np.inf) -> Targets:
     """Each run, alone and with its neighbours. `cell` and `length` are in the window's cells."""
     none, counted = np.empty(0, np.int64), 0
-    parts = [Targets(none, none, none, np.empty((0, cells), np.float32), none, none)]
+    parts = [Targets(none, none, none, np.empty((0, *rows.shape[1:-1], cells), "f4"), none, none)]
     for numbers, values in resampled(rows, lengths, True):
         found = find_targets(values, cells, True, most)
         most -= len(found.row)
         cell, length = found.cell, found.length
-        if values.shape[1] != rows.shape[1]:
-            scaled = np.rint(np.array([cell, length]) * rows.shape[1] / values.shape[1])
+        if values.shape[-1] != rows.shape[-1]:
+            scaled = np.rint(np.array([cell, length]) * rows.shape[-1] / values.shape[-1])
             cell, length = scaled.astype(np.int64)
-        where = {"row": numbers[found.row], "cell": cell % rows.shape[1], "length": length}
+        where = {"row": numbers[found.row], "cell": cell % rows.shape[-1], "length": length}
         parts.append(found._replace(run=found.run + counted, **where))
         counted += int((found.run + found.runs).max(initial=0))
     if len(parts) == 2:
@@ -117,7 +120,7 @@ def _candidates(rows: Array, lengths: Int64s, cells: int, most: float = np.inf) 
 
 def _strongest(found: Targets) -> Bools:
     """Marks the target with the most energy in each window."""
-    energies = np.einsum("ij,ij->i", found.profiles, found.profiles, dtype=float)
+    energies = np.square(side_by_side(found.profiles), dtype=float).sum(axis=1)
     order, marks = np.lexsort((-energies, found.row)), np.zeros(len(found.row), bool)
     marks[order[np.diff(found.row, prepend=-1) > 0]] = True
     return marks
@@ -141,7 +144,7 @@ def detect(
     most: float,
 ) -> Detections:
     """`context` is the windows'. A window's track is that of its strongest target."""
-    cells = model.cells or min(_TRIAL_CELLS, rows.shape[1])
+    cells = model.cells or min(_TRIAL_CELLS, rows.shape[-1])
     found = _candidates(rows, lengths_of(model, rows, cell_metres, True), cells, most)
     if (found.runs > 1).any():
         found = found.take(_whole_targets(model, found))

@@ -6,7 +6,7 @@ import numpy as np
 
 from echosphere.arrays import Float32s, unknowns
 from echosphere.recognition import pipeline
-from echosphere.recognition.inspection.explanation import likeness, match_with
+from echosphere.recognition.inspection.explanation import drawn, likeness, match_with, peak_of
 from echosphere.recognition.model.bank import ClassFrames
 from echosphere.recognition.model.frame import NEGATIVES
 from echosphere.recognition.model.geometry import basis_of, estimate_geometry
@@ -24,6 +24,7 @@ def describe(model: Model) -> dict[str, Any]:
     return {
         "version": model.version,
         "cells": model.echo_cells,
+        "channels": model.channels,
         "profile_cells": model.cells,
         "cell_metres": model.cell_metres,
         "calibration": model.calibration.kind,
@@ -39,11 +40,11 @@ def nearest_profile(model: Model, magnitudes: Float32s) -> tuple[Float32s, Float
     if model.bank is None or not model.classes:
         return None
     judged = pipeline.judged(model, model.bank, model.bank.space.features(magnitudes), None)
-    best, echo = int(judged.verdicts["nearest"][0]), np.abs(magnitudes[0])
+    best, echo = int(judged.verdicts["nearest"][0]), drawn(model, magnitudes[0])
     match = match_with(model, judged, best, None)
-    sample = likeness(model.bank, model.bank.labels[best], match, echo).stored
-    centring = len(echo) // 2 - model.bank.space.seen(echo, match["level"]).argmax()
-    own, stored = np.roll([echo / echo.max(), sample / sample.max()], centring, axis=1)
+    sample = likeness(model, model.bank.labels[best], match, echo).stored
+    both, cells = [each / peak_of(model, echo, each) for each in (echo, sample)], echo.shape[-1]
+    own, stored = np.roll(both, model.settings.slides * (cells // 2 - sample.argmax() % cells), -1)
     return own, stored
 
 

@@ -32,7 +32,8 @@ def explain(model: Model, magnitudes: Float32s, hint: Float32s | None) -> dict[s
     """`magnitudes` has one row."""
     decisions = pipeline.recognize(model, magnitudes, pipeline.Context(hint), _CLASSES_LISTED)
     nearest, rejected = decisions.nearest.tolist()[0], bool(decisions.rejected[0])
-    echo, bank = np.abs(magnitudes[0]), model.bank if model.classes else None
+    echo, bank = drawn(model, magnitudes[0]), model.bank if model.classes else None
+    peak = 1 if model.settings.vectors else echo.max()
     numbers = ("probability", "score", "p_value", "snr_db")
     answer: dict[str, Any] = {
         "version": model.version,
@@ -49,7 +50,7 @@ def explain(model: Model, magnitudes: Float32s, hint: Float32s | None) -> dict[s
         "samples": [],
         "negative_distance": None,
         "cells": [],
-        "profile": _numbers(echo / echo.max()),
+        "profile": _numbers(echo / peak),
         "stored": None,
     }
     if bank is None:
@@ -58,13 +59,14 @@ def explain(model: Model, magnitudes: Float32s, hint: Float32s | None) -> dict[s
     judged = pipeline.judged(model, bank, bank.space.features(magnitudes), hint)
     scores, spacing = judged.class_scores(model.standard.sharpness)[0], bank.basis.geometry.spacing
     matches = {at: match_with(model, judged, at, hint) for at in decisions.top_index[0] if at >= 0}
-    found = likeness(bank, str(nearest), next(iter(matches.values())), echo)
+    found = likeness(model, str(nearest), next(iter(matches.values())), echo)
     if NEGATIVES in bank.classes:
         distance = match_with(model, judged, len(bank.labels), None)["distance"]
         answer["negative_distance"] = _number(distance / spacing)
     span, samples = _numbers([found.frame.aspects.min(), found.frame.aspects.max()]), found.samples
-    cells = np.argsort(-found.differences, kind="stable")[:_CELLS_LISTED]
-    both = np.array([echo[cells], found.stored[cells]]) / echo.max()
+    cells = np.argsort(-found.differences, None, kind="stable")[:_CELLS_LISTED]
+    both = np.abs([echo.flat[cells], found.stored.flat[cells]]) / peak
+    places = np.column_stack(np.unravel_index(cells, echo.shape)).tolist()
     levels = 20 * np.log10(np.maximum(both, 10 ** (_FAINTEST_DB / 20)), dtype=float).round(9)
     return answer | {
         "classes": [
@@ -94,10 +96,11 @@ def explain(model: Model, magnitudes: Float32s, hint: Float32s | None) -> dict[s
             for at in range(samples.size)
         ],
         "cells": [
-            {"cell": cell, "echo_db": round(own, 1), "stored_db": round(other, 1)}
-            for cell, own, other in zip(cells.tolist(), *levels.tolist(), strict=True)
+            dict(zip(("cell", "channel"), reversed(place), strict=False))
+            | {"echo_db": round(own, 1), "stored_db": round(other, 1)}
+            for place, own, other in zip(places, *levels.tolist(), strict=True)
         ],
-        "stored": _numbers(found.stored / found.stored.max()),
+        "stored": _numbers(found.stored / peak_of(model, echo, found.stored)),
     }
 
 
@@ -112,26 +115,35 @@ def match_with(model: Model, judged: pipeline.Judged, member: int, hint: Float32
     return views[-1] if views[-1]["cost"] <= views[FREE]["cost"] + HINT_PRICE else views[FREE]
 
 
-def likeness(bank: Bank, label: str, match: Any, echo: Float32s) -> Likeness:
+def drawn(model: Model, values: Float32s) -> Float32s:
+    return values if model.settings.vectors else np.abs(values)
+
+
+def peak_of(model: Model, echo: Float32s, stored: Array) -> float:
+    """What `stored` is divided by to be drawn. Where the level counts, the two share one scale."""
+    if model.settings.vectors:
+        return 1.0
+    return float((stored if model.settings.level == "free" else echo).max())
+
+
+def likeness(model: Model, label: str, match: Any, echo: Float32s) -> Likeness:
+    bank = model.bank
+    assert bank is not None
     number, frames = match["template"], iter(bank.frames_of(label).values())
     while number >= len((frame := next(frames)).aspects):
         number -= len(frame.aspects)
     points = (bank.basis.points(rows) for rows in (echo[None], frame.samples.magnitudes))
     distances = bank.space.distances(*points)[0] / np.float32(bank.basis.geometry.spacing)
     rows = np.lexsort((distances, frame.templates.dwells != number))[:_SAMPLES_LISTED]
-    sample = np.abs(frame.samples.magnitudes[rows[0]])
-    own, other = (bank.space.seen(each, match["level"]) for each in (echo, sample))
-    shift = np.fft.irfft(np.fft.rfft(own) * np.fft.rfft(other).conj(), len(echo)).argmax()
-    sample, differences = np.roll(sample, shift), np.abs(own - np.roll(other, shift))
-    both = (own >= 0) & (echo > 0) & (sample > 0)  # the target, without its background
-    gain = np.median(echo[both] / sample[both]) if both.any() else echo.max() / sample.max()
-    nearest = frame.samples.take(rows), distances[rows]
-    return Likeness(frame.samples, *nearest, gain * sample, differences)
+    over = bank.space.laid_over(
+        echo, drawn(model, frame.samples.magnitudes[rows[0]]), match["level"]
+    )
+    return Likeness(frame.samples, frame.samples.take(rows), distances[rows], *over)
 
 
 def _number(value: Any) -> float | None:
     return float(f"{value:.6g}") if np.isfinite(value) else None
 
 
-def _numbers(values: Any) -> list[float | None]:
-    return list(map(_number, values))
+def _numbers(values: Any) -> list[Any]:
+    return list(map(_numbers if np.ndim(values) > 1 else _number, values))

@@ -35,7 +35,7 @@ def size_after(model: Model, change: Change) -> int:
 
 
 def check_size(model: Model, change: Change, cells: int) -> None:
-    """Refuse growth past what can be saved, exported and imported."""
+    """Refuse growth past what can be saved, exported and imported. `cells` are of all channels."""
     held = len(model.probes.labels) if model.probes else 0
     before = model.size + held
     after = size_after(model, change) + (len(change.probes.labels) if change.probes else held)

@@ -60,6 +60,10 @@ def _check(model: Model, settings: Settings) -> None:
                 f"setting {name}: it is fixed at {held:g} by the stored profiles; train a new "
                 "model to change it"
             )
+    if settings.vectors != model.settings.vectors:
+        raise InputError("setting features: vectors and profiles need separate models")
+    if model.other_lengths and not settings.slides:
+        raise InputError("setting position: the stored profiles were cut out or padded, and moved")
     if taken := reserved_labels(settings) & set(map(str, model.classes)):
         raise InputError(f"setting unknown_label: {min(taken)!r} is a class")
     named = (settings.class_priors or {}).keys() - (model.settings.class_priors or {}).keys()

@@ -11,19 +11,19 @@ from echosphere.recognition.model.state import Change
 _RUN_BYTES = 64 << 20
 
 
-def in_runs(changes: Iterable[Change], cells: int | None) -> Iterator[list[Change]]:
-    """Changes that can be joined, for a model whose profiles have `cells` at first."""
+def in_runs(changes: Iterable[Change], shape: tuple[int, ...] | None) -> Iterator[list[Change]]:
+    """Changes that can be joined, for a model whose profiles have this `shape` at first."""
     run: list[Change] = []
     size = 0
     for change in changes:
-        widths = {part.magnitudes.shape[1] for part in change.samples}
-        alone = change.whole or change.outdated or bool(widths - {cells})
+        shapes = {part.magnitudes.shape[1:] for part in change.samples}
+        alone = change.whole or change.outdated or bool(shapes - {shape})
         # A gap in the versions starts a run, where it is then noticed.
         if run and (alone or size > _RUN_BYTES or change.version != run[-1].version + 1):
             yield run
             run, size = [], 0
         if alone:
-            cells = max(widths, default=None)
+            shape = max(shapes, default=None)
             yield [change]
         else:
             run.append(change)

@@ -23,7 +23,7 @@ _MOST_COPIES = 0.1
 
 
 def plan_learning(model: Model, taught: Taught) -> Change:
-    if model.bank is not None and taught.magnitudes.shape[1] > model.bank.cells:
+    if model.bank is not None and taught.magnitudes.shape[-1] > model.bank.cells:
         return _with_longer_profiles(model, taught)
     magnitudes, labels, bank = taught.magnitudes, taught.labels, model.bank
     count, version, ledger = len(labels), model.version + 1, model.ledger
@@ -56,7 +56,7 @@ def plan_learning(model: Model, taught: Taught) -> Change:
     stand_ins = np.array([framer.near_copies.get(own, own) for own in ids.tolist()], np.int64)
     change = Change(version, ledger, samples=(stored,), frames=frames, stand_ins=stand_ins)
     change = replace(change, cell_names=None if bank else taught.cell_names)
-    check_size(model, change, magnitudes.shape[1])
+    check_size(model, change, magnitudes[0].size)
     kind = "negatives" if NEGATIVES in rows else "learn"
     counts = {"stored": stored.size, "skipped": count - stored.size}
     # While there are few classes, each new one changes the spacing and the worth of a lead.
@@ -66,8 +66,8 @@ def plan_learning(model: Model, taught: Taught) -> Change:
 
 def _with_longer_profiles(model: Model, taught: Taught) -> Change:
     """A change of the whole model, whose stored profiles are padded to make room for a target."""
-    cells, whole, ledger = taught.magnitudes.shape[1], model.snapshot(), model.ledger
-    check_size(Model(model.settings), whole, cells)
+    cells, whole, ledger = taught.magnitudes.shape[-1], model.snapshot(), model.ledger
+    check_size(Model(model.settings), whole, taught.magnitudes[0].size)
     padded = replace(
         whole,
         ledger=ledger._replace(outgrown_cells=(*ledger.outgrown_cells, model.cells or cells)),
@@ -131,7 +131,7 @@ def plan_calibration(model: Model, probes: Probes) -> Change:
         )
     summary = {"kind": "calibrate", "kept": len(probes.labels), "created": []}
     change = Change(model.version + 1, model.ledger, summary, probes=probes)
-    check_size(model, change, probes.magnitudes.shape[1])
+    check_size(model, change, probes.magnitudes[0].size)
     return recalibrated(model, change)
 
 

@@ -68,7 +68,7 @@ def _some_of(settings: Settings, parts: list[tuple[str, Samples]]) -> tuple[Samp
     """A seeded subset in random order, with its labels. Negative examples count only if alone."""
     parts = [part for part in parts if part[0] != NEGATIVES] or parts
     rng, size = np.random.default_rng(settings.seed), sum(part.size for _, part in parts)
-    share = min(_SCALE_SAMPLES, _SCALE_VALUES // parts[0][1].magnitudes.shape[1]) / size
+    share = min(_SCALE_SAMPLES, _SCALE_VALUES // parts[0][1].magnitudes[0].size) / size
     if share < 1:
         parts = [(label, part.take(rng.random(part.size) < share)) for label, part in parts]
     labels = np.array([label for label, part in parts for _ in range(part.size)], object)

@@ -51,7 +51,7 @@ def plan_restore(model: Model, past: Model) -> Change:
     """The next version, which decides as `past` does. It carries only the frames that differ."""
     shared = _shared(model, past)
     change = _whole(model, past, shared)
-    if past.bank and model.bank and past.cells == model.cells:
+    if past.bank and model.bank and past.shape == model.shape:
         now, then = model.members(), past.members()
         differing = {key: part for key, part in then.items() if not _equal(part, now.get(key))}
         gone = dict.fromkeys(sorted(now.keys() - then.keys()), NO_IDS)
@@ -62,7 +62,7 @@ def plan_restore(model: Model, past: Model) -> Change:
             geometry=None if _built_alike(model.bank, past.bank) else change.geometry,
             samples=list(differing.values()),
             frames={key: part.ids for key, part in differing.items()} | gone,
-            probes=past.probes or Probes([], np.empty((0, past.bank.cells), np.float32)),
+            probes=past.probes or Probes([], np.empty((0, *past.shape), np.float32)),
         )
     return accounted(model, change, "rollback", "removed", restored=past.size - len(shared))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from echosphere.arrays import Int64s
 from echosphere.errors import InputError
-from echosphere.profiles.resampling import fit_window
+from echosphere.recognition.intake import checked, conformed
 from echosphere.recognition.learning.accounting import accounted
 from echosphere.recognition.learning.joining import joined_changes
 from echosphere.recognition.learning.planning import plan_learning, plan_unlearning
@@ -37,10 +37,9 @@ def plan_reinstating(model: Model, samples: StoredSamples) -> Change:
         summary = {"kind": "reinstate", "stored": 0, "evicted": 0}
         return Change(model.version + 1, ledger, summary, stand_ins=stand_ins)
     back = StoredSamples._make(column[rows] for column in samples)
-    if (cells := back.magnitudes.shape[1]) in model.other_lengths and model.cells:
-        back = back._replace(magnitudes=fit_window(back.magnitudes, model.cells))
-    elif model.cells not in (None, cells):
+    if (cells := back.magnitudes.shape[-1]) not in (*model.other_lengths, model.cells or cells):
         raise InputError(f"these samples have {cells} cells, and the model now has {model.cells}")
+    back = back._replace(magnitudes=checked(model, conformed(model, back.magnitudes)))
     if back.ids.max() >= ledger.next_id:
         raise InputError("these samples have ids that the model has not given out")
     labels = back.labels.tolist()
@@ -89,7 +88,7 @@ def samples_among(
             (n, part.take(own)) for (n, part), own in zip(frames, marks, strict=False) if own.any()
         ]
     labels = np.array([name for name, own in frames for _ in range(own.size)], object)
-    nothing = np.empty((0, model.cells or 0), np.float32)
+    nothing = np.empty((0, *model.shape), np.float32)
     # The empty part also makes the result a copy, which the caller may change.
     empty = Samples(NO_IDS, NO_IDS, nothing.ravel(), labels[:0], nothing)
     return StoredSamples(labels=labels, **joined([empty, *(own for _, own in frames)])._asdict())

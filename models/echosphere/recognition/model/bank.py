@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echosphere.arrays import Bools, Float32s
-from echosphere.recognition.constants import CLASS_SCATTER, FRAME_SCATTER
 from echosphere.recognition.model.frame import NEGATIVES, Frame, FrameKey, build_frame
 from echosphere.recognition.model.geometry import Basis
 from echosphere.recognition.model.samples import Samples
-from echosphere.recognition.spaces.space import level_of
+from echosphere.recognition.spaces.space import TemplateFacts, level_of
 
 
 class ClassFrames(NamedTuple):
@@ -79,6 +78,9 @@ def _class_of(basis: Basis, label: str, frames: dict[FrameKey, Frame]) -> ClassF
     known = scatters[~np.isnan(scatters)]
     usual = known.mean() if len(known) else np.log(basis.geometry.spacing)
     # Bounded, as a frame of near copies or of strays says nothing of new echoes.
-    scatters = CLASS_SCATTER * usual + FRAME_SCATTER * np.nan_to_num(scatters - usual).clip(-1, 1)
-    packed = space.packed([frame.templates for frame in own], aspects, scatters.astype("f4"), level)
+    beyond = np.nan_to_num(scatters - usual).clip(-1, 1).astype(np.float32)
+    spheres = [frame.sphere for frame in own if frame.sphere]
+    weights = np.concatenate([[], *(each.alpha / each.centre_norm**2 for each in spheres)])
+    facts = TemplateFacts(aspects, np.full_like(beyond, usual), beyond, weights)
+    packed = space.packed([frame.templates for frame in own], facts, level)
     return ClassFrames(ordered, len(snr_db), level, aspects, packed)

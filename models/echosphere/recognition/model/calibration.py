@@ -61,7 +61,7 @@ class Calibration:
         supported = self.supported(settings.false_reject_rate)
         below = int((supported or 0) * (len(self.scores) + 1) + 1e-9)
         # With no floor, a faint echo of a known class misfits by a multiple of its own shape.
-        flat = FLAT_SHARE * (1 if settings.noise == "match" else 4)
+        flat = FLAT_SHARE * (np.inf if settings.vectors else 1 if settings.noise == "match" else 4)
         return Standard(
             self.scores,
             self.curve,

@@ -10,8 +10,9 @@ from echosphere.recognition.aspects import degrees_apart
 from echosphere.recognition.model.samples import Samples
 from echosphere.recognition.settings import Settings
 from echosphere.recognition.spaces.profiles.form import estimate_form
-from echosphere.recognition.spaces.profiles.profile_space import Form, ProfileSpace
-from echosphere.recognition.spaces.space import Space
+from echosphere.recognition.spaces.profiles.profile_space import ProfileSpace
+from echosphere.recognition.spaces.space import Form, Space
+from echosphere.recognition.spaces.vectors import VectorSpace, vector_form
 
 LEAST_SPACING = 1e-7
 _PROBES = 192
@@ -46,12 +47,16 @@ class Basis(NamedTuple):
 
 
 def basis_of(settings: Settings, geometry: Geometry) -> Basis:
+    if settings.vectors:
+        return Basis(settings, geometry, VectorSpace(settings, geometry.form, geometry.spacing))
     return Basis(settings, geometry, ProfileSpace(settings, geometry.form))
 
 
 def estimate_geometry(settings: Settings, samples: Samples, labels: Array) -> Geometry:
     """`samples` are in random order."""
-    basis = basis_of(settings, Geometry(estimate_form(settings, samples.magnitudes), 1, 0, {}))
+    values = samples.magnitudes
+    form = vector_form(values) if settings.vectors else estimate_form(settings, values, labels)
+    basis = basis_of(settings, Geometry(form, 1, 0, {}))
     points, (names, classes) = basis.points(samples.magnitudes), np.unique(labels, False, True)
     # The classes take turns, so that a small one has probes too.
     order = classes.argsort(kind="stable")

@@ -17,6 +17,7 @@ from echosphere.kernels.alignment import padded
 from echosphere.limits import (
     MAX_CELL_METRES,
     MAX_CELLS,
+    MAX_CHANNELS,
     MAX_CLASSES,
     MAX_NAME_LENGTH,
     MIN_CELL_METRES,
@@ -34,15 +35,17 @@ from echosphere.recognition.model.calibration import (
 from echosphere.recognition.model.frame import NEGATIVES, FrameKey, Placement
 from echosphere.recognition.model.geometry import LEAST_SPACING, Geometry, basis_of
 from echosphere.recognition.model.samples import Probes, Samples
-from echosphere.recognition.model.state import Change, Ledger
+from echosphere.recognition.model.state import Change, Ledger, shape_of
 from echosphere.recognition.settings import MAX_FRAME_CAPACITY, Settings
-from echosphere.recognition.spaces.profiles.profile_space import Form
 from echosphere.recognition.spaces.profiles.sketches import AXES
+from echosphere.recognition.spaces.space import Form
 
 _Count = Annotated[int, Field(ge=0, le=2**53)]
 _Level = Annotated[int, Field(ge=0, lt=LEVELS)]
 _Spacing = Annotated[float, Field(ge=LEAST_SPACING, le=1e15)]
-_Cells = Annotated[int, Field(ge=MIN_CELLS, le=MAX_CELLS)]
+_Cells = Annotated[int, Field(ge=1, le=MAX_CELLS)]
+_Channels = Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
+_Modest = Annotated[float, Field(ge=-1e3, le=1e3)]
 _Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 _LEDGER_FIELDS = Ledger._fields[4:]  # which the header names one by one
 # What the scorers of formats 1 and 2 derived from the samples.
@@ -75,7 +78,7 @@ class _Header(BaseModel):
     settings: Settings | None = None
     labels: Annotated[list[_Name], Field(max_length=MAX_CLASSES + 1)]
     tracks: list[_Name] | None = None
-    form: tuple[_Cells, _Cells, float, float, _Level] | None = None
+    form: tuple[_Cells, _Cells, float, float, _Level, _Channels, _Modest, _Modest] | None = None
     spacings: tuple[_Spacing, float, dict[_Name, _Spacing]] | None = None
     standard: _Standard | None = None
     cell_names: tuple[str, ...] | None = None
@@ -145,14 +148,29 @@ def decode(pieces: Iterable[Piece]) -> Change:
         _array(arrays, "removed", np.int64, None) if "removed" in arrays else None,
         header.outdated,
     )
-    widths = {arrays[name].shape[1] for name in ("magnitudes", "probes") if name in arrays}
-    widths |= {change.geometry.form.cells} if change.geometry else set()
-    _require(len(widths) <= 1, "its profiles differ in length")
+    shapes = {arrays[name].shape[1:] for name in ("magnitudes", "probes") if name in arrays}
+    if change.geometry:
+        shapes.add(shape_of(change.geometry.form.channels, change.geometry.form.cells))
+    _require(len(shapes) <= 1, "its profiles differ in length")
     if change.whole:
         if header.settings is None:
             raise damaged("its settings are missing")
-        _check_whole(change, header.settings, widths)
+        _check_whole(change, header.settings, {shape[-1] for shape in shapes})
     return change
+
+
+def check_usable(change: Change, settings: Settings) -> None:
+    """What depends on the `settings` that the model has after the change."""
+    shortest = 1 if settings.vectors else MIN_CELLS
+    for values in (part.magnitudes for part in (*change.samples, change.probes) if part):
+        _require(values.shape[-1] >= shortest, "its profiles have an unusable length")
+        _require(
+            not profile_faults(values, signed=settings.vectors), "it holds an unusable profile"
+        )
+    if change.geometry is not None and not settings.vectors:
+        form = change.geometry.form
+        _require(form.length >= shortest, "its features have an unusable length")
+        _require(form.axes.shape[1] == padded(form.channels * form.length), "its axes are unusable")
 
 
 def _from_earlier_format(fields: dict[str, Any]) -> dict[str, Any]:
@@ -181,9 +199,10 @@ def _array(arrays: dict[str, Array], name: str, dtype: type, *shape: int | None)
 
 
 def _profiles(arrays: dict[str, Array], name: str, count: int | None) -> Array:
-    values = _array(arrays, name, np.float32, count, None)
-    _require(MIN_CELLS <= values.shape[1] <= MAX_CELLS, "its profiles have an unusable length")
-    _require(not profile_faults(values), "it holds an unusable profile")
+    rest = [None] * (2 if name in arrays and arrays[name].ndim == 3 else 1)
+    values = _array(arrays, name, np.float32, count, *rest)
+    _require(0 < values.shape[-1] <= MAX_CELLS, "its profiles have an unusable length")
+    _require(values.ndim == 2 or 1 < values.shape[1] <= MAX_CHANNELS, "its channels are unusable")
     return values
 
 
@@ -231,8 +250,7 @@ def _geometry(header: _Header, arrays: dict[str, Array]) -> Geometry | None:
         return None
     form = Form(*header.form, _array(arrays, "axes", np.float16, None, None))
     _require(form.length <= form.cells, "its features have an unusable length")
-    fits = len(form.axes) <= AXES and form.axes.shape[1] == padded(form.length)
-    _require(fits and (np.abs(form.axes) <= 1).all(), "its axes are unusable")
+    _require(len(form.axes) <= AXES and (np.abs(form.axes) <= 1).all(), "its axes are unusable")
     return Geometry(form, *header.spacings)
 
 
@@ -265,6 +283,7 @@ def _check_whole(change: Change, settings: Settings, widths: set[int]) -> None:
         pairs = zip(change.frames, change.samples, strict=True)
         placed = all((np.isnan(part.aspects) == (not key.width)).all() for key, part in pairs)
         _require(placed, "a sample is in a frame of another kind")
+    check_usable(change, settings)
     if change.geometry is not None:
         space = basis_of(settings, change.geometry).space
         _require(space.level < space.levels, "its noise level is out of range")

@@ -39,7 +39,7 @@ class StoredSamples(NamedTuple):
     labels: Array  # of objects
     aspects: Float32s
     tracks: Array  # text, empty where there is none
-    magnitudes: Float32s  # (samples, cells)
+    magnitudes: Float32s  # (samples, cells), or (samples, channels, cells)
 
 
 class Probes(NamedTuple):

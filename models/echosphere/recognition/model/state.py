@@ -77,6 +77,15 @@ class Model:
     def cells(self) -> int | None:
         return self.bank.cells if self.bank else self.settings.cells
 
+    @cached_property
+    def channels(self) -> int | None:
+        return self.bank.basis.geometry.form.channels if self.bank else None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of one stored profile."""
+        return shape_of(self.channels or 1, self.cells or 0)
+
     @property
     def cell_metres(self) -> float | None:
         return self.settings.cell_metres or (self.ledger.cell_metres if self.bank else None)
@@ -181,6 +190,10 @@ class Model:
         return bank if bank.size else None
 
 
+def shape_of(channels: int, cells: int) -> tuple[int, ...]:
+    return (cells,) if channels == 1 else (channels, cells)
+
+
 def in_order(labels: Iterable[str | int]) -> list[str | int]:
     """Sorted, with integers before text."""
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
@@ -190,9 +203,10 @@ def check_follows(model: Model, change: Change) -> None:
     if change.version != model.version + 1:
         raise InputError(f"update {change.version} cannot follow version {model.version}")
     parts = *change.samples, change.probes
-    cells = {part.magnitudes.shape[1] for part in parts if part is not None}
-    if not change.whole and model.cells is not None and cells - {model.cells}:
-        raise ModelFileError("the update belongs to a model with another number of cells")
+    shapes = {part.magnitudes.shape[1:] for part in parts if part is not None}
+    unlike = shapes - {model.shape} if model.bank else {each[-1] for each in shapes} - {model.cells}
+    if not change.whole and model.cells is not None and unlike:
+        raise ModelFileError("the update belongs to a model with other cells or channels")
 
 
 def _positions(rising: Int64s, ids: Int64s) -> Array:

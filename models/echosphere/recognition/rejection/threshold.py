@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echosphere.arrays import Array, Bools, Float32s, Int64s
+from echosphere.profiles.checks import side_by_side
 from echosphere.profiles.simulator_noise import add_noise
 from echosphere.recognition.constants import CLEANEST_DB, LEVEL_STEP_DB, LEVELS, PASS_SPACINGS
 from echosphere.recognition.model.bank import Bank
@@ -90,11 +91,14 @@ def calibrate(bank: Bank, probes: Probes | None) -> Calibration:
 def _features(bank: Bank, trial: Trial, rng: np.random.Generator) -> Features:
     """The trial's echoes as recorded, and then with noise of every strength added."""
     values, space = trial.magnitudes, bank.space
-    values = values / np.abs(values).max(axis=1, keepdims=True)
-    copies = _NOISY_COPIES * (bank.basis.settings.noise != "off")
-    noisy, noisiest = np.tile(values, (copies, 1)), CLEANEST_DB - LEVEL_STEP_DB * (LEVELS - 0.5)
-    noisy = np.abs(add_noise(noisy, rng.uniform(noisiest, CLEANEST_DB, len(noisy)), rng))
-    features = space.features(np.concatenate([values, noisy]))
+    settings, noisiest = bank.basis.settings, CLEANEST_DB - LEVEL_STEP_DB * (LEVELS - 0.5)
+    copies = _NOISY_COPIES * (settings.noise != "off" and not settings.vectors)
+    noisy = np.tile(side_by_side(values), (copies, 1))
+    peaks = np.abs(noisy).max(axis=1, keepdims=True)
+    noisy = np.abs(add_noise(noisy / peaks, rng.uniform(noisiest, CLEANEST_DB, len(noisy)), rng))
+    noisy = (noisy * peaks.astype(float)).clip(max=np.finfo(np.float32).max)
+    every = np.concatenate([values, noisy.reshape(-1, *values.shape[1:])], dtype=np.float32)
+    features = space.features(every)
     if trial.same_pass:
         # Elevation, pose and ground differ in a new pass, which no stored sample can show.
         shape, variances = features.values.shape, np.empty(len(values))

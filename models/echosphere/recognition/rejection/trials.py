@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.profiles.checks import by_channel
 from echosphere.recognition.constants import DWELL_DEGREES
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.frame import Frame, FrameKey
 from echosphere.recognition.model.samples import NO_IDS, Probes, Samples
+from echosphere.recognition.settings import Settings
 
 MAX_PROBES = 1_000
 _FOLDS = 8
@@ -63,12 +65,12 @@ def trials_of(bank: Bank, probes: Probes | None, rng: np.random.Generator) -> It
 
 
 def stored_copies(bank: Bank, probes: Probes) -> tuple[Int64s, int]:
-    """The ids of the samples that are among `probes`, whatever their gain and shift, and how many
+    """The ids of the samples that are among `probes`, at any free gain and shift, and how many
     of the probes that is."""
-    known = _fingerprints(probes.magnitudes)
+    known = _fingerprints(probes.magnitudes, settings := bank.basis.settings)
     order, ids, found = known[:, 0].argsort(), [NO_IDS], set()
     for _, frame in bank.frames():
-        own = _fingerprints(frame.samples.magnitudes)
+        own = _fingerprints(frame.samples.magnitudes, settings)
         ends = known[order, 0].searchsorted(own[:, :1] * [1 - 1e-5, 1 + 1e-5])
         for row in np.flatnonzero(ends[:, 1] > ends[:, 0]):
             near = order[slice(*ends[row])]
@@ -78,10 +80,13 @@ def stored_copies(bank: Bank, probes: Probes) -> tuple[Int64s, int]:
     return np.concatenate(ids), len(found)
 
 
-def _fingerprints(magnitudes: Float32s) -> Array:
-    scaled = np.abs(magnitudes) / np.abs(magnitudes).max(axis=1, keepdims=True).astype(float)
-    products = (1, scaled, np.roll(scaled, 1, axis=1), np.roll(scaled, 3, axis=1))
-    return np.column_stack([(scaled * other).sum(axis=1) + 1e-30 for other in products])
+def _fingerprints(magnitudes: Float32s, settings: Settings) -> Array:
+    sizes = np.abs(rows := by_channel(magnitudes), dtype=float)
+    if settings.level == "free" and not settings.vectors:
+        sizes /= sizes.max(axis=(1, 2), keepdims=True)
+    others = [1, sizes, np.roll(sizes, 1, axis=2), np.roll(sizes, 3, axis=2)]
+    others += [] if settings.slides else [np.arange(1, rows.shape[2] + 1) * (2 + np.sign(rows))]
+    return np.column_stack([(sizes * other).sum(axis=(1, 2)) + 1e-30 for other in others])
 
 
 def _frames(bank: Bank, member: int) -> list[Frame]:

@@ -1,11 +1,12 @@
 """What frames, learning, rejection, tracks and the rules know of how echoes are compared."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from echosphere.arrays import Array, Bools, Float32s, Int64s
+from echosphere.arrays import Array, Bools, Float32s, Float64s, Int64s
 from echosphere.kernels.jit import compiled
 from echosphere.recognition.constants import CLEANEST_DB, LEVEL_STEP_DB
 
@@ -26,12 +27,28 @@ MATCH = np.dtype(
 FREE, HINTED = range(2)
 
 
+@dataclass(frozen=True, eq=False)
+class Form:
+    """What a space takes from the samples as a whole."""
+
+    cells: int  # of one channel
+    length: int  # of its features; less than `cells` if profiles are oversampled
+    speckle: float = 0.0  # its usual variance in a cell of the target
+    ground_db: float = 0.0  # the SNR that the roughness of a smooth, strong background reads as
+    level: int = 0  # of the usual sample's noise
+    channels: int = 1
+    log_power: float = 0.0  # of the usual sample
+    strength_weight: float = 1.0  # of a change in that, against one in the shape
+    axes: Array = field(default_factory=lambda: np.empty((0, 1), np.float16))  # of the sketches
+
+
 class Features(NamedTuple):
     values: Float32s  # (echoes, length)
     snr_db: Float32s
+    strengths: Float32s  # zero unless the level counts
 
     def take(self, rows: Array | slice) -> "Features":
-        return Features(self.values[rows], self.snr_db[rows])
+        return Features._make(column[rows] for column in self)
 
 
 class Templates(NamedTuple):
@@ -40,6 +57,15 @@ class Templates(NamedTuple):
     dwells: Int64s  # each sample's template
     points: Float32s  # (levels, templates, …)
     sketches: Float32s  # whatever else the search needs of them
+
+
+class TemplateFacts(NamedTuple):
+    """For each template of a class."""
+
+    aspects: Float32s
+    class_scatters: Float32s  # the usual log distance between neighbours in its class
+    frame_scatters: Float32s  # and by how much that is more in its frame
+    weights: Float64s  # in its frame's sphere, over the kernel sum on the boundary; or none at all
 
 
 class Space(Protocol):
@@ -67,8 +93,11 @@ class Space(Protocol):
     def coordinates(self, points: Float32s) -> Float32s:
         """Plain vectors, between which a kernel is positive definite."""
 
-    def seen(self, magnitudes: Float32s, level: int) -> Float32s:
-        """What is compared of one echo, in its own cells."""
+    def laid_over(self, echo: Float32s, sample: Float32s, level: int) -> tuple[Array, Array]:
+        """The sample, moved and scaled as far as the space allows, and where it then differs."""
+
+    def kernel(self, distances: Float64s) -> Float64s | None:
+        """Of distances in spacings, for the frames' spheres. None if `match` needs no sphere."""
 
     def pass_variance(self, magnitudes: Float32s) -> float:
         """By how much each feature of such echoes may differ in another recording."""
@@ -76,10 +105,8 @@ class Space(Protocol):
     def templates(self, features: Features, positions: Float32s) -> Templates:
         """Only echoes whose `positions` are within one of each other can be one dwell."""
 
-    def packed(
-        self, frames: Sequence[Templates], aspects: Float32s, scatters: Float32s, level: int
-    ) -> Any:
-        """One class as `index` takes it, with an aspect and a scatter for each template."""
+    def packed(self, frames: Sequence[Templates], facts: TemplateFacts, level: int) -> Any:
+        """One class as `index` takes it."""
 
     def index(self, classes: Sequence[Any]) -> Any:
         """All classes as `match` takes them. It is valid only while the caller holds `classes`."""

@@ -25,7 +25,12 @@ from echosphere.kernels.simd import (
     total,
 )
 from echosphere.recognition.constants import NEIGHBOURS, RIDGE, WARP
-from echosphere.recognition.spaces.profiles.distance import LEAST_DISTANCE, match, set_residual
+from echosphere.recognition.spaces.profiles.distance import (
+    LEAST_DISTANCE,
+    Shape,
+    match,
+    set_residual,
+)
 
 _F = np.float32
 _WARPS = 3  # shift, and stretch of both halves alike and oppositely
@@ -36,9 +41,8 @@ _LINES_AHEAD = 6  # of a template; the processor follows a longer one by itself
 
 
 class Query(NamedTuple):
-    shape: Pointer
-    width: int
-    squares: float  # summed over the shape
+    shape: Shape
+    ramp: Pointer  # as the shaping's
     level: int
     step: int
     sketches: Pointer  # of the shape moved by −`step`, 0 and `step`
@@ -71,19 +75,19 @@ def fit_class(
     found: Any,
 ) -> None:
     """Fill the MATCH `found` from these templates of the class `own`. `work` has `fit_room`."""
-    shape, width, count = query.shape, query.width, len(numbers)
+    shape, width, count = query.shape.cells, query.shape.width, len(numbers)
     gram, rows = work, offset(work, (LANES + 1) * LANES)
     distances, nearest = offset(gram, LANES * LANES), 0
     for number in numbers:
         fetch(template_of(own, query, number), width)
     for at in range(count):
         template, row = template_of(own, query, numbers[at]), offset(rows, at * width)
-        _, shift, part = match(shape, template, width, shifts[at])
+        _, shift, part = match(query.shape, template, shifts[at])
         set_residual(shape, template, width, shift, part, row)
         squares = splat(0)
         for cell in range(0, width, LANES):
             squares = multiply_add(load(row, cell), load(row, cell), squares)
-        distances[at] = total(squares) + LEAST_DISTANCE * query.squares + 1e-12
+        distances[at] = total(squares) + LEAST_DISTANCE * query.shape.squares + 1e-12
         nearest = at if distances[at] < distances[nearest] else nearest
     closest, aspects = distances[nearest], floats_at(own["aspects"])
     kernels = turn = sides = scatter = _F(0)
@@ -97,7 +101,7 @@ def fit_class(
         if abs(apart) <= _SAME_SIDE_DEGREES:
             turn, sides = turn + kernel * apart, sides + kernel
     aspect = aspects[numbers[nearest]] + turn / sides
-    _set_warps(shape, offset(rows, nearest * width), width, offset(rows, count * width))
+    _set_warps(query, offset(rows, nearest * width), offset(rows, count * width))
     _set_gram(rows, count + _WARPS, width, gram)
     for at in range(count + _WARPS):
         ridge = RIDGE * distances[at] ** 2 / closest if at < count else closest
@@ -110,27 +114,29 @@ def fit_class(
     found["cost"] = np.log(_F(fitted)) + soft_share * np.log(_F(soft / fitted))
     found["distance"], found["template"] = closest, numbers[nearest]
     found["aspect"] = aspect - _F(360) * np.floor(aspect / _F(360))
-    found["scatter"], found["unexplained"] = scatter / kernels, fitted / (query.squares + 1e-20)
+    detail = abs(query.shape.squares - query.shape.summed**2 / width)
+    found["scatter"], found["unexplained"] = scatter / kernels, fitted / (detail + 1e-20)
 
 
 @lean
-def _set_warps(shape: Pointer, residual: Pointer, width: int, rows: Pointer) -> None:
+def _set_warps(query: Query, residual: Pointer, rows: Pointer) -> None:
     """How a shape changes under each warp. Slopes come from the echo and its nearest template."""
+    shape, width = query.shape.cells, query.shape.width
     stretched, bent = offset(rows, width), offset(rows, 2 * width)
     for cell in range(0, width, LANES):  # `bent` holds the mean of the two until it is needed
         store(bent, cell, multiply_add(load(residual, cell), splat(0.5), load(shape, cell)))
-    slopes, moments, scale = _F(0), _F(1e-20), _F(np.sqrt(WARP) / 2)
+    slopes, moments, scale = _F(0), _F(1e-20), _F(query.shape.slides * np.sqrt(WARP) / 2)
     before = offset(bent, -1)
     for cell in range(width):
         rows[cell] = scale * (before[cell + 2] - before[cell])
     rows[0] = rows[width - 1] = 0
     for cell in range(width):
-        stretched[cell] = rows[cell] * _F(np.int32(cell) - np.int32(width // 2))
+        stretched[cell] = rows[cell] * query.ramp[cell]
         slopes, moments = slopes + rows[cell] ** 2, moments + stretched[cell] ** 2
     stretch = np.sqrt(slopes / moments)
     for cell in range(width):
         stretched[cell] *= stretch
-        bent[cell] = stretched[cell] if np.int32(cell) > np.int32(width // 2) else -stretched[cell]
+        bent[cell] = stretched[cell] if query.ramp[cell] > 0 else -stretched[cell]
 
 
 @lean

@@ -1,5 +1,7 @@
 """The squared distance between a shape and a template, at their best relative shift."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from echosphere.arrays import Float32s
@@ -30,20 +32,28 @@ _F = np.float32
 LEAST_DISTANCE = 1e-5
 
 
+class Shape(NamedTuple):
+    cells: Pointer  # into a wrapped shape
+    width: int
+    squares: float  # summed over it
+    summed: float
+    slides: bool
+
+
 @lean
 def start_of(values: Float32s) -> Pointer:
     return floats_at(values.ctypes.data)
 
 
 @lean
-def match(shape: Pointer, template: Pointer, width: int, around: int) -> tuple[float, int, float]:
-    """The distance less the shape's squared norm, and the best shift's whole and fractional part.
+def match(shape: Shape, template: Pointer, around: int) -> tuple[float, int, float]:
+    """The distance, and the best shift's whole and fractional part.
 
     The seven shifts about `around` are written out, so that their sums stay in registers.
     """
-    moved = offset(shape, -around)
+    moved = offset(shape.cells, -around)
     a = b = c = d = e = f = g = splat(0)
-    for at in range(0, width, LANES):
+    for at in range(0, shape.width, LANES):
         value = load_bytes(template, FIRST_BYTE + at)
         a = multiply_add(value, load(moved, at + 3), a)
         b = multiply_add(value, load(moved, at + 2), b)
@@ -57,12 +67,15 @@ def match(shape: Pointer, template: Pointer, width: int, around: int) -> tuple[f
     for other in range(2, 6):
         better = products[other] > best
         best, step = products[other] if better else best, other if better else step
+    if not shape.slides:
+        best, step = products[3], 3
     slope = (products[step + 1] - products[step - 1]) / _F(2)
     curve = max(best + best - products[step + 1] - products[step - 1], abs(slope), _F(1e-20))
-    part = slope / curve
+    part = slope / curve * _F(shape.slides)
     best += part * slope / _F(2)
     head = head_of(template)
-    return head.squares - _F(2) * head.step * best, around + step - 3, part
+    product = head.step * best + head.low * shape.summed
+    return shape.squares + head.squares - 2 * product, around + step - 3, part
 
 
 @lean
@@ -91,7 +104,7 @@ def set_from_template(template: Float32s, wrapped: Float32s) -> Pointer:
     return offset(target, MARGIN)
 
 
-def shift_distances(templates: Float32s, others: Float32s) -> Float32s:
+def shift_distances(templates: Float32s, others: Float32s, slides: bool = True) -> Float32s:
     """Distances between all rows of two arrays of templates. What bytes cannot resolve is zero."""
     # The loop reads raw memory, so anything else would give wrong values in silence.
     for rows in (templates, others):
@@ -101,16 +114,20 @@ def shift_distances(templates: Float32s, others: Float32s) -> Float32s:
     if templates.shape[1] != others.shape[1] or cells <= 0 or cells % LANES:
         raise TypeError("these are not templates of one length")
     distances = np.empty((len(templates), len(others)), np.float32)
-    _fill_distances(templates, others, distances)
+    _fill_distances(templates, others, slides, distances)
     return distances
 
 
 @compiled
-def _fill_distances(templates: Float32s, others: Float32s, distances: Float32s) -> None:
+def _fill_distances(
+    templates: Float32s, others: Float32s, slides: bool, distances: Float32s
+) -> None:
     wrapped = shape_room(width_of(templates))
     for row in range(len(templates)):
-        shape, squares = set_from_template(templates[row], wrapped), head_of(templates[row]).squares
+        cells, head = set_from_template(templates[row], wrapped), head_of(templates[row])
+        sums = np.float64(head.squares), np.float64(head.summed)
+        shape = Shape(cells, width_of(others), sums[0], sums[1], slides)
         for at in range(len(others)):
-            found = squares + match(shape, start_of(others[at]), width_of(others), 0)[0]
-            distances[row, at] = found if found > LEAST_DISTANCE * squares else 0.0
+            found = match(shape, start_of(others[at]), 0)[0]
+            distances[row, at] = found if found > LEAST_DISTANCE * shape.squares else 0.0
     wrapped[0] = 0  # a pointer keeps nothing alive, so this holds the array until here

@@ -39,7 +39,8 @@ def _compare_pulse(
     if not pulses:
         return _NEW, _REACH
     least, best = _F(np.inf), _REACH
-    for first in range(2 * _REACH + 1):
+    reach = _REACH if shaping.cells_per_radian else 0
+    for first in range(_REACH - reach, _REACH + reach + 1):
         moved, summed, squares = wrapped[first:], _F(0), _F(0)
         for cell in range(length):
             own = moved[cell] if moved[cell] > floor else floor

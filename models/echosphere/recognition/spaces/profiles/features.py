@@ -19,53 +19,78 @@ class Recipe(NamedTuple):
     ground_db: float  # the SNR that a smooth background's own roughness reads as, or 0 without one
     smoothing: float
     pedestal: float
+    channels: int
+    slides: bool
 
 
 @compiled
-def fill_features(values: Float32s, recipe: Recipe, features: Float32s, snr_db: Float32s) -> None:
-    """The peak goes to the middle cell, so nothing depends on where the target was."""
-    cells, length = values.shape[1], features.shape[1]
+def fill_features(
+    values: Float32s, recipe: Recipe, features: Float32s, snr_db: Float32s, log_powers: Float32s
+) -> None:
+    """`values` and `features` hold one channel after another, with one shift and gain for all.
+
+    If the recipe slides, the peak goes to the middle cell, so nothing depends on where it was.
+    """
+    cells, length = values.shape[1] // recipe.channels, features.shape[1] // recipe.channels
+    whole, work = np.empty(values.shape[1], np.float32), np.empty((3, SEGMENTS), np.float32)
     scaled, spare = np.empty(cells, np.float32), np.empty(cells, np.float32)
-    wrapped, work = np.empty(cells + 2, np.float32), np.empty((3, SEGMENTS), np.float32)
-    powers, side, exponent = wrapped[1:-1], _F(recipe.smoothing), _F(recipe.exponent)
-    pedestal, ground = _F(recipe.pedestal), recipe.ground_db > 0
+    wrapped, ground = np.empty((recipe.channels, cells + 2), np.float32), recipe.ground_db > 0
     for row in range(len(values)):
-        mean, zeros, peak = scale_to_peak(values[row], spare), 0, 0
-        highest = largest(spare)
-        while spare[peak] != highest:
+        overall, peak, mean, noise = scale_to_peak(values[row], whole), 0, 0.0, 0.0
+        highest = largest(whole)
+        while whole[peak] != highest:
             peak += 1
-        unroll(spare, peak - cells // 2, scaled)
-        for cell in range(cells):
-            zeros += scaled[cell] == 0
-        hidden = _repair_zeros(scaled, zeros, mean, recipe, spare, work) if zeros else 0.0
-        noise = max(noise_in(scaled, ground, work), hidden)
-        for cell in range(cells):
-            powers[cell] = scaled[cell] * scaled[cell]
-        mean = _repair_spike(wrapped, noise, recipe.pedestal, spare)
+        for channel in range(recipe.channels):
+            powers, zeros, hidden = wrapped[channel, 1:-1], 0, 0.0
+            first = peak - cells // 2 if recipe.slides else 0
+            unroll(whole[channel * cells : (channel + 1) * cells], first, scaled)
+            for cell in range(cells):
+                zeros += scaled[cell] == 0
+            if zeros:
+                hidden = _repair_zeros(scaled, zeros, whole, overall, recipe, spare, work)
+            own = max(noise_in(scaled, ground, work), hidden)
+            for cell in range(cells):
+                powers[cell] = scaled[cell] * scaled[cell]
+            mean += _repair_spike(wrapped[channel], own, recipe.pedestal, spare) / recipe.channels
+            noise += own / recipe.channels
         if np.isnan(snr_db[row]):
             snr_db[row] = min(snr_in_db(mean, noise), recipe.ground_db if ground else np.inf)
         gain = _F((1 + noise_power(np.float64(snr_db[row]))) / mean)
-        if length < cells:
-            _decimate(powers, length)
-        wrapped[0], wrapped[length + 1] = powers[length - 1], powers[0]
-        for cell in range(length):
-            middle = wrapped[cell + 1]
-            power = middle + side * (wrapped[cell] + wrapped[cell + 2] - middle - middle)
-            # The Box-Cox transform, which tends to the logarithm as the exponent falls.
-            features[row, cell] = (raised(gain * power + pedestal, exponent) - _F(1)) / exponent
+        log_powers[row] = 2 * np.log(np.float64(abs(values[row, peak]))) - np.log(np.float64(gain))
+        for channel in range(recipe.channels):
+            into = features[row, channel * length : (channel + 1) * length]
+            _compress(wrapped[channel], gain, recipe, into)
+
+
+@lean
+def _compress(wrapped: Float32s, gain: np.float32, recipe: Recipe, features: Float32s) -> None:
+    powers, length, exponent = wrapped[1:-1], len(features), _F(recipe.exponent)
+    side, pedestal = _F(recipe.smoothing), _F(recipe.pedestal)
+    if length < len(powers):
+        _decimate(powers, length)
+    wrapped[0], wrapped[length + 1] = powers[length - 1], powers[0]
+    for cell in range(length):
+        middle = wrapped[cell + 1]
+        power = middle + side * (wrapped[cell] + wrapped[cell + 2] - middle - middle)
+        # The Box-Cox transform, which tends to the logarithm as the exponent falls.
+        features[cell] = (raised(gain * power + pedestal, exponent) - _F(1)) / exponent
 
 
 @lean
 def _repair_zeros(
-    scaled: Float32s, zeros: int, mean: float, recipe: Recipe, present: Float32s, work: Float32s
+    scaled: Float32s,
+    zeros: int,
+    whole: Float32s,
+    mean: float,
+    recipe: Recipe,
+    present: Float32s,
+    work: Float32s,
 ) -> float:
     """One run of zeros in the background was blanked or padded, and is filled. Any others were too
     weak to record. Gives the power that is put in their place, which counts as noise."""
     cells, gaps, first, least = len(scaled), 0, 0, _F(1)
     for cell in range(cells):
-        if scaled[cell] > 0:
-            least = min(least, scaled[cell])
-        elif scaled[cell - 1] > 0:
+        if scaled[cell] == 0 and scaled[cell - 1] > 0:
             gaps, first = gaps + 1, cell
     if gaps == 1 and cells - zeros >= SEGMENTS:
         unroll(scaled, first + zeros, present)
@@ -74,6 +99,8 @@ def _repair_zeros(
         if recipe.ground_db > 0 or flank < min(noise, mean):
             fill_gap(scaled, first, zeros)
             return 0.0
+    for value in whole:
+        least = min(least, value) if value > 0 else least
     weak = _F(ZERO_SHARE * min(least, np.sqrt(mean)))
     for cell in range(cells):
         scaled[cell] = max(scaled[cell], weak)

@@ -11,9 +11,10 @@ import numpy as np
 
 from echosphere.arrays import Array, Float32s
 from echosphere.kernels.alignment import LANES, aligned_zeros, padded
+from echosphere.recognition.constants import CLASS_SCATTER, FRAME_SCATTER
 from echosphere.recognition.spaces.profiles.sketches import HALF, SKETCH_LENGTH, SQUARES
 from echosphere.recognition.spaces.profiles.templates import Shaping
-from echosphere.recognition.spaces.space import Templates
+from echosphere.recognition.spaces.space import TemplateFacts, Templates
 
 FAR = 1e30  # the distance to what is not there
 
@@ -45,9 +46,9 @@ class PackedClass(NamedTuple):
     arrays: tuple[object, ...]  # all that the row points at, kept alive here
 
 
-def pack_class(
-    frames: Sequence[Templates], aspects: Float32s, scatters: Float32s, level: int
-) -> PackedClass:
+def pack_class(frames: Sequence[Templates], facts: TemplateFacts, level: int) -> PackedClass:
+    aspects = facts.aspects
+    scatters = CLASS_SCATTER * facts.class_scatters + FRAME_SCATTER * facts.frame_scatters
     (levels, _, length), count = frames[0].points.shape, len(aspects)
     sizes = np.array([frame.points.shape[1] for frame in frames])
     firsts = np.array([_address(frame.points, np.float32) for frame in frames])

@@ -1,14 +1,14 @@
-"""The `Space` of range profiles, in which neither gain nor range shift counts."""
+"""The `Space` of range profiles, in which by default neither gain nor range shift counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from echosphere.arrays import Array, Bools, Float32s, Int64s, unknowns
+from echosphere.arrays import Array, Bools, Float32s, Float64s, Int64s, unknowns
 from echosphere.kernels.alignment import aligned_zeros, padded
-from echosphere.profiles.checks import read_only
+from echosphere.profiles.checks import by_channel, read_only, side_by_side
 from echosphere.profiles.preprocess import spectra_of
 from echosphere.recognition.constants import (
     CLEANEST_DB,
@@ -32,63 +32,86 @@ from echosphere.recognition.spaces.profiles.packing import CLASS, Index, PackedC
 from echosphere.recognition.spaces.profiles.search import search
 from echosphere.recognition.spaces.profiles.sketches import AXES, sketches_of
 from echosphere.recognition.spaces.profiles.templates import shapes_in, shaping_of, templates_of
-from echosphere.recognition.spaces.space import FREE, MATCH, Features, Templates
+from echosphere.recognition.spaces.space import FREE, MATCH, Features, Form, Templates
 
 _NO_HINTS = unknowns(0)
-
-
-@dataclass(frozen=True, eq=False)
-class Form:
-    """What a space takes from the samples as a whole."""
-
-    cells: int
-    length: int  # of the features; less than `cells` if profiles are oversampled
-    speckle: float = 0.0  # its usual variance in a cell of the target
-    ground_db: float = 0.0  # the SNR that the roughness of a smooth, strong background reads as
-    level: int = 0  # of the usual sample's noise
-    axes: Array = field(default_factory=lambda: np.empty((0, 1), np.float16))  # of the sketches
 
 
 class ProfileSpace:
     def __init__(self, settings: Settings, form: Form) -> None:
         self._settings, self._form, self._spectrum = settings, form, settings.features == "spectrum"
         self.levels = LEVELS if settings.noise == "match" and not self._spectrum else 1
-        self.level, self.dwell_bytes = form.level, dwells.DWELL.itemsize + form.length
+        self._length = form.channels * form.length
+        self.level, self.dwell_bytes = form.level, dwells.DWELL.itemsize + self._length
         power = SPECTRUM_POWER if self._spectrum else GROUND_POWER if form.ground_db else POWER
         exponent = (settings.power or power) / 2
         smoothing, pedestal = (_by_speckle(pair, form.speckle) for pair in (SMOOTHING, PEDESTAL))
-        self.recipe = Recipe(exponent, float(form.ground_db), smoothing, pedestal)
+        self._slides = slides = settings.slides or self._spectrum
+        ground_db = float(form.ground_db)
+        self.recipe = Recipe(exponent, ground_db, smoothing, pedestal, form.channels, slides)
         self.shaping = shaping_of(
-            form.length, self.levels, self.recipe, _by_speckle(FLOOR_OVER_NOISE, form.speckle)
+            form.length,
+            self.levels,
+            form.level,
+            self.recipe,
+            _by_speckle(FLOOR_OVER_NOISE, form.speckle),
         )
 
     @cached_property
     def _axes(self) -> Float32s:
-        axes = aligned_zeros((padded(self._form.length), AXES))
+        axes = aligned_zeros((padded(self._length), AXES))
         axes[:, : len(self._form.axes)] = self._form.axes.T
         return axes
 
     def features(self, magnitudes: Float32s, snr_db: Float32s | None = None) -> Features:
         snr_db = unknowns(len(magnitudes)) if snr_db is None else snr_db.copy()
-        values = np.empty((len(magnitudes), self._form.length), np.float32)
-        fill_features(read_only(magnitudes), self.recipe, values, snr_db)
+        values = np.empty((len(magnitudes), self._length), np.float32)
+        logs = np.empty(len(magnitudes), np.float32)
+        fill_features(read_only(side_by_side(magnitudes)), self.recipe, values, snr_db, logs)
         if self._spectrum:
-            fill_features(spectra_of(magnitudes), self.recipe, values, snr_db)
-        return Features(values, snr_db)
+            fill_features(spectra_of(magnitudes), self.recipe, values, snr_db, logs.copy())
+        if self._settings.level == "calibrated":
+            logs -= self._form.log_power
+            logs *= self._form.strength_weight
+        else:
+            logs.fill(0)
+        return Features(values, snr_db, logs)
 
     def points(self, features: Features, level: int) -> Float32s:
-        return np.asarray(templates_of(features.values, self.shaping, range(level, level + 1))[0])
+        known = self.shaping, range(level, level + 1)
+        return np.asarray(templates_of(features.values, features.strengths, *known)[0])
 
-    distances = staticmethod(shift_distances)
+    def distances(self, points: Float32s, others: Float32s) -> Float32s:
+        return shift_distances(points, others, self._slides)
+
     coordinates = staticmethod(shapes_in)
     packed = staticmethod(pack_class)
 
-    def seen(self, magnitudes: Float32s, level: int) -> Float32s:
-        cells, as_profile = len(magnitudes), Settings(power=self._settings.power)
-        space = ProfileSpace(as_profile, replace(self._form, length=cells))
-        values = np.maximum(space.features(magnitudes[None]).values[0], space.shaping.floors[level])
-        values -= values.mean()
-        return np.asarray(np.roll(values, np.abs(magnitudes).argmax() - cells // 2))
+    def kernel(self, distances: Float64s) -> None:
+        return None
+
+    def laid_over(self, echo: Float32s, sample: Float32s, level: int) -> tuple[Array, Array]:
+        own, other = self._seen(echo, level), self._seen(sample, level)
+        if self._settings.slides:
+            products = by_channel((np.fft.rfft(own) * np.fft.rfft(other).conj())[None])[0]
+            shift = np.fft.irfft(products.sum(axis=0), echo.shape[-1]).argmax()
+            sample, other = np.roll(sample, shift, axis=-1), np.roll(other, shift, axis=-1)
+        if self._settings.level == "free":
+            both = (own >= 0) & (echo > 0) & (sample > 0)  # the target, without its background
+            gain = np.median(echo[both] / sample[both]) if both.any() else echo.max() / sample.max()
+            sample = gain * sample
+        return sample, np.abs(own - other)
+
+    def _seen(self, echo: Float32s, level: int) -> Float32s:
+        """What is compared of one echo, in its own cells."""
+        cells, as_profile = echo.shape[-1], {"features": "profile", "noise": "match"}
+        settings = self._settings.model_copy(update=as_profile)
+        space = ProfileSpace(settings, replace(self._form, length=cells))
+        features = space.features(echo[None])
+        values = np.maximum(features.values[0], space.shaping.floors[level]).reshape(echo.shape)
+        values += features.strengths[0] * space.shaping.heights[level] - values.mean()
+        shift = settings.slides * (echo.argmax() % cells - cells // 2)
+        return np.asarray(np.roll(values, shift, axis=-1))
 
     def pass_variance(self, magnitudes: Float32s) -> float:
         return _by_speckle(PASS_VARIANCE, speckle_of(magnitudes, self._form))
@@ -96,8 +119,9 @@ class ProfileSpace:
     def templates(self, features: Features, positions: Float32s) -> Templates:
         means, members = np.zeros_like(features.values), np.empty(len(positions), np.int64)
         known = self.shaping, self.recipe.smoothing
-        count = dwells.group_dwells(*features, positions, *known, means, members)
-        points = templates_of(means[:count], self.shaping, range(self.levels))
+        count = dwells.group_dwells(*features[:2], positions, *known, means, members)
+        strengths = (np.bincount(members, features.strengths) / np.bincount(members)).astype("f4")
+        points = templates_of(means[:count], strengths, self.shaping, range(self.levels))
         return Templates(members, points, sketches_of(points, self._axes))
 
     def index(self, classes: Sequence[PackedClass]) -> Index:
@@ -110,7 +134,7 @@ class ProfileSpace:
     def match(self, index: Index, features: Features, hints: Float32s | None) -> Array:
         """Noise belongs to the pair. So all classes are first compared at the noisiest one's level,
         where none is favoured, and if a much cleaner one wins, again with its like at its own."""
-        if features.values.shape[1] != self._form.length:
+        if features.values.shape[1] != self._length:
             raise TypeError("these are not features of this space")
         return self._match_from(index.noisiest, index, features, hints)
 
@@ -141,8 +165,8 @@ class ProfileSpace:
         pulses, means = np.zeros(len(starts), np.int64), np.empty_like(features.values)
         known = self.shaping, self.recipe.smoothing
         nearest = matches["distance"][:, FREE].min(axis=1)
-        dwells.follow_dwells(*features, nearest, memory, starts, afresh, *known, pulses, means)
-        return pulses, Features(means, features.snr_db)
+        dwells.follow_dwells(*features[:2], nearest, memory, starts, afresh, *known, pulses, means)
+        return pulses, features._replace(values=means)
 
 
 def _by_speckle(pair: tuple[float, float], speckle: float) -> float:
@@ -151,7 +175,7 @@ def _by_speckle(pair: tuple[float, float], speckle: float) -> float:
 
 def speckle_of(magnitudes: Float32s, form: Form) -> float:
     """Its usual variance in a cell of the target, measured alike whatever the settings."""
-    space = ProfileSpace(Settings(), Form(form.cells, form.length))
+    space = ProfileSpace(Settings(), Form(form.cells, form.length, channels=form.channels))
     floor = space.shaping.floors[form.level]
     found = np.array([dwells.speckle_in(row, floor) for row in space.features(magnitudes).values])
     return float(np.median(found[:, 0] / found[:, 1]))

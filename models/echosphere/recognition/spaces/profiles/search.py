@@ -25,7 +25,7 @@ from echosphere.recognition.spaces.profiles.class_fit import (
     fit_room,
     template_of,
 )
-from echosphere.recognition.spaces.profiles.distance import LEAST_DISTANCE, match, start_of
+from echosphere.recognition.spaces.profiles.distance import LEAST_DISTANCE, Shape, match, start_of
 from echosphere.recognition.spaces.profiles.packing import Index
 from echosphere.recognition.spaces.profiles.shortlist import (
     Candidates,
@@ -67,6 +67,7 @@ def search(
     index: Index,
     features: Float32s,
     snr_db: Float32s,
+    strengths: Float32s,
     least_level: int,
     hints: Float32s,
     matches: Array,
@@ -102,19 +103,28 @@ def search(
     for row in range(len(features)):
         level = min(max(level_of(snr_db[row]), least_level), len(index.shaping.floors) - 1)
         hint = Hint(np.float64(hints[row]) if len(hints) else np.nan, index.tolerance)
-        _match_one(index, features[row], level, hint, work, matches[row])
+        strength = strengths[row] * index.shaping.heights[level]
+        _match_one(index, features[row], strength, level, hint, work, matches[row])
     work.wrapped[0] = work.room[0] = 0  # a pointer keeps nothing alive, so this holds the arrays
 
 
 @lean
 def _match_one(
-    index: Index, features: Float32s, level: int, hint: Hint, work: _Work, matches: Array
+    index: Index,
+    features: Float32s,
+    strength: np.float32,
+    level: int,
+    hint: Hint,
+    work: _Work,
+    matches: Array,
 ) -> None:
     classes, free = index.classes, matches[FREE]
-    squares = set_shape(features, index.shaping, level, work.wrapped)
-    step = min(int(OFFSET_CELLS + OFFSET_GROWTH * level + 0.5), MARGIN - 4)
-    shape, sketches = offset(start_of(work.wrapped), MARGIN), start_of(work.room)
-    query = Query(shape, len(index.axes), squares, level, step, sketches)
+    squares = set_shape(features, strength, index.shaping, level, work.wrapped)
+    width, slides = len(index.axes), index.shaping.cells_per_radian > 0
+    step = slides * min(int(OFFSET_CELLS + OFFSET_GROWTH * level + 0.5), MARGIN - 4)
+    cells, sketches = offset(start_of(work.wrapped), MARGIN), start_of(work.room)
+    shape = Shape(cells, width, squares, width * np.float64(strength), slides)
+    query = Query(shape, start_of(index.shaping.ramp), level, step, sketches)
     for view in matches:
         for found in view:
             found["cost"] = found["distance"] = np.inf
@@ -159,7 +169,7 @@ def _shortlist(index: Index, query: Query, work: _Work) -> int:
     """List and order the nearest classes, find their candidates, and count those worth a fit."""
     classes, anywhere, firsts = index.classes, Hint(np.nan, 0.0), work.order
     for at in range(3):
-        moved = offset(query.shape, (1 - at) * query.step)
+        moved = offset(query.shape.cells, (1 - at) * query.step)
         sketch(moved, index.axes, offset(query.sketches, at * SKETCH_LENGTH))
     for member in range(len(classes)):
         work.rough[member] = scan(classes[member], query, work.by_block[work.starts[member] :])
@@ -170,11 +180,11 @@ def _shortlist(index: Index, query: Query, work: _Work) -> int:
         rescan(own, query, anywhere, work.by_block[work.starts[member] :], near)
         choose(near, firsts[row : row + 1], work.moves)
         work.nearest[row] = work.moves[0]
-        fetch(template_of(own, query, firsts[row]), query.width)
+        fetch(template_of(own, query, firsts[row]), query.shape.width)
     for row, member in enumerate(work.listed):
         template = template_of(classes[member], query, firsts[row])
-        distance = match(query.shape, template, query.width, int(work.nearest[row]))[0]
-        work.nearest[row] = max(query.squares + distance, LEAST_DISTANCE * query.squares) + 1e-12
+        distance = match(query.shape, template, int(work.nearest[row]))[0]
+        work.nearest[row] = max(distance, LEAST_DISTANCE * query.shape.squares) + 1e-12
     list_least(work.nearest, work.order)
     count, reach = 0, CLEAR_RATIO * work.nearest[work.order[0]]
     for row in work.order[:CONTENDERS]:

@@ -123,9 +123,9 @@ def compare_all(own: Any, query: Query, found: Candidates) -> None:
     for number in range(own["size"]):
         found.blocks[number // LANES] = number // LANES
         for moved in (0, -query.step, query.step):
-            distance = match(query.shape, template_of(own, query, number), query.width, moved)[0]
-            if query.squares + distance < found.distances[number]:
-                found.distances[number], found.shifts[number] = abs(query.squares + distance), moved
+            distance = match(query.shape, template_of(own, query, number), moved)[0]
+            if distance < found.distances[number]:
+                found.distances[number], found.shifts[number] = abs(distance), moved
 
 
 @lean

@@ -67,14 +67,14 @@ def _fill(templates: Float32s, axes: Float32s, sketches: Float32s) -> None:
     wrapped[0] = 0  # a pointer keeps nothing alive, so this holds the array until here
 
 
-def principal_axes(shapes: Float32s, rng: np.random.Generator) -> Array:
+def principal_axes(shapes: Float32s, slides: bool, rng: np.random.Generator) -> Array:
     """The leading ones, by subspace iteration, as (at most AXES, cells).
 
-    The scan tries few shifts, so the axes come from blurred shapes, in which a small one changes
-    little.
+    The scan tries few shifts, so for shapes that slide the axes come from blurred ones, in which a
+    small shift changes little.
     """
     shapes = shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-20)
-    shifts = range(1 - _BLUR_CELLS, _BLUR_CELLS)
+    shifts = range(1 - _BLUR_CELLS, _BLUR_CELLS) if slides else [0]
     blurred = sum((_BLUR_CELLS - abs(by)) * np.roll(shapes, by, axis=1) for by in shifts)
     centred = np.asarray(blurred - np.mean(blurred, axis=0) / 2)
     span = centred.T @ rng.standard_normal((len(centred), 2 * AXES), np.float32)

@@ -1,4 +1,6 @@
-"""A shape is features raised to a noise floor, centred in range and less their mean.
+"""A shape is features raised to a noise floor, centred in range and less their mean. Where
+the level counts, the echo's strength takes the place of that mean. It shrinks with the shape as
+the floor rises.
 
 A template is a shape in one byte a cell, wrapped around at both ends so that each shift is a plain
 offset. Its row of float32 starts with a HEAD, and the bytes follow.
@@ -12,12 +14,13 @@ from echosphere.arrays import Array, Float32s
 from echosphere.kernels.alignment import LANES, padded
 from echosphere.kernels.jit import as_int, compiled, inlined, lean
 from echosphere.kernels.simd import Pointer
-from echosphere.profiles.steps import quantise, turns_of, unroll
+from echosphere.profiles.steps import quantise, unroll
 from echosphere.recognition.constants import CLEANEST_DB, LEVEL_STEP_DB
 from echosphere.recognition.spaces.profiles.features import Recipe
 
 _F = np.float32
 _HEAD = 4  # floats
+_USUAL_PEAK = 5.0  # in power, over the mean
 MARGIN = 8  # cells repeated at each end, which is more than any shift
 FIRST_BYTE = 4 * _HEAD + MARGIN
 
@@ -26,24 +29,36 @@ class Head(NamedTuple):
     low: float  # a cell's value is this plus its byte times `step`
     step: float
     squares: float  # summed over the shape
+    summed: float
 
 
 class Shaping(NamedTuple):
     floors: Float32s  # at each noise level, as a feature
-    turns: Float32s
+    heights: Float32s  # the share of a usual target that stands above each floor
+    turns: Float32s  # the cosine and the sine of each cell's angle from its channel's middle
+    cells_per_radian: float  # zero if the position is fixed
+    ramp: Float32s  # by cell of a shape, how far it lies from its channel's middle
 
 
-def shaping_of(length: int, levels: int, recipe: Recipe, over_noise: float) -> Shaping:
+def shaping_of(length: int, levels: int, usual: int, recipe: Recipe, over_noise: float) -> Shaping:
     noises = 10 ** ((LEVEL_STEP_DB * np.arange(levels) - CLEANEST_DB) / 10)
     floors = over_noise * noises + recipe.pedestal
+    heights = np.log(_USUAL_PEAK / floors)
+    heights = (heights / heights[min(usual, levels - 1)]).astype(np.float32)
+    floors = (floors**recipe.exponent - 1) / recipe.exponent
+    places = np.tile(np.arange(length, dtype=np.float32) - length // 2, recipe.channels)
+    angles, width = places * np.float32(2 * np.pi / length), padded(len(places))
+    beyond = width // 2 - len(places) // 2
+    ramp = np.pad(places, (beyond, width - len(places) - beyond), "edge")
+    turns = np.array([np.cos(angles), np.sin(angles)])
     return Shaping(
-        ((floors**recipe.exponent - 1) / recipe.exponent).astype(np.float32), turns_of(length)
+        floors.astype(np.float32), heights, turns, recipe.slides * length / (2 * np.pi), ramp
     )
 
 
 @lean
 def head_of(template: Pointer) -> Head:
-    return Head(template[0], template[1], template[2])
+    return Head(template[0], template[1], template[2], template[3])
 
 
 @lean
@@ -54,7 +69,7 @@ def centre_of(features: Float32s, shaping: Shaping, level: int) -> float:
         weight = features[cell] - above if features[cell] > above else _F(0)
         along += weight * weight * shaping.turns[0, cell]
         across += weight * weight * shaping.turns[1, cell]
-    return float(np.arctan2(across, along) * (len(features) / (2 * np.pi)))
+    return float(len(features) // 2 + np.arctan2(across, along) * shaping.cells_per_radian)
 
 
 @lean
@@ -64,7 +79,9 @@ def parabola(part: float) -> tuple[np.float32, np.float32, np.float32]:
 
 
 @lean
-def set_shape(features: Float32s, shaping: Shaping, level: int, wrapped: Float32s) -> float:
+def set_shape(
+    features: Float32s, strength: np.float32, shaping: Shaping, level: int, wrapped: Float32s
+) -> float:
     """Write the shape between the margins of `wrapped`, fill those, and give its squared norm.
 
     A shape is whole vectors long, so a few cells at the far side from the target may come twice.
@@ -79,7 +96,7 @@ def set_shape(features: Float32s, shaping: Shaping, level: int, wrapped: Float32
     for cell in range(len(shape)):
         wider[cell] = before * wider[cell] + middle * wider[cell + 1] + after * wider[cell + 2]
         summed += wider[cell]
-    mean = summed / _F(len(shape))
+    mean = summed / _F(len(shape)) - strength
     for cell in range(len(shape)):
         shape[cell] -= mean
         squares += shape[cell] * shape[cell]
@@ -88,11 +105,13 @@ def set_shape(features: Float32s, shaping: Shaping, level: int, wrapped: Float32
     return float(squares)
 
 
-def templates_of(features: Float32s, shaping: Shaping, levels: range) -> Float32s:
+def templates_of(
+    features: Float32s, strengths: Float32s, shaping: Shaping, levels: range
+) -> Float32s:
     """(levels, rows of `features`, template length)"""
     length = _HEAD + (padded(features.shape[1]) + 2 * MARGIN) // 4
     templates = np.zeros((len(levels), len(features), length), np.float32)
-    _encode(features, shaping, levels.start, templates, templates.view(np.uint8))
+    _encode(features, strengths, shaping, levels.start, templates, templates.view(np.uint8))
     return templates
 
 
@@ -116,18 +135,25 @@ def shape_room(width: int) -> Float32s:
 
 @compiled
 def _encode(
-    features: Float32s, shaping: Shaping, first_level: int, templates: Float32s, values: Array
+    features: Float32s,
+    strengths: Float32s,
+    shaping: Shaping,
+    first_level: int,
+    templates: Float32s,
+    values: Array,
 ) -> None:
     width = width_of(templates)
     wrapped = shape_room(width)
     for row in range(len(features)):
         for level in range(len(templates)):
-            set_shape(features[row], shaping, first_level + level, wrapped)
+            mean = strengths[row] * shaping.heights[first_level + level]
+            set_shape(features[row], mean, shaping, first_level + level, wrapped)
             own = values[level, row, FIRST_BYTE - MARGIN :]
             step, summed, squares = np.float64(quantise(wrapped, own)[1]), 0, 0
             for value in own[MARGIN : MARGIN + width]:
                 summed, squares = summed + as_int(value), squares + as_int(value) * as_int(value)
-            # Rounding must leave the mean at zero, as `match` counts on that.
-            head = Head(-step * summed / width, step, step**2 * (squares - summed**2 / width))
+            # Rounding must not move the mean, as `match` counts on that.
+            spread = step**2 * (squares - summed**2 / width)
+            head = Head(mean - step * summed / width, step, spread + width * mean**2, width * mean)
             for at in range(len(head)):
                 templates[level, row, at] = head[at]
