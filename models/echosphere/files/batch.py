@@ -16,7 +16,7 @@ class Batch:
 
     Attributes
     ----------
-    profiles : (echoes, cells) float32 or complex64
+    profiles : (echoes, cells) or (echoes, channels, cells), float32 or complex64
     labels, tracks, ids : (echoes,) text or integers
         Empty text is no label or no track.
     aspects, snr, times, cell_metres : (echoes,) float64
@@ -56,8 +56,8 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     """One batch of all the echoes. What only some of them have is blank for the others."""
     if len(batches) == 1:
         return batches[0]
-    if len({batch.profiles.shape[1] for batch in batches}) > 1:
-        raise InputError("the profiles differ in their number of cells")
+    if len({batch.profiles.shape[1:] for batch in batches}) > 1:
+        raise InputError("the profiles differ in their number of cells or channels")
     parts = [batch.arrays() for batch in batches]
     joined = {}
     for name in {name for part in parts for name in part}:

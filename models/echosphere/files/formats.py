@@ -30,6 +30,9 @@ def open_tables(path: Path, files: ExitStack, request: Request) -> Iterable[Tabl
         raise InputError(f"{flag(f'class-per {each}')} is for {', '.join(needs[each])} files")
     if suffix in ARRAYS:
         return array_tables(open_variables(path, files), request)
+    if request.options.channel_axis is not None:
+        cause = f"{flag('channel-axis')} is for {', '.join(ARRAYS)} files"
+        raise OptionError(cause, "variable A,B; in its place, to name each channel")
     if TOUCHSTONE.fullmatch(suffix):
         return [touchstone_table(path, request)]
     if suffix in WORKBOOKS:

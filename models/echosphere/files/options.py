@@ -8,7 +8,9 @@ from typing import Literal, get_args, get_origin
 
 from echosphere.errors import InputError
 
-Values = Literal["magnitude", "power", "db", "signed", "complex", "iq", "frequency", "iq-frequency"]
+Values = Literal[
+    "magnitude", "power", "db", "signed", "complex", "iq", "frequency", "iq-frequency", "vector"
+]
 
 # As the value of a name or a list of columns, this says that the file has no such thing.
 NOTHING = "none"
@@ -59,6 +61,7 @@ class ReadOptions:
     phase_unit: Literal["degrees", "radians"] | None = None
     totals: Literal["skip", "keep"] | None = None
     even_steps: bool = False
+    channel_axis: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

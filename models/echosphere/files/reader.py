@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from echosphere.errors import InputError
+from echosphere.errors import InputError, LimitError
 from echosphere.files.batch import Batch, concatenate
 from echosphere.files.folder import class_of, recordings
 from echosphere.files.formats import open_tables, opening
@@ -20,6 +20,7 @@ from echosphere.files.tables.blocks import Request, Table
 from echosphere.files.tables.names import RADIANS, says
 from echosphere.files.tables.roles import convert
 from echosphere.files.tables.values import Conversion
+from echosphere.limits import MAX_CHANNELS
 from echosphere.recognition.settings import Reading
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 256, 1 << 16
@@ -45,6 +46,7 @@ class EchoReader:
 
     `cells` is the length of a model's profiles, or else that of the first one read. Another is
     refused, unless its cell size is known or these are `windows` in which targets are to be found.
+    The number of `channels` is held to in the same way, and never resampled.
     What the file and the options leave open is read `like` a model's training file.
 
     As it goes, `notes` tell the user how the file is understood, `reading` is what a model should
@@ -58,11 +60,13 @@ class EchoReader:
         cells: int | None = None,
         windows: bool = False,
         like: Reading | None = None,
+        channels: int | None = None,
     ) -> None:
-        self.path, self.cells, self.progress = Path(path), cells, 0.0
+        self.path, self.cells, self.channels, self.progress = Path(path), cells, channels, 0.0
         self.notes: dict[str, str] = {}
         self.reading: Reading | None = None
-        self._request, self._sweeps = Request(options or ReadOptions(), cells, windows, like), 1
+        self._request = Request(options or ReadOptions(), cells, windows, like, channels)
+        self.vectors, self._sweeps = self._request.vectors, 1
 
     def read(self, on_progress: Callable[[float], None] = lambda share: None) -> Batch:
         """All the echoes at once. An array is then read in one piece, which spares a copy."""
@@ -70,7 +74,7 @@ class EchoReader:
         for batch in self:
             batches.append(batch)
             on_progress(self.progress)
-        if len(lengths := {batch.profiles.shape[1] for batch in batches}) > 1:
+        if len(lengths := {batch.profiles.shape[-1] for batch in batches}) > 1:
             span, self.cells = f"{min(lengths):,} to {max(lengths):,} cells", max(lengths)
             if any(batch.cell_metres is None for batch in batches):
                 cause = f"{self.path}: its profiles have {span}, and not all have a cell size"
@@ -147,6 +151,7 @@ class EchoReader:
         self, table: Table, request: Request, label: str | None
     ) -> Iterator[tuple[Batch, float]]:
         options, held, done = request.options, [next(table.blocks)], 0
+        self._hold_to_channels(table.channels)
         # The sample is the same rows however the file is cut into blocks.
         width, cells = held[0][0].shape[1], request.cells or self.cells
         rows = max(_SAMPLE_VALUES // width, min(_SAMPLE_ROWS, 16 * _SAMPLE_VALUES // width), 1)
@@ -161,7 +166,8 @@ class EchoReader:
                 f"read this way a profile has {conversion.cells} cells, where {cells} are expected"
             )
             layout = "profiles-in WAY", "label-columns N", "skip-columns N"
-            raise OptionError(cause, "cell-metres SIZE; for another cell size or window", *layout)
+            size = "cell-metres SIZE; for another cell size or window" * (not request.vectors)
+            raise OptionError(cause, size, *layout)
         self.notes, self.cells, self._sweeps = table.notes, conversion.cells, table.sweeps
         self.notes |= {
             key: note
@@ -187,6 +193,15 @@ class EchoReader:
             done += len(profiles)
             yield Batch(profiles, **roles), progress
 
+    def _hold_to_channels(self, found: int) -> None:
+        cause = f"read this way an echo has {found:,} channel{'s' * (found != 1)}"
+        if found > MAX_CHANNELS:
+            raise LimitError(f"{cause}, and at most {MAX_CHANNELS} are allowed")
+        if self.channels not in (None, found):
+            ways = ("channel-axis N", "variable A,B; for a variable each") * (self.channels != 1)
+            raise OptionError(f"{cause}, and it must have {self.channels}", *ways)
+        self.channels = found
+
 
 @contextmanager
 def faults_in(path: Path, first_row: int = 0) -> Iterator[None]:
@@ -206,5 +221,6 @@ def _resampled(batch: Batch, cells: int) -> Batch:
     from echosphere.profiles.resampling import resample
 
     assert batch.cell_metres is not None
-    sizes = batch.cell_metres * (batch.profiles.shape[1] / cells)
-    return replace(batch, profiles=resample(np.abs(batch.profiles), cells), cell_metres=sizes)
+    *others, own = batch.profiles.shape
+    profiles = resample(np.abs(batch.profiles).reshape(-1, own), cells).reshape(*others, cells)
+    return replace(batch, profiles=profiles, cell_metres=batch.cell_metres * (own / cells))

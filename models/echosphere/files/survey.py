@@ -17,11 +17,13 @@ _ASPECT_BINS = 36
 class Survey:
     """`sample` holds the magnitudes of every `stride`-th echo, and `first` each class's first.
 
-    Both are brought to one length, which spans the `cells` of the first echo.
+    Both are brought to one length, which spans the `cells` of the first echo, and have their
+    `channels` end to end. `vectors` keep their signs.
     """
 
-    def __init__(self) -> None:
-        self.echoes = self.cells = 0
+    def __init__(self, vectors: bool = False) -> None:
+        self.vectors = vectors
+        self.echoes = self.cells = self.channels = 0
         self.counts: Counter[str] = Counter()
         self.first: dict[str, Array] = {}
         self.sample: Array = np.empty((0, 0), np.float32)
@@ -32,16 +34,19 @@ class Survey:
         self._unusable, self._first_unusable = 0, 0
 
     def add(self, batch: Batch) -> None:
+        values = batch.profiles.reshape(len(batch), -1, batch.profiles.shape[-1])
         with np.errstate(over="ignore"):
-            magnitudes = np.abs(batch.profiles)
-        peaks = magnitudes.max(axis=1)
-        usable = np.isfinite(peaks) & (peaks > 0)
+            magnitudes: Array = np.abs(values)
+        peaks = magnitudes.max(axis=(1, 2))
+        usable = np.isfinite(peaks) & ((peaks > 0) | self.vectors)
+        magnitudes = values.real if self.vectors else magnitudes
         if not self._unusable:
             self._first_unusable = self.echoes + int(usable.argmin())
         self._unusable += int((~usable).sum())
         self._magnitudes = _widened(self._magnitudes, magnitudes[usable])
-        self.cells = self.cells or magnitudes.shape[1]
-        magnitudes = _peaks(magnitudes, min(self.cells, _MOST_CELLS_KEPT))
+        self.channels, self.cells = magnitudes.shape[1], self.cells or magnitudes.shape[2]
+        kept = min(self.cells, _MOST_CELLS_KEPT // self.channels)
+        magnitudes = _peaks(magnitudes, kept).reshape(len(batch), -1)
         self._count_classes(batch, magnitudes)
         if batch.aspects is not None:
             aspects = batch.aspects[np.isfinite(batch.aspects)]
@@ -67,7 +72,9 @@ class Survey:
     def facts(self) -> dict[str, str]:
         facts = {}
         if self._unusable < self.echoes:
-            facts["magnitudes"] = "{:.4g} to {:.4g}".format(*self._magnitudes)
+            facts["span" if self.vectors else "magnitudes"] = "{:.4g} to {:.4g}".format(
+                *self._magnitudes
+            )
         if self.aspect_counts.any():
             filled = np.count_nonzero(self.aspect_counts)
             span = "{:.4g}° to {:.4g}°".format(*self._aspects)
@@ -78,9 +85,8 @@ class Survey:
         if len(self.first) > MAX_CLASSES:
             facts["classes"] = f"over {MAX_CLASSES:,}, which is too many. Are these the labels?"
         if self._unusable:
-            facts["unusable"] = (
-                f"{self._unusable:,} all zero or not finite, first at row {self._first_unusable}"
-            )
+            fault = "not finite" if self.vectors else "all zero or not finite"
+            facts["unusable"] = f"{self._unusable:,} {fault}, first at row {self._first_unusable}"
         return facts
 
 
@@ -98,7 +104,7 @@ def _peaks(magnitudes: Array, count: int) -> Array:
 
 def sparkline(magnitudes: Array, width: int, blocks: bool = True) -> str:
     """A profile as one line of text, with the peak of each stretch of cells."""
-    peaks = _peaks(np.nan_to_num(magnitudes, posinf=0), min(width, len(magnitudes)))
+    peaks = _peaks(np.nan_to_num(magnitudes, posinf=0, neginf=0), min(width, len(magnitudes)))
     marks = "▁▂▃▄▅▆▇█" if blocks else "_.:-=+*#"
     levels = (peaks - peaks.min()) / (np.ptp(peaks) or 1) * (len(marks) - 1)
     return "".join(marks[level] for level in levels.round().astype(int))

@@ -30,22 +30,30 @@ def plot_survey(survey: Survey, path: Path) -> None:
 def _draw(survey: Survey) -> Figure:
     figure = Figure(figsize=(9, 8), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    decibels = 20 * np.log10(np.maximum(_peak_one(survey.sample), 10 ** (_FLOOR_DB / 20)))
-    edges = (-0.5, survey.cells - 0.5, survey.echoes - 0.5, -0.5)
-    picture = above.imshow(decibels, aspect="auto", extent=edges, interpolation="nearest")
-    figure.colorbar(picture, label="dB below each echo's peak")
+    levels, width = survey.sample, survey.channels * survey.cells
+    if not survey.vectors:
+        levels = 20 * np.log10(np.maximum(_peak_one(levels), 10 ** (_FLOOR_DB / 20)))
+    edges = (-0.5, width - 0.5, survey.echoes - 0.5, -0.5)
+    picture = above.imshow(levels, aspect="auto", extent=edges, interpolation="nearest")
+    figure.colorbar(picture, label="value" if survey.vectors else "dB below each echo's peak")
     above.set_ylabel("echo")
 
-    cells = np.linspace(0, survey.cells, decibels.shape[1], endpoint=False)
+    cells = np.linspace(0, width, levels.shape[1], endpoint=False)
     labels = sorted(survey.first)[:_MOST_CLASSES_DRAWN]
     for place, label in enumerate(labels):
         below.plot(cells, 0.9 * _peak_one(survey.first[label]) - place, linewidth=1)
     below.set_yticks(-np.arange(len(labels)), [label[:20] for label in labels])
-    below.set(xlabel="range cell", title="The first profile of each class")
+    along = "feature" if survey.vectors else "range cell"
+    below.set(xlabel=along, title="The first profile of each class")
+    if survey.channels > 1:
+        starts = np.arange(survey.channels) * survey.cells
+        below.set_xticks(starts, [f"channel {n}" for n in range(len(starts))], ha="left")
+        below.set_xlabel(f"{survey.cells:,} range cells in each channel")
+        below.grid(axis="x")
     return figure
 
 
 def _peak_one(magnitudes: np.ndarray) -> np.ndarray:
-    finite = np.nan_to_num(magnitudes, posinf=0)
-    peaks = finite.max(axis=-1, keepdims=True)
+    finite = np.nan_to_num(magnitudes, posinf=0, neginf=0)
+    peaks = np.abs(finite).max(axis=-1, keepdims=True)
     return np.asarray(finite / np.where(peaks > 0, peaks, 1))

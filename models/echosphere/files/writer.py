@@ -23,7 +23,7 @@ def write_echoes(path: str | PathLike[str], batch: Batch) -> None:
     path
         Its suffix chooses the format: .npz, .mat, .h5 or .csv.
     batch
-        Profiles (echoes, cells), and whatever is known of each.
+        Profiles (echoes, cells) or (echoes, channels, cells), and whatever is known of each.
 
     Examples
     --------
@@ -35,8 +35,10 @@ def write_echoes(path: str | PathLike[str], batch: Batch) -> None:
     writers = dict(zip(WRITTEN_SUFFIXES, (_npz, _mat, _hdf5, _csv), strict=True))
     if path.suffix not in writers:
         raise InputError(f"{path}: the name must end in one of {', '.join(WRITTEN_SUFFIXES)}")
+    # Without this, a cube would be read as frames of sweeps.
+    said = {"channel_axis": np.array(1)} if batch.profiles.ndim == 3 else {}
     with replacing(path) as draft:
-        writers[path.suffix](draft, batch.arrays())
+        writers[path.suffix](draft, batch.arrays() | said)
 
 
 def _npz(path: Path, arrays: dict[str, Array]) -> None:
@@ -60,10 +62,13 @@ def _hdf5(path: Path, arrays: dict[str, Array]) -> None:
 
 def _csv(path: Path, arrays: dict[str, Array]) -> None:
     profiles = arrays.pop("profiles")
+    form = "cell_{}" if arrays.pop("channel_axis", None) is None else "channel_{}_cell_{}"
+    names = [form.format(*place) for place in np.ndindex(profiles.shape[1:])]
+    profiles = profiles.reshape(len(profiles), len(names))
     titles = {name: name if name == "cell_metres" else name.removesuffix("s") for name in arrays}
     step = rows_per_block(profiles.shape[1])
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = CsvWriter(stream)
         for rows in (slice(start, start + step) for start in range(0, len(profiles), step)):
-            cells = {f"cell_{cell}": values for cell, values in enumerate(profiles[rows].T)}
+            cells = dict(zip(names, profiles[rows].T, strict=True))
             writer.write({titles[name]: a[rows] for name, a in arrays.items()} | cells)

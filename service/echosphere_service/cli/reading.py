@@ -28,10 +28,18 @@ EXTRAS = ("aspects", "tracks", "ids", "sensors", "snr", "times")
 
 # Each field of ReadOptions: what its value is called, and its help.
 _ANY_FILE = {
-    "variable": ("NAME", "The variable or sweep with the profiles, such as `data.fp` or `S11`."),
+    "variable": (
+        "NAME",
+        "The variable or sweep with the profiles, such as `data.fp` or `S11`. "
+        "`hh,vv` makes each a channel.",
+    ),
     "profiles_in": (None, "Whether each row or each column is a profile."),
     "cell_axis": ("N", "Which axis of a cube is range, from zero."),
-    "values": ("KIND", "magnitude, power, db, signed, complex, iq, frequency or iq-frequency."),
+    "channel_axis": ("N", "Which axis holds the polarisations, antennas or bands, from zero."),
+    "values": (
+        "KIND",
+        "magnitude, power, db, signed, complex, iq, frequency, iq-frequency or vector.",
+    ),
     "taper": (None, "The window on frequency samples: as the model's, or hamming for a new one."),
     "even_steps": (None, "The frequencies step evenly, though their rounding hides it."),
     "reverse": (None, "Whether to reverse the cells. By default a falling axis is reversed."),
@@ -117,6 +125,8 @@ class Trained:
     cells: int | None = None
     reading: "Reading | None" = None
     is_new: bool = False
+    channels: int | None = None
+    vectors: bool = False
 
     @classmethod
     def of(cls, model: "Recognizer") -> Self:
@@ -127,16 +137,18 @@ class Trained:
         from echosphere.recognition.settings import Settings
 
         reading = Settings(reading=facts["settings"].get("reading")).reading
-        return cls(facts["cells"], reading, not facts["classes"])
+        vectors = facts["settings"].get("features") == "vector"
+        return cls(facts["cells"], reading, not facts["classes"], facts.get("channels"), vectors)
 
     def reader(self, path: Path, options: ReadOptions, windows: bool = False) -> "EchoReader":
         from echosphere.files.reader import EchoReader
 
+        if self.vectors:
+            options = replace(options, values=options.values or "vector")
         if self.is_new:
-            return EchoReader(
-                path, replace(options, taper=options.taper or "hamming"), self.cells, windows
-            )
-        return EchoReader(path, options, self.cells, windows, self.reading)
+            options = replace(options, taper=options.taper or "hamming")
+        like = None if self.is_new else self.reading
+        return EchoReader(path, options, self.cells, windows, like, self.channels)
 
     def say_differences(self, reader: "EchoReader") -> None:
         now, then = reader.reading, self.reading
@@ -165,7 +177,8 @@ def _in_effect(reading: "Reading") -> str:
 
 
 def say_read(reader: "EchoReader", echoes: int, stderr: bool = True) -> None:
-    say(f"{reader.path}: {echoes:,} profile{'s' * (echoes != 1)} × {reader.cells} cells", stderr)
+    size = f"{reader.channels} channels × " * (reader.channels != 1) + f"{reader.cells} cells"
+    say(f"{reader.path}: {echoes:,} profile{'s' * (echoes != 1)} × {size}", stderr)
     say_facts(reader.notes, stderr)
 
 

@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 
 from echosphere.errors import InputError
+from echosphere.files.arrays.channels import as_channels
 from echosphere.files.arrays.variables import BROKEN_LINK, Variable, listing
 from echosphere.files.options import OptionError, flag
 from echosphere.files.tables.axes import quantity
@@ -65,6 +66,8 @@ def _candidates(variables: list[Variable]) -> list[Variable]:
 
 
 def find_profiles(variables: list[Variable], name: str | None) -> Variable:
+    if name and "," in name and not _matching(variables, name):
+        return as_channels([find_profiles(variables, each.strip()) for each in name.split(",")])
     if name is None and any(v.name.casefold() == "profiles" for v in variables):
         name = "profiles"
     found = _candidates(variables) if name is None else [named(variables, name, "variable")]
@@ -73,8 +76,9 @@ def find_profiles(variables: list[Variable], name: str | None) -> Variable:
     if len(found) != 1 or not found[0].is_numeric or not found[0].shape:
         trouble = "several variables could be" if found[1:] else "no variable looks like"
         each = "class-per variable; if each is one class" * (len(found) > 1)
+        both = "variable A,B; if each is a channel" * (len(found) > 1)
         holds = f"The file holds {listing(variables)}"
-        raise OptionError(f"{trouble} the profiles", "variable NAME", each, then=holds)
+        raise OptionError(f"{trouble} the profiles", "variable NAME", each, both, then=holds)
     return found[0]
 
 

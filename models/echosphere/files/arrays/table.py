@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from echosphere.files.arrays import choice
+from echosphere.files.arrays.channels import channel_axis, with_channels
 from echosphere.files.arrays.frames import Frames, cube_cell_axis, matrix_cell_axis
 from echosphere.files.arrays.joining import with_complex, with_parts_joined, with_series_stacked
 from echosphere.files.arrays.variables import Variable, listing
@@ -43,8 +44,13 @@ def side_by_side(variables: list[Variable], request: Request, skip: str | None =
 def _table(
     stored: Variable, variables: list[Variable], request: Request, in_table: bool = False
 ) -> Table:
-    options, others = request.options, [v for v in variables if v.fetch is not stored.fetch]
-    profiles = with_parts_joined(stored) if request.in_parts and not in_table else stored
+    options, own = request.options, stored.name.split(",") if stored.channels > 1 else []
+    others = [v for v in variables if v.fetch is not stored.fetch and v.name not in own]
+    across = channel_axis(stored, others, request)
+    is_split = across is not None and stored.stored_shape[across] > 1
+    profiles = with_channels(stored, across) if across is not None and is_split else stored
+    profiles = with_parts_joined(profiles) if request.in_parts and not in_table else profiles
+    channels = profiles.channels
     vectors = [v for v in others if v.kind == "real" and len(v.shape) < 2 and 0 not in v.shape]
     vectors = [v for v in vectors if quantity(v.title) or names_a_step(v.title)]
     axes = [a for v in vectors if (a := axis_of(v.title, v.whole().ravel(), in_table))]
@@ -54,18 +60,20 @@ def _table(
     lengths, rank = [a.length for a in axes if a.length and a.of_cells], len(profiles.shape)
     known = [*given.values()] or [variable for each in usual.values() for variable in each]
     counts = {request.count, *(length for variable in known for length in variable.shape)}
-    if rank > 2:
+    if rank > 2 or (channels > 1 and options.cell_axis is not None):
         axis: int | None = cube_cell_axis(profiles, lengths, request)
     else:
         axis = matrix_cell_axis(profiles, counts, lengths, request)
     frames = Frames(profiles, 1 if axis is None else axis)
     is_unknown = axis is None and profiles.either_way
     if not is_unknown:
-        blocks.check_length(frames.cells, blocks.MAX_COLUMNS)
-    step = blocks.rows_per_block(frames.cells)
+        blocks.check_length(frames.cells, request, blocks.MAX_COLUMNS)
+    step = blocks.rows_per_block(channels * frames.cells)
     sample = frames.profiles(0, -(-min(choice.SAMPLE_ROWS, max(16, step)) // frames.sweeps))
     # Columns of labels are worth naming first, as they also show which way the profiles run.
-    columns = plan_columns(sample, request.with_options(**dict.fromkeys(map(str, given), NOTHING)))
+    columns = plan_columns(
+        sample[::channels], request.with_options(**dict.fromkeys(map(str, given), NOTHING))
+    )
     if is_unknown:
         count, width = profiles.shape
         also = f"For frequency samples, add {flag('values frequency')}. "
@@ -86,20 +94,23 @@ def _table(
         companions[role] = rows
     way = "columns" if in_table or (axis, rank) == (0, 2) else "rows"
     notes = {"profiles": f"{f'axis {axis}' if rank > 2 else f'the {way}'} of {stored}"}
+    if is_split:
+        notes = {"profiles": str(stored), "channels": f"axis {across}"}
     notes |= columns.notes | {role: f"{v} {v.unit}".strip() for role, v in given.items()}
-    if unused := [v for v in others if v not in given.values()]:
+    if unused := [v for v in others if v not in given.values() and v.name != "channel_axis"]:
         notes["also holds"] = listing(unused)
     step = frames.count if request.whole else max(1, step // frames.sweeps)
 
     def read() -> Iterator[Block]:
         for start in range(0, frames.count, step):
             rows = frames.profiles(start, stop := min(start + step, frames.count))
-            roles = {role: rows[:, held] for role, held in columns.roles.items()}
+            roles = {role: rows[::channels, held] for role, held in columns.roles.items()}
             roles |= {role: values(start, stop) for role, values in companions.items()}
             numbers = rows if len(columns.cells) == frames.cells else rows[:, columns.cells]
-            yield numbers, roles, stop / frames.count
+            yield numbers.reshape(len(rows) // channels, -1), roles, stop / frames.count
 
-    return Table(read(), notes, stored.title, axes, axis is None, stored.polar, frames.sweeps)
+    table = Table(read(), notes, stored.title, axes, axis is None, stored.polar, frames.sweeps)
+    return replace(table, channels=channels)
 
 
 def _usual(variables: list[Variable], request: Request) -> dict[Role, list[Variable]]:

@@ -25,6 +25,7 @@ class Variable:
 
     `either_way` marks an array from MATLAB, whose users keep profiles in rows and columns alike.
     `is_half` marks half of a complex variable that is listed too. `polar` is as for a `Table`.
+    With several `channels` the shapes are those of one, and the values have a further, last axis.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Variable:
     unit: str = ""
     is_half: bool = False
     polar: str = ""
+    channels: int = 1
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,7 +54,7 @@ class Variable:
 
     def whole(self) -> Array:
         assert self.fetch is not None
-        return self.fetch((slice(None),) * len(self.stored_shape)).reshape(self.shape)
+        return self.fetch((slice(None),) * len(self.stored_shape)).reshape(self._fetched)
 
     def part(self, axis: int, start: int, stop: int) -> Array:
         """From `start` to `stop` along an axis of `shape`."""
@@ -61,7 +63,11 @@ class Variable:
         if self.shape:
             along = [n for n, length in enumerate(self.stored_shape) if length != 1][axis]
             index[along] = slice(start, min(stop, self.shape[axis]))
-        return self.fetch(tuple(index)).reshape(*self.shape[:axis], -1, *self.shape[axis + 1 :])
+        return self.fetch(tuple(index)).reshape(*self.shape[:axis], -1, *self._fetched[axis + 1 :])
+
+    @property
+    def _fetched(self) -> tuple[int, ...]:
+        return (*self.shape, self.channels) if self.channels > 1 else self.shape
 
     def __str__(self) -> str:
         size = " × ".join(map(str, self.shape)) or "1"

@@ -17,7 +17,8 @@ _MAX_ROWS_PER_BLOCK = 8_192
 # A cell may be written as two numbers, beside one-hot labels and other columns.
 MAX_COLUMNS = 3 * MAX_WINDOW_CELLS
 
-# Numbers (echoes, cells), each role's values (echoes, columns), and the share read so far.
+# Numbers (echoes, cells) with any channels end to end, each role's values (echoes, columns), and
+# the share read so far.
 Block = tuple[Array, dict[Role, Array], float]
 
 
@@ -29,6 +30,7 @@ class Request:
     cells: int | None = None  # of a model's profiles
     windows: bool = False  # whether profiles may be far longer than that
     like: Reading | None = None  # of a model's training file
+    channels: int | None = None  # of a model's profiles
     count: int | None = None  # of a second file's labels
     whole: bool = False  # whether to make as few blocks as possible
 
@@ -38,7 +40,20 @@ class Request:
     @property
     def in_parts(self) -> bool:
         """Whether unnamed pairs of numbers are real and imaginary parts."""
-        return "iq" in (self.options.values or (self.like.values if self.like else ""))
+        return "iq" in self._values
+
+    @property
+    def vectors(self) -> bool:
+        """Whether the numbers are features, to which nothing that is known of profiles applies."""
+        return self._values == "vector"
+
+    @property
+    def fewest_cells(self) -> int:
+        return 1 if self.vectors else MIN_CELLS
+
+    @property
+    def _values(self) -> str:
+        return self.options.values or (self.like.values if self.like else "")
 
 
 @dataclass(frozen=True)
@@ -54,16 +69,17 @@ class Table:
     sweeps: int = 1  # profiles in each frame of a cube
     classes: list[str] | None = None  # the names of one-hot columns
     label: str | None = None  # of a variable or sheet that is one class
+    channels: int = 1
 
 
 def rows_per_block(width: int) -> int:
     return min(_MAX_ROWS_PER_BLOCK, max(1, _VALUES_PER_BLOCK // width))
 
 
-def check_length(cells: int, most: int = MAX_WINDOW_CELLS) -> None:
-    if not MIN_CELLS <= cells <= most:
+def check_length(cells: int, request: Request, most: int = MAX_WINDOW_CELLS) -> None:
+    if not request.fewest_cells <= cells <= most:
         raise LimitError(
-            f"read this way a profile has {cells:,} cells, and it needs {MIN_CELLS} to "
+            f"read this way a profile has {cells:,} cells, and it needs {request.fewest_cells} to "
             f"{MAX_WINDOW_CELLS:,}. If the profiles run the other way, say so with "
             f"{flag('profiles-in columns')} or {flag('profiles-in rows')}"
         )

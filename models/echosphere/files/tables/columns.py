@@ -20,6 +20,7 @@ from echosphere.files.tables.roles import (
 from echosphere.files.tables.suspects import refuse_other_columns, spans
 from echosphere.limits import MIN_CELLS
 
+_WRITTEN_CHANNEL = re.compile(r"\0(channel[ _]?\d+)[ _]?cell[ _]?0(?=\0)", re.IGNORECASE)
 _BY_NUMBER: dict[Role, str] = {
     "labels": "label-columns",
     "aspects": "aspect-column",
@@ -29,12 +30,13 @@ _BY_NUMBER: dict[Role, str] = {
 
 @dataclass(frozen=True)
 class Columns:
-    """With a `pair`, the cells are its two parts in turn."""
+    """With a `pair`, the cells are its two parts in turn. Channels follow one another."""
 
     cells: list[int]
     roles: dict[Role, list[int]]
     notes: dict[str, str]
     pair: Pair | None
+    channels: int
 
 
 def plan_columns(
@@ -51,7 +53,9 @@ def plan_columns(
             raise NameNotFound(role, name, holds)
         roles[role] = [folded.index(name.casefold())]
     free = _without(range(width), _listed(request, "skip-columns", width), *roles.values())
-    cells, pair = _series(names, free, request) if names else ([], None)
+    # A vector's features need not be named alike.
+    series = _channels(names, free, request) if names and not request.vectors else [([], None)]
+    cells, pair = [column for columns, _ in series for column in columns], series[0][1]
     usual = {column: usual_role(names[column]) for column in _without(free, cells) if names}
     for role in open_roles(options, roles):
         held = [column for column in usual if usual[column] == role]
@@ -64,6 +68,8 @@ def plan_columns(
             chosen = choose(role, [names[column] for column in held])
             held = [names.index(chosen)] if chosen else []
         roles |= {role: held} if held else {}
+    if request.vectors and "y" in folded:  # a coordinate, unless it was taken for the labels
+        usual[folded.index("y")] = "labels" if roles.get("labels") == [folded.index("y")] else None
     # A header such as 0,1,2 or V1,V2,V3 says no more about its columns than none does.
     described = cells and ("labels" in roles or pair)
     cells = cells or [c for c in _without(free, text) if not names or (names[c] and not usual[c])]
@@ -77,7 +83,7 @@ def plan_columns(
         titles = [repr(names[column]) for column in held[:5] if names and names[column]]
         title = ", ".join(titles) if len(titles) == len(held) < 5 else spans(held)
         notes |= {part: f"column{'s' * (len(held) > 1)} {title}"} if held else {}
-    return Columns(cells, roles, notes, pair)
+    return Columns(cells, roles, notes, pair, len(series))
 
 
 def _without(columns: Iterable[int], *others: Sequence[int]) -> list[int]:
@@ -101,6 +107,24 @@ def _listed(request: Request, option: str, width: int) -> list[int]:
     return columns
 
 
+def _channels(
+    names: Sequence[str], free: list[int], request: Request
+) -> list[tuple[list[int], Pair | None]]:
+    """A series for each channel: those that `variable` lists, such as `hh,vv`, or else the one."""
+    written = sorted(_WRITTEN_CHANNEL.findall("\0".join(["", *names, ""])), key=numbers_in)
+    listed = request.options.variable or ""
+    series = []
+    for stem in listed.split(",") if "," in listed else written:
+        # The stem must end where a word or a number does: `ch1` does not begin `ch10_0`.
+        own = re.compile(rf"{re.escape(stem.strip())}(?!(?<=\d)\d|(?<=[a-z])[a-z])", re.IGNORECASE)
+        series.append(_series(names, [at for at in free if own.match(names[at])], request))
+        if not series[-1][0]:
+            raise InputError(f"no series of columns has names that start with {stem!r}")
+    if len({(len(columns), pair is None) for columns, pair in series}) > 1:
+        raise InputError("the channels differ in their number of columns")
+    return series or [_series(names, free, request)]
+
+
 def _series(
     names: Sequence[str], free: list[int], request: Request
 ) -> tuple[list[int], Pair | None]:
@@ -119,5 +143,6 @@ def _series(
     if len(series) > 1:
         listed = " and ".join(f"{names[s[0]]} to {names[s[-1]]}" for s in series[:4])
         cause = f"the header has several series of columns, {listed}"
-        raise OptionError(cause, "values iq; for real and imaginary parts", "skip-columns N")
+        parts, channels = "values iq; for real and imaginary parts", "variable A,B; for channels"
+        raise OptionError(cause, parts, channels, "skip-columns N")
     return series[0] if series else [], None

@@ -22,6 +22,7 @@ _MEANINGS = {
     "complex": "complex range cells",
     "iq": "pairs of real and imaginary parts",
     "frequency": "frequency samples, turned into profiles by an inverse FFT",
+    "vector": "vectors, taken as they are",
     "iq-frequency": "pairs of parts of frequency samples, turned into profiles by an inverse FFT",
 }
 _TAPERS: dict[str, Callable[[int], Array]] = {
@@ -30,7 +31,12 @@ _TAPERS: dict[str, Callable[[int], Array]] = {
     "hann": np.hanning,
     "blackman": np.blackman,
 }
-_KINDS = "values db; for decibels", "values iq; for pairs of parts", "values signed; for amplitudes"
+_KINDS = (
+    "values db; for decibels",
+    "values iq; for pairs of parts",
+    "values signed; for amplitudes",
+    "values vector; for features",
+)
 _DOMAINS = "values frequency; for frequency samples", "values complex; for range cells"
 _TURN = 6.3  # radians, with room for rounding
 
@@ -39,19 +45,19 @@ class Conversion:
     """Settled from a table's `sample` (echoes, numbers), and then called on each of its blocks."""
 
     def __init__(self, table: Table, sample: Array, request: Request) -> None:
-        options, like = request.options, request.like
+        options, like, self._channels = request.options, request.like, table.channels
         self._polar = _Polar(table.polar, sample, options) if table.polar else None
-        numbers = self._polar(sample) if self._polar else sample
-        values = _kind(numbers, table, request)
+        numbers = self._by_channel(self._polar or np.asarray, sample)
+        values = "vector" if request.vectors else _kind(numbers, table, request)
         self._are_pairs = "iq" in values and np.isrealobj(numbers)
         if self._are_pairs and numbers.shape[1] % 2:
             raise InputError(f"{flag(f'values {values}')} needs pairs, not {numbers.shape[1]}")
         if values in ("power", "db") and np.iscomplexobj(numbers):
             raise InputError(f"the values are complex, so {flag(f'values {values}')} is wrong")
-        check_length(cells := numbers.shape[1] // (1 + self._are_pairs))
+        check_length(cells := numbers.shape[1] // (1 + self._are_pairs), request)
         in_frequency = values.endswith("frequency")
         axes = [replace(a, even=True) for a in table.axes] if options.even_steps else table.axes
-        axis = fitting_axis(axes, in_frequency, cells)
+        axis = None if request.vectors else fitting_axis(axes, in_frequency, cells)
         taper = options.taper or (like and (like.taper or "hamming")) or "none"
         self.reading = Reading(
             values=values,
@@ -69,11 +75,23 @@ class Conversion:
             self.notes["cell size"] = f"{self.metres:.4g} m, {source}"
         # A second file's count, or a model's length, settles the direction if it fits one way.
         is_open = request.count in (None, cells) and cells != request.cells and not request.windows
-        if table.rows_assumed and is_open:
-            refuse_profiles_in_columns(self(sample))
+        if table.rows_assumed and is_open and not request.vectors:
+            refuse_profiles_in_columns(self._by_channel(self._profiles, sample)[:: table.channels])
+
+    def __call__(self, numbers: Array) -> Array:
+        profiles = self._by_channel(self._profiles, numbers)
+        return profiles.reshape(-1, self._channels, self.cells) if self._channels > 1 else profiles
+
+    def _by_channel(self, step: Callable[[Array], Array], numbers: Array) -> Array:
+        """A step on a row for each channel. A fault still names the row of its echo."""
+        try:
+            return step(numbers.reshape(-1, numbers.shape[1] // self._channels))
+        except InputError as error:
+            error.row = error.row and error.row // self._channels
+            raise
 
     @np.errstate(over="ignore", invalid="ignore")
-    def __call__(self, numbers: Array) -> Array:
+    def _profiles(self, numbers: Array) -> Array:
         """C-ordered float32 or complex64. Overflow becomes infinity, which a model refuses."""
         values, taper = self.reading.values, self.reading.taper
         numbers = self._polar(numbers) if self._polar else numbers

@@ -13,7 +13,7 @@ from echosphere.arrays import Array
 from echosphere.errors import InputError
 from echosphere.files.options import OptionError, ReadOptions, flag
 from echosphere.files.tables.axes import quantity, steps_evenly
-from echosphere.files.tables.blocks import MAX_COLUMNS, check_length, rows_per_block
+from echosphere.files.tables.blocks import MAX_COLUMNS, Request, check_length, rows_per_block
 from echosphere.files.tables.names import NUMBER
 from echosphere.files.tables.numbers import spelling_of, text_of
 from echosphere.files.tables.roles import usual_role
@@ -51,7 +51,7 @@ class Grid:
         self.separator = separator_of(head, options) if isinstance(head[0][1], str) else ""
         width = head[-1][1].count(self.separator) + 1 if self.separator else 0
         if width > MAX_COLUMNS * (4 if self.separator == " " else 1):  # spaces may be padding
-            check_length(width)
+            check_length(width, Request(options))
         split = split_lines(head, self.separator)
         self.spelling = spelling_of(chain(*split[:-6:-1]), options.decimal, self.separator == ",")
         rows = [self._row(line[0], cells) for line, cells in zip(head, split, strict=True)]

@@ -21,7 +21,7 @@ _CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|\d\d?:\d\d")
 
 def text_table(lines: Iterator[Line], request: Request) -> Table:
     options = request.options
-    grid, way = Grid(lines, options), options.profiles_in
+    grid, way = Grid(lines, options), options.profiles_in or ("rows" if request.vectors else None)
     # A second file with a label for each column shows the direction, unless it fits the rows too.
     is_counted = grid.width == request.count and not grid.text
     if not way and (grid.width == 1 or (is_counted and not any(map(usual_role, grid.names)))):
@@ -32,7 +32,7 @@ def text_table(lines: Iterator[Line], request: Request) -> Table:
     name = next((key for key in SEPARATORS if SEPARATORS[key] == grid.separator), grid.separator)
     form = f" ({name}-separated{', decimal comma' * (grid.spelling.mark == ',')})" * bool(name)
     found = f"the {way or 'rows'} of the table{form}, from line {grid.rows[0].line}"
-    if way != "rows" and (sweeps := sweeps_table(grid, request)):
+    if way != "rows" and not request.vectors and (sweeps := sweeps_table(grid, request)):
         return sweeps
     if not (way or options.label_columns or options.skip_columns):
         refuse_rows_of_cells(grid)
@@ -45,7 +45,7 @@ def text_table(lines: Iterator[Line], request: Request) -> Table:
 
 def _rows(grid: Grid, request: Request) -> Table:
     options, names = request.options, grid.names
-    check_length(grid.width, MAX_COLUMNS)
+    check_length(grid.width, request, MAX_COLUMNS)
     if "labels" in open_roles(options, ()) and len(grid.text) == 1:
         [column] = grid.text
         texts, is_said = grid.column(column), options.track_column or options.skip_columns
@@ -58,7 +58,11 @@ def _rows(grid: Grid, request: Request) -> Table:
             cause, keep = f"column {column} holds dates or times", f"label-columns {column}"
             raise OptionError(cause, f"skip-columns {column}", f"{keep}; if they are classes")
     columns = plan_columns(grid.sample, replace(request, options=options), names, grid.text)
-    check_length(len(columns.cells), MAX_COLUMNS)
+    check_length(len(columns.cells), request, MAX_COLUMNS)
+    # With one number to a row, a damaged row or a wrong separator would pass for a title.
+    if len(columns.cells) == 1 and len(grid.above) > bool(names):
+        cause = f"what stands above line {grid.rows[0].line} could be titles, or damaged rows"
+        raise OptionError(cause, "skip-lines N; for titles", "separator CHAR")
     others, pair = (
         np.setdiff1d(np.arange(grid.width), columns.cells, assume_unique=True),
         columns.pair,
@@ -75,13 +79,14 @@ def _rows(grid: Grid, request: Request) -> Table:
     grid.notes |= columns.notes
     for role, held in columns.roles.items():
         grid.notes[role] = f"{grid.notes[role]} {units(held[:1])}".strip()
-    titles = [names[column] for column in columns.cells[:: 2 if pair else 1] if names]
+    first = columns.cells[: len(columns.cells) // columns.channels]
+    titles = [names[column] for column in first[:: 2 if pair else 1] if names]
     title, axes = " ".join([*titles[:1], units(columns.cells[:1])]), header_axis(titles, names)
     is_shown = options.profiles_in or columns.roles or axes or "cell" in title.casefold()
     polar = f"{pair.polar} {units(columns.cells[:2])}".strip() if pair and pair.polar else ""
     classes = [names[column] for column in columns.roles.get("labels", ()) if names]
     are_named = classes and len(set(classes) - {""}) == len(classes)
-    table = Table(blocks(), grid.notes, title, axes, not is_shown, polar)
+    table = Table(blocks(), grid.notes, title, axes, not is_shown, polar, channels=columns.channels)
     return replace(table, classes=classes) if are_named else table
 
 

@@ -34,7 +34,7 @@ def inspect(
     from echosphere.recognition.aspects import HintCheck
 
     check_output(plot, file, model)
-    recognizer, survey, hints = None, Survey(), HintCheck()
+    recognizer, hints = None, HintCheck()
     if model:
         from echosphere.recognition.recognizer import Recognizer
 
@@ -43,6 +43,7 @@ def inspect(
     reader = (
         Trained.of(recognizer).reader(file, reading) if recognizer else EchoReader(file, reading)
     )
+    survey = Survey(reader.vectors)
     with progress_bar(f"Reading {file.name}") as show:
         for echoes in reader:
             if recognizer and echoes.aspects is not None:

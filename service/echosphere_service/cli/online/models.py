@@ -60,7 +60,8 @@ def describe(name: Name, url: Url = None, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(facts, indent=2))
         return
-    shown = ("name", "version", "cells", "samples", "negatives", "calibration", "backlog")
+    sizes = ("channels", "cells") if (facts.get("channels") or 1) > 1 else ("cells",)
+    shown = ("name", "version", *sizes, "samples", "negatives", "calibration", "backlog")
     say_facts({fact: str(facts[fact]) for fact in shown})
     console().print(class_table(facts["classes"]))
     say_if_unsupported(facts)
@@ -85,7 +86,8 @@ def learn(
         trained = Trained.described(client.describe(name))
         echoes, as_read = read_whole(file, reading, trained, labelled=not negative, windows=detect)
         # Recording it takes a version, so a file of plain range cells goes without.
-        is_plain = as_read and as_read.values in ("magnitude", "complex") and not as_read.reverse
+        plain = ("vector",) if trained.vectors else ("magnitude", "complex")
+        is_plain = as_read and as_read.values in plain and not as_read.reverse
         if trained.is_new and as_read and (trained.reading or not is_plain):
             client.configure(name, reading=as_read.model_dump())
         if echoes.labels is None:
