@@ -19,9 +19,10 @@ def stream(client, name, profiles, **columns):
     return collect(client, name, client.send(name, profiles, **columns), after)
 
 
-def fly(client, name, label, track, looks=60, seed=0):
-    """One track's turn from nose-on. Another `seed` gives fresh echoes at the same aspects."""
-    seen = RADAR.echoes(looks, labels=label, aspects=[look / 2 for look in range(looks)], seed=seed)
+def fly(client, name, label, track, looks=60, seed=0, start=0):
+    """One track's turn from the aspect `start`. Another `seed` gives fresh echoes on that turn."""
+    aspects = [start + look / 2 for look in range(looks)]
+    seen = RADAR.echoes(looks, labels=label, aspects=aspects, seed=seed)
     return stream(client, name, seen.profiles, tracks=track)
 
 

@@ -1,37 +1,64 @@
-"""Profiles cut down to what a screen can show."""
+"""Profiles cut down to what a screen can show.
+
+Arrays have one row for each echo. A row is a profile, or one profile for each channel.
+"""
 
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s
-from echosphere.profiles.preprocess import preprocess
+from echosphere import Settings
+from echosphere.arrays import Array
 
-FLOOR_DB = -40.0
-
-
-def decibels(magnitudes: Array, most_cells: int) -> Float32s:
-    """Rows in dB below their peaks. Cells are merged by their largest, so that no peak is lost."""
-    cells = magnitudes.shape[-1]
-    merged = np.maximum.reduceat(magnitudes, np.arange(0, cells, -(-cells // most_cells)), axis=-1)
-    relative = merged / merged.max(axis=-1, keepdims=True)
-    levels: Float32s = 20 * np.log10(np.maximum(relative, 10 ** (FLOOR_DB / 20)))
-    return levels
+_FLOOR_DB = -40.0
+_TINY = 1e-30
 
 
-def centred(profiles: Array) -> Float32s:
-    """Magnitudes without the range shift, which would scatter a track across the screen."""
-    return preprocess(profiles.astype(np.float32), power=1.0)
+def has_range(settings: Settings) -> bool:
+    """Whether the values are magnitudes along range, and not signed features in a fixed order."""
+    return settings.features in ("profile", "spectrum")
 
 
-def outline(profile: Array, most_cells: int) -> list[float]:
-    return rounded(decibels(centred(profile)[0], most_cells))
+def levels(rows: Array, most_cells: int, settings: Settings, together: bool = False) -> Array:
+    """Centred, in dB below each row's peak. Signed features are only scaled to within ±1.
+
+    Rows that are aligned already move `together`, as the first one does.
+    """
+    peaks = np.abs(rows).max(axis=tuple(range(1, rows.ndim)), keepdims=True)
+    relative = rows / np.maximum(peaks, _TINY)
+    if not has_range(settings):
+        return _merged(relative, most_cells)
+    magnitudes = np.abs(relative)
+    merged = _merged(_centred(magnitudes, magnitudes[:1] if together else magnitudes), most_cells)
+    return np.asarray(20 * np.log10(np.maximum(merged, 10 ** (_FLOOR_DB / 20))))
 
 
-def rounded(levels: Array) -> list[float]:
-    return levels.astype(float).round(1).tolist()  # type: ignore[no-any-return]
+def brightness(drawn: Array, settings: Settings) -> Array:
+    """`levels` as bytes, from the lowest that there can be to the highest."""
+    shares = 1 - drawn / _FLOOR_DB if has_range(settings) else (drawn + 1) / 2
+    return np.asarray((255 * shares).round(), np.uint8)
+
+
+def rounded(drawn: Array) -> list[Any]:
+    return drawn.astype(float).round(2).tolist()  # type: ignore[no-any-return]
 
 
 def most_common(values: Array) -> list[Any]:
     return [value for value, _ in Counter(values.tolist()).most_common()]
+
+
+def _centred(rows: Array, guides: Array) -> Array:
+    """Without the range shift, which would scatter a track across the screen."""
+    cells = np.arange(count := rows.shape[-1])
+    power = np.square(guides).reshape(len(guides), -1, count).sum(axis=1)
+    centroids = np.angle(power @ np.exp(2j * np.pi * cells / count)) * count / (2 * np.pi)
+    places = (cells + centroids.round().astype(int)[:, None] - count // 2) % count
+    return np.take_along_axis(rows, places if rows.ndim == 2 else places[:, None], axis=-1)
+
+
+def _merged(rows: Array, most_cells: int) -> Array:
+    """Cells are merged by the one farthest from zero, so that no peak is lost."""
+    starts = np.arange(0, rows.shape[-1], -(-rows.shape[-1] // most_cells))
+    high, low = (pick.reduceat(rows, starts, axis=-1) for pick in (np.maximum, np.minimum))
+    return np.where(high >= -low, high, low)

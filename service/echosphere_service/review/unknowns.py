@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from echosphere import Recognizer
-from echosphere.arrays import Int64s
+from echosphere import Recognizer, Settings
+from echosphere.arrays import Array, Int64s
 from echosphere.enrolment.groups import group_unknowns, in_rejected_track
-from echosphere_service.review.drawing import most_common, outline
+from echosphere_service.review.drawing import levels, most_common, rounded
 from echosphere_service.review.labels.store import LabelStore
 from echosphere_service.review.recent.naming import MAX_GROUPED_ECHOES, group_name
 from echosphere_service.review.recent.table import EchoTable, Recent
+from echosphere_service.review.taught import taught_tracks
 
 MAX_GROUPS = 12
 # Less than the grouping asks for, as it decides again with the model as it is now.
@@ -38,7 +39,7 @@ class Offers:
         self, recognizer: Recognizer, recent: Recent, labels: LabelStore, paced: bool
     ) -> dict[str, Any]:
         """A paced offer may lag behind the echoes and the model, but never behind an enrolment."""
-        echoes, enrolments = recent.echoes, labels.late().enrolments()
+        echoes, enrolments = recent.echoes, (late := labels.late()).enrolments()
         basis = recognizer.version, *echoes.serials[-1:]
         with self._lock:
             resting = paced and time.monotonic() < self._due
@@ -46,7 +47,15 @@ class Offers:
                 # The first clustering also pays for importing scikit-learn, which is no guide.
                 started, typical = time.thread_time(), "sklearn" in sys.modules
                 groups = _groups(recognizer, recent, labels.ledger().current["serial"])
-                shown = [_described(echoes.take(g), self._incarnation) for g in groups[:MAX_GROUPS]]
+                shown = [
+                    {"group": group_name(self._incarnation, echoes.serials[rows])}
+                    | _described(
+                        echoes.take(rows),
+                        taught_tracks(recognizer, recent, late, rows).labels,
+                        recognizer.settings,
+                    )
+                    for rows in groups[:MAX_GROUPS]
+                ]
                 self._offer = {
                     "version": recognizer.version,
                     "groups": shown,
@@ -74,15 +83,20 @@ def _groups(recognizer: Recognizer, recent: Recent, labelled: Int64s) -> list[In
     return [rows[members] for members in found]
 
 
-def _described(echoes: EchoTable, incarnation: int) -> dict[str, Any]:
+def _described(echoes: EchoTable, taught: Array, settings: Settings) -> dict[str, Any]:
     tracks = most_common(echoes.tracks[echoes.tracks != ""])
     typical = np.flatnonzero(echoes.tracks == (tracks[0] if tracks else ""))
+    middle = echoes.take([typical[len(typical) // 2]]).profiles()
     return {
-        "group": group_name(incarnation, echoes.serials),
         "echoes": echoes.size,
         "ids": echoes.ids[echoes.ids != ""].tolist(),
         "tracks": tracks,
+        "taught": {
+            label: most_common(echoes.tracks[taught == label])
+            for label in most_common(taught)
+            if label is not None
+        },
         "nearest": most_common(echoes.nearest)[0],
         "last_seen": float(echoes.decided_at.max()),
-        "profile": outline(echoes.profiles()[typical[len(typical) // 2]], _OUTLINE_CELLS),
+        "profile": rounded(levels(middle, _OUTLINE_CELLS, settings)[0]),
     }

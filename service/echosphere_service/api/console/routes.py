@@ -1,4 +1,4 @@
-"""The view that the console draws, and what its key allows."""
+"""What the console asks of the service, beyond the calls that any client makes."""
 
 import time
 from typing import Annotated, Any, Literal
@@ -6,17 +6,20 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from echosphere import Settings
 from echosphere_client.limits import MAX_TEXT
 from echosphere_service.api.console import live
+from echosphere_service.api.console.rollback_preview import RollbackPreview, preview
 from echosphere_service.api.console.track_table import MAX_LISTED, State, Wanted
 from echosphere_service.api.errors import json_response
-from echosphere_service.api.requests import Reviewed
+from echosphere_service.api.requests import NamedModel, Reviewed, asked
 
 router = APIRouter(prefix="/v1", tags=["console"])
 
 
 class Live(BaseModel):
     time: float
+    incarnation: str = Field(description="Changes when the model is deleted and made again.")
     decisions: list[dict[str, Any]] = Field(description="The latest that are kept, newest first.")
     tracks: list[dict[str, Any]] = Field(description=f"Up to {MAX_LISTED}, and `track` itself.")
     matching_tracks: int = Field(description="How many pass `state`, `label` and `search`.")
@@ -43,8 +46,36 @@ def latest_echoes(
 ) -> Response:
     """A waterfall, the latest echo over its nearest stored sample, decisions and tracks."""
     wanted = Wanted(track or None, state, label or None, search)
-    drawn = live.view(review.replica.recognizer, review.recent.read().echoes, wanted)
-    return json_response({"time": time.time()} | drawn)
+    replica = review.replica
+    # Labels are read first, so that the model has every class that they name.
+    ledger = review.labels.late()
+    drawn = live.view(replica.catch_up(), review.recent.read(), ledger, wanted)
+    about = {"time": time.time(), "incarnation": str(replica.stored.incarnation)}
+    return json_response(about | drawn)
+
+
+@router.get("/models/{name}/rollback-preview", response_model=RollbackPreview)
+async def preview_rollback(
+    replica: NamedModel,
+    request: Request,
+    version: Annotated[
+        int | None, Query(ge=0, le=2**53, description="By default the one before the latest.")
+    ] = None,
+) -> Response:
+    """What a rollback to a version would take away and bring back. Changes nothing."""
+
+    def compare() -> dict[str, Any]:
+        now = replica.catch_up()
+        then = replica.model_at(max(now.version - 1, 0) if version is None else version)
+        return preview(now, then).model_dump()
+
+    return await asked(request, compare)
+
+
+@router.get("/settings")
+def settings_schema() -> dict[str, Any]:
+    """The JSON Schema of a model's settings."""
+    return Settings.model_json_schema()
 
 
 @router.get("/access")

@@ -7,7 +7,9 @@ import numpy as np
 
 from echosphere import Recognizer
 from echosphere.recognition.decisions import TRACK_STATES
-from echosphere_service.review.recent.table import EchoTable
+from echosphere_service.review.labels.ledger import Ledger
+from echosphere_service.review.recent.table import EchoTable, Recent
+from echosphere_service.review.taught import taught_tracks
 
 MAX_LISTED = 200
 # Tracks seen within this time of each other count as equally recent. So where there are too many to
@@ -29,15 +31,27 @@ class Wanted(NamedTuple):
     search: str = ""
 
 
-def track_table(recognizer: Recognizer, echoes: EchoTable, wanted: Wanted) -> dict[str, Any]:
+class _Track(NamedTuple):
+    row: int  # of its latest echo
+    verdict: Verdict
+    taught: str | None
+    outdated: bool  # it has been taught since that echo was decided
+
+
+def track_table(
+    recognizer: Recognizer, recent: Recent, ledger: Ledger, wanted: Wanted
+) -> dict[str, Any]:
     """Of the tracks that had not expired at the newest echo, so that a replay's last ones stay."""
+    echoes = recent.echoes
     order = np.argsort(echoes.decided_at, kind="stable")  # processes store their echoes in turns
     times, names = echoes.decided_at[order], echoes.tracks[order]
     newest = times[-1] if len(times) else 0.0
     current = order[np.searchsorted(times, newest - recognizer.settings.track_idle_seconds) :]
     latest = dict(zip(echoes.tracks[current].tolist(), current.tolist(), strict=True))
     latest.pop("", None)
-    verdicts = dict(zip(latest, _verdicts(echoes, list(latest.values())), strict=True))
+    followed = order[names == wanted.followed][-1:].tolist() if wanted.followed else []
+    tracks = _tracks(recognizer, recent, ledger, [*latest.values(), *followed])
+    verdicts = {name: tracks[name].verdict for name in latest}
     search = wanted.search.casefold()
     matching = [
         name
@@ -48,9 +62,9 @@ def track_table(recognizer: Recognizer, echoes: EchoTable, wanted: Wanted) -> di
     ages = (newest - echoes.decided_at[[latest[name] for name in matching]]) // _RECENT_SECONDS
     # Shorter ids first, which puts track-9 before track-10.
     ranked = sorted(zip(ages.tolist(), map(len, matching), matching, strict=True))[:MAX_LISTED]
-    listed = {name: latest[name] for *_, name in ranked}
-    if wanted.followed and len(rows := order[names == wanted.followed]):
-        listed[wanted.followed] = rows[-1]
+    listed = {
+        name: tracks[name] for name in [*(each[-1] for each in ranked), *echoes.tracks[followed]]
+    }
     return {
         "tracks": _rows(echoes, listed),
         "matching_tracks": len(matching),
@@ -58,27 +72,36 @@ def track_table(recognizer: Recognizer, echoes: EchoTable, wanted: Wanted) -> di
     }
 
 
-def _verdicts(echoes: EchoTable, rows: list[int]) -> list[Verdict]:
-    states = _STATES[echoes.track_codes[rows].astype(int)]
-    return [
-        (state, str(nearest) if state == "recognized" else None)
-        for state, nearest in zip(states, echoes.track_nearest[rows], strict=True)
-    ]
+def _tracks(
+    recognizer: Recognizer, recent: Recent, ledger: Ledger, rows: list[int]
+) -> dict[str, _Track]:
+    """A track counts as what it was taught, until the model has decided on it again."""
+    echoes, tracks = recent.echoes, {}
+    labels, versions = taught_tracks(recognizer, recent, ledger, np.array(rows, np.int64))
+    for row, taught, version in zip(rows, labels, versions, strict=True):
+        state, label = _STATES[echoes.track_codes[row]], str(echoes.track_nearest[row])
+        if outdated := bool(taught is not None and echoes.versions[row] < version):
+            state, label = "recognized", taught
+        verdict = state, label if state == "recognized" else None
+        tracks[echoes.tracks[row]] = _Track(row, verdict, taught, outdated)
+    return tracks
 
 
-def _rows(echoes: EchoTable, latest: dict[str, int]) -> list[dict[str, Any]]:
+def _rows(echoes: EchoTable, tracks: dict[str, _Track]) -> list[dict[str, Any]]:
     looks = Counter(echoes.tracks.tolist())
     rejected = Counter(echoes.tracks[echoes.rejected].tolist())
     return [
         {
             "track": name,
             "time": echoes.decided_at[row],
-            "state": _STATES[echoes.track_codes[row]],
-            "nearest": echoes.track_nearest[row],
+            "state": state,
+            "nearest": taught if outdated else echoes.track_nearest[row],
+            "probability": None if outdated else echoes.track_probabilities[row],
+            "taught": taught,
             "looks": looks[name],
             "rejected_share": rejected[name] / looks[name],
         }
-        for name, row in latest.items()
+        for name, (row, (state, _), taught, outdated) in tracks.items()
     ]
 
 

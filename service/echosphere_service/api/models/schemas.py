@@ -178,9 +178,12 @@ class Group(BaseModel):
     echoes: int
     ids: list[str] = Field(description="Of those that have one.")
     tracks: list[str] = Field(description="Those with the most echoes first.")
+    taught: dict[str, list[str]] = Field(description="By class, those that were named before.")
     nearest: str | int | None = Field(description="The known class that it is most like.")
     last_seen: float = Field(description="Unix time.")
-    profile: list[float] = Field(description="One of its echoes, in dB below the peak.")
+    profile: list[float] | list[list[float]] = Field(
+        description="One of its echoes, in dB below the peak."
+    )
 
 
 class Unknowns(BaseModel):
@@ -197,6 +200,7 @@ class LabelCall(BaseModel):
     echoes: int
     tracks: list[str] = Field(description="The first few.")
     ids: list[str] = Field(description="The first few, of a call that gave ids.")
+    named: int | None = Field(default=None, description="How many ids, or else tracks, in all.")
     created: list[str | int]
     undone: bool
 

@@ -84,6 +84,7 @@ def label(
         "labels": sorted(set(map(str, labels))),
         "tracks": _some(table.tracks),
         "ids": _some(table.ids) if kind == "ids" else [],
+        "named": len(set((table.ids if kind == "ids" else table.tracks).tolist()) - {""}),
         "created": update.summary["created"],
     }
     note = note._replace(about=about).stating(corrected, stated)

@@ -1,9 +1,20 @@
 """The page in a real Chromium, against a real server."""
 
+import numpy as np
 from playwright.sync_api import expect
 
+from echosphere import Recognizer
 from tests.support.browser import PHONE
-from tests.support.console import KNOWN, RADAR, STRANGER, fly, samples, share_named, stream
+from tests.support.console import (
+    KNOWN,
+    OTHER_STRANGER,
+    RADAR,
+    STRANGER,
+    fly,
+    samples,
+    share_named,
+    stream,
+)
 from tests.support.fixtures import only_on
 
 pytestmark = only_on("sqlite")
@@ -34,6 +45,9 @@ def test_watch_see_an_unknown_target_name_it_and_undo(page, server, client, mode
     fly(client, model, STRANGER, "stranger")
     expect(verdict(page, "stranger")).to_have_text("unknown")
     expect(page.locator("#drift")).to_contain_text("above the calibrated range")
+    page.locator("#drift button").click()
+    expect(page.locator("#rate-form")).to_be_focused()
+    page.get_by_role("button", name="Tune").click()
     group = page.locator("#groups li")
     expect(group).to_contain_text("stranger")
     group.get_by_label("Class name").fill("drone")
@@ -141,11 +155,67 @@ def test_a_click_explains_that_echo(page, server, client, http, model):
     page.locator("#decisions tbody tr").nth(3).click()
     why = http.post(f"/v1/models/{model}/explain", json={"id": decided[-4]["id"]}).json()
     expect(page.locator("#explanation .subject")).to_contain_text(decided[-4]["id"])
-    expect(page.locator("#why")).to_contain_text(f"threshold {why['threshold']:.2f}")
-    expect(page.locator("#why")).to_contain_text(f"frame: {why['frame']['label']}")
+    expect(page.locator("#figures")).to_contain_text(f"{why['score']:.2f}, needs")
+    expect(page.locator("#matched-samples th").first).to_contain_text(why["nearest"])
     classes = [each["label"] for each in why["classes"]]
     expect(page.locator("#best-classes td:first-child")).to_have_text(classes)
     expect(page.locator("#matched-samples tbody tr").first).to_be_visible()
     expect(page.locator("#worst-cells")).to_contain_text(f": {why['cells'][0]['cell']} (")
     page.keyboard.press("Escape")
     expect(page.locator("#latest")).to_be_visible()
+
+
+def test_each_reason_for_a_rejection_is_told_apart(page, server, client, name):
+    def send(label, aspect, snr_db=30):
+        seen = RADAR.echoes(1, labels=label, aspects=aspect, snr_db=snr_db, seed=7)
+        [decision] = stream(client, name, seen.profiles, aspects=seen.aspects)
+        return decision
+
+    def check(decision, reason, brief, sentence):
+        assert decision["reason"] == reason
+        row = page.locator("#decisions tr", has_text=decision["id"])
+        expect(row.locator("td").nth(1)).to_have_text(brief)
+        row.click()
+        expect(page.locator("#why")).to_contain_text(sentence)
+        page.mouse.move(0, 0)
+
+    # One class lacks the aspects from 20° on, and all lack those from 40° on.
+    aspects = np.linspace(0, 1, 450) * ([40, 40, 19.9] * 150)
+    known = RADAR.echoes(450, labels=KNOWN * 150, aspects=aspects)
+    client.import_model(name, Recognizer().fit(known.profiles, known.labels, aspects).to_bytes())
+    stranger, faint = send(STRANGER, 30), send(KNOWN[0], 10, snr_db=-20)
+    turned, decision = send(KNOWN[0], 135), send(KNOWN[1], 10)
+    page.goto(f"{server.url}/?model={name}")
+    expect(page.locator("#coverage li")).to_have_count(3)
+    check(stranger, "unlike", "unlike any", f"no samples at 30°: {KNOWN[2]}.")
+    check(faint, "too_noisy", "too noisy", "Rejected: it is too noisy")
+    check(turned, "aspect_not_covered", "new aspect", "near its aspect of 135°")
+    check(decision, None, KNOWN[1], f"Named {KNOWN[1]}, with a probability of")
+    figures = page.locator("#figures dd").all_inner_texts()
+    assert figures[:3] == [f"{decision['snr_db']:.0f} dB", "10°", f"{decision['aspect']:.0f}°"]
+    expect(page.locator("#best-classes td").nth(1)).to_contain_text("%")
+
+    decoys = RADAR.echoes(40, labels=OTHER_STRANGER, aspects=np.linspace(9, 11, 40))
+    client.learn_negatives(name, decoys.profiles)
+    check(send(OTHER_STRANGER, 10), "negative", "negative", "most like the negative examples")
+    page.get_by_role("button", name="Tune").click()  # which asks for the description at once
+    expect(page.locator("#about")).to_contain_text("version 2 · 3 classes")
+
+    # The same version of another model, which has nothing to go by.
+    client.delete(name)
+    client.create(name)
+    for seed in (1, 2):
+        client.configure(name, seed=seed)
+    check(send(KNOWN[0], 10), "no_model", "no classes", "Rejected: the model has no classes yet.")
+    expect(page.locator("#about")).to_contain_text("version 2 · 0 classes")
+
+
+def test_the_latest_echo_is_matched_with_its_aspect(client, http, model, aircraft):
+    seen = RADAR.echoes(200, labels=STRANGER)
+    hinted = aircraft.recognize(seen.profiles, seen.aspects)
+    swayed = hinted.nearest != aircraft.recognize(seen.profiles).nearest
+    row = [np.argmax(hinted.probability * swayed)]
+    assert swayed[row]
+    [decision] = stream(client, model, seen.profiles[row], aspects=seen.aspects[row])
+    echo = http.get(f"/v1/models/{model}/live").json()["echo"]
+    assert echo["stored_label"] == decision["nearest"]

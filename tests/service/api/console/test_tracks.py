@@ -1,6 +1,7 @@
 """The table of tracks, with more of them than a screen holds."""
 
 import itertools
+import re
 from collections import Counter
 
 import pytest
@@ -74,13 +75,17 @@ def test_counts_filter_and_the_keyboard(page, server, model, sweep):
     listed = page.locator("#tracks td:first-child")
     expect(listed).to_have_text(wanted)
 
-    page.keyboard.press("Tab")
-    listed.nth(2).locator("button").focus()
+    listed.first.locator("button").focus()
+    for key in ("End", "Home", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp"):
+        page.keyboard.press(key)
     assert sweep(["a", "b"], looks=4)
     expect(count_of(page, "All")).to_have_text("302")
     expect(listed.nth(2).locator("button")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#following")).to_have_text(wanted[2])
+    for _ in ("the decisions", "the kind of label", "its target"):
+        page.keyboard.press("Tab")
+    expect(page.get_by_label("Track or echo id")).to_be_focused()
     count_of(page, "unknown").click()
     expect(page.locator("#tracks tr.chosen")).to_contain_text(wanted[2])
 
@@ -103,6 +108,7 @@ def test_the_same_tracks_are_listed_whichever_came_last(client, http, model, swe
 
 def test_a_group_holds_still_under_the_pointer_and_while_it_is_named(page, server, client, model):
     fly(client, model, STRANGER, "first", looks=30)
+    page.clock.install()
     page.goto(f"{server.url}/?model={model}")
     members = page.locator("#groups .facts")
     members.hover()
@@ -115,6 +121,54 @@ def test_a_group_holds_still_under_the_pointer_and_while_it_is_named(page, serve
     page.keyboard.press("Enter")
     expect(page.locator("#toast")).to_contain_text("is what rejected echoes are called")
     expect(members).to_contain_text("first")
-    page.get_by_role("button", name="Regroup").click()
+    page.clock.fast_forward(15_000)
     expect(members).to_contain_text(["larger", "first"])
+    left = page.get_by_label("Class name").last
+    expect(left).to_have_value("unknown")
+    expect(left).to_be_focused()
     assert len(client.describe(model)["classes"]) == 3
+
+
+def test_tracks_that_were_enrolled_say_so_and_can_be_taught_more(page, server, client, model):
+    for number, track in enumerate(TRACKS[:7]):
+        fly(client, model, STRANGER, track, looks=20, seed=number)
+    page.goto(f"{server.url}/?model={model}")
+    verdicts, group = page.locator("#tracks td:nth-child(2)"), page.locator("#groups li")
+    expect(group).to_contain_text(re.compile(r"and 4 more\s*seen (now|\d+ s ago)"))
+    group.get_by_label("Class name").fill("drone")
+    page.keyboard.press("Enter")
+    expect(verdicts).to_have_text(["drone (taught)"] * 7)
+    expect(count_of(page, "drone")).to_have_text("7")
+    expect(count_of(page, "unknown")).to_have_text("0")
+    expect(page.locator("#lessons small")).to_contain_text(f"{TRACKS[4]} and 2 more")
+
+    fly(client, model, STRANGER, TRACKS[0], start=100)
+    page.get_by_role("button", name="Regroup").click()
+    expect(group).to_contain_text(f"Already taught: {TRACKS[0]} as drone.")
+    expect(verdicts.first).to_have_text("unknown (taught)")
+    group.get_by_role("button", name="Teach more").click()
+    expect(page.locator("#toast")).to_contain_text("Enrolled 60 echoes as drone.")
+    expect(verdicts.first).to_have_text("drone (taught)")
+    for lesson in client.status(model)["lessons"]:
+        client.undo(model, lesson["version"])
+    expect(verdicts).to_have_text(["unknown"] * 7)
+
+
+def test_a_click_on_a_decision_still_teaches_its_track(page, server, client, model):
+    decided = fly(client, model, KNOWN[0], "friend", looks=20)
+    fly(client, model, KNOWN[1], "typed", looks=10)
+    page.goto(f"{server.url}/?model={model}")
+    target = page.get_by_label("Track or echo id")
+    page.locator("#tracks").get_by_role("button", name="friend").click()
+    page.get_by_role("button", name=decided[-1]["id"]).click()
+    page.get_by_label("Label by").select_option("Echo")
+    expect(target).to_have_value(decided[-1]["id"])
+    page.locator("#tracks").get_by_role("button", name="friend").click()
+    page.get_by_role("button", name=decided[-2]["id"]).click()
+    page.get_by_label("True class").fill(KNOWN[0])
+    page.get_by_role("button", name="Teach track").click()
+    expect(page.locator("#toast")).to_contain_text("Learned 20 echoes of friend")
+    target.fill("typed ")
+    page.get_by_label("True class").fill(KNOWN[1])
+    page.get_by_role("button", name="Teach track").click()
+    expect(page.locator("#toast")).to_contain_text("Learned 10 echoes of typed")

@@ -1,5 +1,6 @@
 """What the page says when the service, the model or the key is not what it was."""
 
+import re
 import shlex
 import signal
 from contextlib import ExitStack
@@ -7,11 +8,12 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
+from echosphere import Settings
 from echosphere_client import Client
 from echosphere_service.config import Config
 from echosphere_service.server import running
 from tests.support.browser import PHONE
-from tests.support.console import KNOWN, STRANGER, fly, samples
+from tests.support.console import KNOWN, RADAR, STRANGER, fly, samples
 from tests.support.fixtures import only_on
 from tests.support.proxy import proxy_to
 from tests.support.servers import Served
@@ -47,6 +49,58 @@ def test_two_workers_that_answer_in_turn_look_like_one(page, workers, shared, na
         page.get_by_role("button", name="Redo").click()
         expect(page.locator("#coverage span")).to_have_text([*KNOWN, "drone"])
         expect(page.locator("#lessons li")).to_have_count(1)
+        assert len(proxy.served) == 2
+
+
+def test_tuning_and_rolling_back_through_two_workers(page, workers, shared, name):
+    def field(setting):
+        return page.get_by_label(setting, exact=True)
+
+    original = shared.describe(name)
+    with proxy_to(*(worker.url for worker in workers)) as proxy:
+        page.goto(f"{proxy.url}/?model={name}")
+        page.get_by_role("button", name="Tune").click()
+        [strict] = shared.trade(name, [0.01])["trade"]
+        choice = page.get_by_role("button", name=re.compile("^1% of known"))
+        expect(choice).to_contain_text(f"{strict['unknown_rejected']:.0%}")
+        choice.click()
+        page.get_by_role("button", name="Set rate").click()
+        expect(choice).to_have_attribute("aria-current", "true")
+        offered = set(page.locator("#settings code").all_inner_texts())
+        left_out = {"false_reject_rate", "cells", "cell_metres", "reading"}
+        assert offered == Settings.model_fields.keys() - left_out
+        expect(page.locator("#changed")).to_be_hidden()
+
+        field("noise").select_option("off")
+        field("aspect_tolerance").fill("20")
+        page.locator("#settings summary").click()
+        field(f"class_priors of {KNOWN[0]}").fill("0.5")
+        mistake = RADAR.echoes(40, labels=STRANGER)
+        stored = shared.learn(name, mistake.profiles, "mistake", mistake.aspects)["stored"]
+        shared.configure(name, track_idle_seconds=30)
+        page.get_by_role("button", name="Apply").click()
+        expect(page.locator("#changed")).to_contain_text("track_idle_seconds from 60 to 30")
+        expect(field("track_idle_seconds")).to_have_value("30")
+        assert shared.describe(name)["settings"] == original["settings"] | {
+            "false_reject_rate": 0.01,
+            "noise": "off",
+            "aspect_tolerance": 20,
+            "class_priors": {KNOWN[0]: 0.5},
+            "track_idle_seconds": 30,
+        }
+
+        preview = page.get_by_role("dialog")
+        page.get_by_role("button", name="Roll back to version 1").click()
+        expect(preview).to_contain_text(f"Class mistake goes, with {stored} samples")
+        expect(preview).to_contain_text("false_reject_rate from 1.0% to 5.0%")
+        preview.get_by_role("button", name="Cancel").click()
+        page.get_by_role("button", name="Roll back to version 1").click()
+        expect(preview).to_contain_text("It takes back 4 updates")
+        preview.get_by_role("button", name="Roll back").click()
+        expect(page.locator("#updates li").first).to_contain_text("Rolled back to version 1")
+        expect(field("noise")).to_have_value("match")
+        expect(field("False-reject rate, in percent")).to_have_value("5")
+        assert shared.describe(name) == original | {"version": 6}
         assert len(proxy.served) == 2
 
 
@@ -132,6 +186,11 @@ def test_keys_an_empty_service_and_an_outage(page, tmp_path):
         expect(page.get_by_text("Read-only key")).to_be_visible()
         expect(page.get_by_role("button", name="Enrol")).to_be_disabled()
         expect(page.get_by_role("button", name="Teach")).to_be_disabled()
+        page.get_by_role("button", name="Tune").click()
+        for part in ("#rate-form", "#settings", "#history"):
+            expect(page.locator(part).get_by_text("This key may only read")).to_be_visible()
+        expect(page.get_by_label("frame_capacity")).to_have_value("64")
+        expect(page.locator("#tuning :is(input, select, button):enabled:visible")).to_have_count(0)
         page.locator("#decisions tbody tr").first.click()
         expect(page.locator("#why")).to_contain_text("no classes yet")
 

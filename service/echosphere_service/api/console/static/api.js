@@ -12,11 +12,11 @@ export const forgetKey = () => sessionStorage.removeItem(KEY_ITEM);
 
 export const modelPath = (name, tail = "") => `v1/models/${encodeURIComponent(name)}${tail}`;
 
-/** A GET, or with a body a POST. If the service answered, an error has its `status` and `answer`. */
-export async function call(path, body, headers = {}) {
+/** A GET, unless it has a body. If the service answered, an error has its `status` and `answer`. */
+export async function call(path, body, { headers = {}, method = "POST" } = {}) {
   const request = { signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store", headers: { ...headers } };
   if (body) {
-    Object.assign(request, { method: "POST", body: JSON.stringify(body) });
+    Object.assign(request, { method, body: JSON.stringify(body) });
     request.headers["Content-Type"] = "application/json";
   }
   if (hasKey()) {
@@ -40,8 +40,8 @@ export const refused = (error) => error.status < 500 || error.answer?.error === 
 
 let unsettled = null;
 
-/** A POST that takes effect once. If its answer is lost, it is sent again under the same key. */
-export async function change(path, body) {
+/** A write that takes effect once. If its answer is lost, it is sent again under the same key. */
+export async function change(path, body, method) {
   const wanted = JSON.stringify([path, body]);
   // The user's own retry keeps the key too.
   if (unsettled?.wanted !== wanted) {
@@ -50,7 +50,7 @@ export async function change(path, body) {
   const headers = { "Idempotency-Key": unsettled.key };
   for (let sent = 0; ; sent++) {
     try {
-      const answer = await call(path, body, headers);
+      const answer = await call(path, body, { headers, method });
       unsettled = null;
       return answer;
     } catch (error) {

@@ -26,6 +26,13 @@ export function tell(node, text) {
   node.hidden = !text;
 }
 
+/** Resolves to the value of the button that closes a dialog, which is empty if the user backs out. */
+export function ask(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
+}
+
 let toastTimer;
 
 export function toast(text, className = "good") {

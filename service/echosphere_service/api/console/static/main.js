@@ -1,22 +1,31 @@
 // Which model and which track are on show, and what the page asks about them.
 
-import { startActions } from "./actions.js";
+import { forgetActions, startActions } from "./actions.js";
 import { call, forgetKey, hasKey, modelPath, useKey } from "./api.js";
+import { setClock } from "./clock.js";
 import { fill, find, make, toast, write } from "./dom.js";
 import { Poll, link, showLink } from "./link.js";
+import * as changes from "./panels/changes.js";
+import { knowClasses } from "./panels/class_names.js";
 import { showCoverage } from "./panels/coverage.js";
 import { closeExplanation, explain } from "./panels/explanation.js";
+import { dropGroups, groupsHeld, showGroups } from "./panels/groups.js";
 import { resetHealth, showHealth } from "./panels/health.js";
+import { resetHistory, showHistory, startHistory, updatesWanted } from "./panels/history.js";
+import { proposeEcho, proposeTrack, resetLateLabel } from "./panels/late_label.js";
 import { resetLessons, showLessons } from "./panels/lessons.js";
+import { resetRate, showRate, showTrade } from "./panels/rate.js";
 import { showOverlay, showWaterfall } from "./panels/scope.js";
+import { resetSettings, showSettings } from "./panels/settings.js";
 import * as tables from "./panels/tables.js";
-import * as teaching from "./panels/teaching.js";
+import { useSignedScale } from "./plots.js";
 import { counted } from "./words.js";
 
 const LEAST_LOOKS_FOLLOWED = 20;
 const LEAST_MS_FOLLOWED = 4000;
 const ENDED_SECONDS = 1.5;
 const CROWDED_BELOW_SHARE = 0.5;
+const MOST_UPDATES_CHECKED = 2000;
 
 const page = {
   wanted: new URLSearchParams(location.search).get("model"),
@@ -25,11 +34,15 @@ const page = {
   track: null,
   followedSince: 0,
   latest: null, // the newest decision on show
+  incarnation: null,
   version: null,
-  described: null,
+  described: null, // the versions that the description and the trade on show are of
+  traded: null,
+  classes: [],
 };
 
 let modelNames = [];
+let settingsSchema = null;
 
 const models = new Poll(
   3000,
@@ -60,6 +73,7 @@ const status = ofModel(
     const answer = await get("/status");
     return () => {
       page.version = answer.version;
+      setClock(answer.time);
       link.heard = Date.now() / 1000;
       link.crowded = (answer.kept_share ?? 1) < CROWDED_BELOW_SHARE;
       showHealth(answer);
@@ -71,13 +85,31 @@ const status = ofModel(
 
 const description = ofModel(3000, async (get, asked) => {
   if (!asked && page.described !== null && page.version === page.described) return null;
-  const { version, calibration, classes } = await get();
+  settingsSchema ??= await call("v1/settings");
+  const described = await get();
+  const { version, calibration, classes, settings } = described;
+  const limit = updatesWanted() + Math.min(Math.max(changes.unseenUpdates(version), 0), MOST_UPDATES_CHECKED);
+  const history = await get(`/history?limit=${limit}`);
   return () => {
     page.described = version;
     const calibrated = calibration === "none" ? "not calibrated" : `calibration ${calibration}`;
     const size = counted(classes.length, "class", "classes");
     write(find("#about"), `version ${version} · ${size} · ${calibrated}`);
+    useSignedScale(settings.features === "vector");
     showClasses(classes);
+    showRate(described);
+    showSettings(settingsSchema, described);
+    showHistory(history);
+    changes.noteChanges(history);
+  };
+});
+
+const trade = ofModel(3000, async (get, asked) => {
+  if (find("#tuning").hidden || (!asked && page.version === page.traded)) return null;
+  const answer = await get("/trade");
+  return () => {
+    page.traded = answer.version;
+    showTrade(answer);
   };
 });
 
@@ -85,18 +117,23 @@ const live = ofModel(500, async (get) => {
   const { track } = page;
   const answer = await get(`/live?${new URLSearchParams({ track: track ?? "", ...tables.trackFilter() })}`);
   return () => {
+    if (answer.incarnation !== (page.incarnation ??= answer.incarnation)) {
+      showAfresh(page.model);
+      return changes.announce("The model was deleted and made again.");
+    }
+    setClock(answer.time);
     if (page.following === "auto" && !tables.tracksHeld()) followAutomatically(answer.tracks);
     showLive(answer, track);
   };
 });
 
 const unknowns = ofModel(2000, async (get, asked) => {
-  if (teaching.groupsHeld()) return null;
+  if (groupsHeld()) return null;
   const offer = await get(`/unknowns?paced=${!asked}`);
-  return () => teaching.showGroups(offer);
+  return () => showGroups(offer);
 });
 
-const modelPolls = [status, description, live, unknowns];
+const modelPolls = [status, description, trade, live, unknowns];
 const refresh = (polls = modelPolls) => polls.forEach((poll) => poll.run(true));
 
 function showLive(answer, track) {
@@ -104,17 +141,18 @@ function showLive(answer, track) {
   write(find("#following"), track ?? "all echoes");
   find("#explain-latest").hidden = page.latest === null;
   showWaterfall(answer?.waterfall, answer?.time);
-  showOverlay(answer?.echo);
+  showOverlay(answer?.echo, page.latest);
   if (answer) tables.showTables(answer, track);
 }
 
 function showClasses(classes) {
+  page.classes = classes;
   showCoverage(classes);
-  teaching.knowClasses(classes.map(({ label }) => String(label)));
+  knowClasses(classes.map(({ label }) => String(label)));
 }
 
 function showAccess(access) {
-  find("#read-only").hidden = access !== "read";
+  for (const note of document.querySelectorAll("#read-only, .needs-write")) note.hidden = access !== "read";
   find("#sign-out").hidden = !hasKey();
   for (const fields of document.querySelectorAll("fieldset.writes")) fields.disabled = access === "read";
 }
@@ -153,13 +191,13 @@ function choose(name) {
   find("#missing").hidden = !missing;
   find("#no-models").hidden = modelNames.length > 0;
   const model = missing ? null : name;
-  find("main").hidden = find("#pause").hidden = model === null;
+  find("main").hidden = find("#pause").hidden = find("#tune").hidden = model === null;
   if (model !== page.model) showAfresh(model);
 }
 
 /** Nothing of the last model may stay on show, even if the next one never answers. */
 function showAfresh(model) {
-  Object.assign(page, { model, version: null, described: null });
+  Object.assign(page, { model, incarnation: null, version: null, described: null, traded: null });
   link.heard = null;
   write(find("#about"), "");
   write(find("#replay"), `echosphere replay FILE --model ${model} --url ${serviceUrl}`);
@@ -167,31 +205,47 @@ function showAfresh(model) {
   resetLessons();
   closeExplanation();
   tables.resetTables();
-  teaching.resetTeaching();
+  resetLateLabel();
+  dropGroups();
+  resetRate();
+  resetSettings();
+  resetHistory();
+  changes.resetChanges();
+  forgetActions();
   showClasses([]);
   showLive(null, null);
   follow("auto");
-  refresh([status, description]);
+  refresh([status, description, trade]);
   unknowns.run();
 }
 
 function askWhy(decision) {
   const asked = call(modelPath(page.model, "/explain"), { serial: decision.serial });
-  explain(decision, asked).catch((error) => toast(`No explanation: ${error.message}.`, "bad"));
+  explain(decision, asked, page.classes).catch((error) => toast(`No explanation: ${error.message}.`, "bad"));
+}
+
+/** Opens the model panel at one of its parts, or with none closes it. */
+function showTuning(part) {
+  find("#tuning").hidden = part === null;
+  find("#tune").ariaExpanded = part !== null;
+  if (part === null) return;
+  refresh([description, trade]);
+  find(part).focus({ preventScroll: true });
+  find(part).scrollIntoView({ block: "nearest" });
 }
 
 const serviceUrl = new URL(".", location).href.slice(0, -1);
 for (const place of document.querySelectorAll(".service-url")) write(place, serviceUrl);
 
 startActions({ path: (tail) => modelPath(page.model, tail), refresh });
+startHistory(() => description.run(true));
 tables.startTables({
   pickTrack({ track }) {
-    teaching.proposeLabel("tracks", track);
+    proposeTrack(track);
     follow("chosen", track);
   },
   pickEcho(decision) {
-    // An echo without an id must not leave the last one's in the form.
-    teaching.proposeLabel("ids", decision.id ?? "");
+    proposeEcho(decision);
     askWhy(decision);
   },
   refilter: () => live.run(true),
@@ -214,9 +268,11 @@ find("#pause").onclick = ({ target }) => {
   showLink();
 };
 find("#regroup").onclick = () => {
-  teaching.dropGroups();
+  dropGroups();
   unknowns.run(true);
 };
+find("#tune").onclick = () => showTuning(find("#tuning").hidden ? "#rate-form" : null);
+for (const lead of document.querySelectorAll("[data-tuning]")) lead.onclick = () => showTuning(lead.dataset.tuning);
 find("#follow-auto").onclick = () => follow("auto");
 find("#follow-all").onclick = () => follow("all");
 find("#explain-latest").onclick = () => askWhy(page.latest);

@@ -1,6 +1,37 @@
 // Line plots and the polar plot, as SVG paths.
 
-export const FLOOR_DB = -40;
+const FLOOR_DB = -40;
+const LANE_GAP = 0.08;
+
+let signed = false;
+
+/** Signed features are drawn on a linear scale from −1 to 1, and magnitudes in dB below their peak. */
+export function useSignedScale(wanted) {
+  signed = wanted;
+  document.body.dataset.scale = signed ? "signed" : "decibels";
+}
+
+export const channelsOf = (profile) => (Array.isArray(profile?.[0]) ? profile : [profile ?? []]);
+
+/** Linear values as the plots take them, channel by channel. */
+export function toScale(profile) {
+  const channels = channelsOf(profile);
+  const peak = channels.flat().reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+  const scaled = (value) => (signed ? value / peak : Math.max(20 * Math.log10(Math.abs(value) / peak), FLOOR_DB));
+  return channels.map((values) => values.map(scaled));
+}
+
+/** Where a cell lies across a plot in which channels stand side by side. */
+export function across(cell, cells, channel = 0, channels = 1) {
+  const gap = channels > 1 ? LANE_GAP : 0;
+  return (100 * (channel + gap / 2 + ((1 - gap) * cell) / (cells - 1))) / channels;
+}
+
+/** The marks under such a plot. */
+export function ticks(cells, channels) {
+  if (channels > 1) return Array.from({ length: channels }, (_, at) => `channel ${at}`);
+  return cells ? [0, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * cells)) : [];
+}
 
 /** `layers` pairs each path's class with its outline, in a box of 100 by 100. */
 export function draw(svg, layers) {
@@ -19,26 +50,33 @@ export function draw(svg, layers) {
 export const level = (value, low, high) => (100 * (high - value)) / (high - low);
 
 /** A line over a shaded area. It breaks where a value is null. */
-export function trace(values, low, high, className = "") {
+export function trace(values, low, high, className = "", ...lane) {
   const stretches = [[]];
   values.forEach((value, at) => {
     if (value == null) stretches.push([]);
-    else stretches.at(-1).push([(100 * at) / (values.length - 1), level(value, low, high)]);
+    else stretches.at(-1).push([across(at, values.length, ...lane), level(value, low, high)]);
   });
   const drawn = stretches.filter((points) => points.length);
   const line = (points) => `M${points.map(([x, y]) => `${x.toFixed(2)} ${y.toFixed(1)}`).join("L")}h0`;
+  const base = signed && low < 0 ? level(0, low, high) : 100;
   return [
-    [`area ${className}`, drawn.map((points) => `${line(points)}V100H${points[0][0]}Z`).join("")],
+    [`area ${className}`, drawn.map((points) => `${line(points)}V${base}H${points[0][0]}Z`).join("")],
     [`trace ${className}`, drawn.map(line).join("")],
   ];
 }
 
-/** An echo over a stored profile, both in dB below their peaks. */
-export const comparison = (echo, stored) => [
-  ["rule", "M0 50H100M25 0V100M50 0V100M75 0V100"],
-  ...trace(stored, FLOOR_DB, 0, "stored"),
-  trace(echo, FLOOR_DB, 0, "echo")[1],
-];
+export function outline(profile, className = "") {
+  const [channels, range] = [channelsOf(profile), signed ? [-1, 1] : [FLOOR_DB, 0]];
+  return channels.flatMap((values, at) => trace(values, ...range, className, at, channels.length));
+}
+
+/** An echo over a stored profile. */
+export function comparison(echo, stored) {
+  const parts = channelsOf(echo).length > 1 ? echo.length : 4;
+  const rules = Array.from({ length: parts - 1 }, (_, at) => `M${(100 * (at + 1)) / parts} 0V100`);
+  const lines = outline(echo, "echo").filter(([className]) => className.startsWith("trace"));
+  return [["rule", `M0 50H100${rules.join("")}`], ...outline(stored, "stored"), ...lines];
+}
 
 function point(radius, degrees) {
   const angle = (degrees * Math.PI) / 180;

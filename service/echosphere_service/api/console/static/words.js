@@ -2,9 +2,22 @@ export const NONE = "–";
 
 export const whole = (value) => Math.round(value).toLocaleString("en");
 
-export const fixed = (value, digits, unit = "") => (value == null ? NONE : value.toFixed(digits) + unit);
+/** A value that rounds to zero has no sign. */
+export const fixed = (value, digits, unit = "") =>
+  value == null ? NONE : value.toFixed(digits).replace(/^-(?=[0.]*$)/, "") + unit;
+
+export const degrees = (aspect) => fixed(aspect, 0, "°");
 
 export const percent = (share, digits = 0) => (share == null ? NONE : fixed(100 * share, digits, "%"));
+
+/** No decision is certain, so a probability is never rounded to all or nothing. */
+export const likelihood = (p) => (p > 0.99 ? ">99%" : p != null && p < 0.01 ? "<1%" : percent(p));
+
+/** The first few of `total` names. */
+export function listed(names, most, total = names.length) {
+  const shown = names.slice(0, most);
+  return shown.join(", ") + (total > shown.length ? ` and ${whole(total - shown.length)} more` : "");
+}
 
 export function counted(count, one, many = `${one}s`) {
   return `${whole(count)} ${count === 1 ? one : many}`;
@@ -21,6 +34,8 @@ export function duration(seconds) {
   if (seconds == null) return NONE;
   return seconds < 1 ? fixed(1000 * seconds, seconds < 0.1 ? 1 : 0, " ms") : fixed(seconds, 1, " s");
 }
+
+export const ago = (seconds) => (seconds < 1.5 ? age(seconds) : `${age(seconds)} ago`);
 
 export function age(seconds) {
   if (seconds < 1.5) return "now";

@@ -1,11 +1,11 @@
 // Why one echo was named or rejected.
 
 import { find, make, write } from "../dom.js";
-import { FLOOR_DB, comparison, draw } from "../plots.js";
-import { NONE, chance, counted, fixed, percent, timeOfDay } from "../words.js";
+import { across, comparison, draw, ticks, toScale } from "../plots.js";
+import { briefReason, inWords } from "../reasons.js";
+import { NONE, chance, degrees, fixed, likelihood, percent, timeOfDay } from "../words.js";
 
 const LISTED = 4;
-const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
 const panel = find("#explanation");
 let awaited = null;
@@ -23,53 +23,67 @@ find("button", panel).onclick = closeExplanation;
 addEventListener("keydown", ({ key }) => key === "Escape" && !find("dialog[open]") && closeExplanation());
 
 /** Shows the answer that `asked` promises, unless another echo has been picked by then. */
-export async function explain(decision, asked) {
+export async function explain(decision, asked, classes) {
   [awaited, opener] = [asked, document.activeElement];
   const answer = await asked;
   if (awaited !== asked) return;
   const subject = [decision.track, timeOfDay(decision.time), decision.id];
   write(find(".subject", panel), subject.filter((part) => part !== null).join(" · "));
-  find("#why").replaceChildren(...verdict(answer));
+  showVerdict(answer, decision, classes);
+  showFigures(answer, decision);
   showProfiles(answer);
-  showRows("#best-classes", answer.classes, ({ label, score }) => [label, fixed(score, 2)]);
+  showRows("#best-classes", answer.classes, ({ label, probability }) => [label, likelihood(probability)]);
+  write(find("#best-classes th"), answer.rejected ? "If it is known" : "Best classes");
   write(find("#matched-samples th"), `Samples of ${answer.nearest}`);
   showRows("#matched-samples", answer.samples, ({ id, track, version, aspect, distance }) => [
     `${track ?? `sample ${id}`}${version ? `, version ${version}` : ""}`,
-    fixed(aspect, 0, "°"),
+    degrees(aspect),
     fixed(distance, 2),
   ]);
   panel.hidden = false;
   if (!opener.checkVisibility()) panel.focus({ preventScroll: true });
 }
 
-function verdict(answer) {
-  const { rejected, nearest, p_value: p, frame, samples, served } = answer;
-  const outcome = (decided) => (decided.rejected ? "rejected" : `named ${decided.nearest}`);
-  const rate = percent(answer.false_reject_rate, 1);
-  const sentences = [
-    nearest === null && "The model has no classes yet.",
-    answer.threshold != null && `Score ${fixed(answer.score, 2)}, threshold ${fixed(answer.threshold, 2)}.`,
-    p === null ? "The model has no threshold yet." : `p\u00a0=\u00a0${chance(p)}, at a false-reject rate of ${rate}.`,
-    frame && `Nearest frame: ${frame.label}${span(frame.aspects)}, ${counted(frame.samples, "sample")}.`,
-    (answer.negative_distance ?? Infinity) < samples[0]?.distance && "A negative example is nearer still.",
-    served && outcome(served) !== outcome(answer) && `At the time it was ${outcome(served)}.`,
-  ];
-  const headline = rejected ? "Rejected." : `Named ${nearest}.`;
-  return [make("b", { className: rejected ? "warn" : "good" }, headline), ` ${sentences.filter(Boolean).join(" ")}`];
+function showVerdict(answer, decision, classes) {
+  const [headline, advice] = inWords(answer, decision.sent_aspect, classes);
+  const outcome = ({ reason, nearest }) => (reason ? `rejected (${briefReason(reason)})` : `named ${nearest}`);
+  const before = outcome(decision) === outcome(answer) ? "" : `At the time it was ${outcome(decision)}.`;
+  const lead = make("b", { className: answer.rejected ? "warn" : "good" }, headline);
+  find("#why").replaceChildren(lead, ` ${advice} ${before}`);
 }
 
-const span = (aspects) => (aspects ? ` at ${aspects.map((a) => fixed(a, 0)).join("–")}°` : "");
+function showFigures(answer, decision) {
+  const { p_value: p, threshold, false_reject_rate: rate } = answer;
+  const figures = {
+    SNR: fixed(answer.snr_db, 0, " dB"),
+    "Aspect sent": decision.sent_aspect === null ? "none" : degrees(decision.sent_aspect),
+    Estimated: degrees(answer.classes[0]?.aspect),
+    Score: fixed(answer.score, 2) + (threshold == null ? "" : `, needs ${fixed(threshold, 2)}`),
+    "p-value": p === null ? "no threshold yet" : chance(p),
+  };
+  const figure = ([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, value));
+  find("#figures").replaceChildren(...Object.entries(figures).map(figure));
+  const meaning = `The share of known echoes that fit no better. Up to ${percent(rate, 1)} is rejected.`;
+  find("#figures").lastChild.title = meaning;
+}
 
 function showProfiles({ profile, stored, cells }) {
-  const decibels = (magnitudes) => (magnitudes ?? []).map((m) => Math.max(20 * Math.log10(m), FLOOR_DB));
-  const count = profile?.length ?? 0;
-  const width = Math.max(100 / count, 0.6);
-  const bands = cells.map(({ cell }) => `M${(100 * cell) / (count - 1) - width / 2} 0h${width}V100h${-width}Z`);
-  draw(find("svg", panel), [["worst", bands.join("")], ...comparison(decibels(profile), decibels(stored))]);
-  find(".x-axis", panel).replaceChildren(...TICKS.map((share) => make("span", {}, Math.round(share * count))));
-  const gap = ({ cell, echo_db: own, stored_db: other }) =>
-    `${cell}\u00a0(${own > other ? "+" : "−"}${fixed(Math.abs(own - other), 0, "\u00a0dB")})`;
-  write(find("#worst-cells"), `Cells that differ most: ${cells.slice(0, LISTED).map(gap).join(", ") || NONE}`);
+  const echo = toScale(profile);
+  const [channels, count] = [echo.length, echo[0].length];
+  const width = Math.max(100 / count / channels, 0.6);
+  const band = ({ cell, channel }) =>
+    `M${across(cell, count, channel ?? 0, channels) - width / 2} 0h${width}V100h${-width}Z`;
+  draw(find("svg", panel), [["worst", cells.map(band).join("")], ...comparison(echo, toScale(stored))]);
+  find(".x-axis", panel).replaceChildren(...ticks(count, channels).map((text) => make("span", {}, text)));
+  find(".x-axis", panel).classList.toggle("lanes", channels > 1);
+  const worst = cells.slice(0, LISTED).map((cell) => cellInWords(cell, channels));
+  write(find("#worst-cells"), `Cells that differ most: ${worst.join(", ") || NONE}`);
+}
+
+function cellInWords({ cell, channel, echo_db: own, stored_db: other }, channels) {
+  const place = channels > 1 && channel != null ? `${cell} of channel ${channel}` : cell;
+  if (own == null || other == null) return place;
+  return `${place}\u00a0(${own > other ? "+" : "−"}${fixed(Math.abs(own - other), 0, "\u00a0dB")})`;
 }
 
 function showRows(table, items, cellsOf) {

@@ -59,7 +59,7 @@ function showDrift(drift, history) {
   const hints = drift.hints && `Check the tracker: ${drift.hints.replace(/\d+% of/, "some of")}.`;
   const heading = advice ? `rejections are ${side} the calibrated range` : "the aspects seem wrong";
   write(find("#drift b"), `Drift: ${heading}.`);
-  write(find("#drift span"), [advice, hints].filter(Boolean).join(" "));
+  write(find("#drift span"), (find("#drift").title = [advice, hints].filter(Boolean).join(" ")));
   find("#drift").hidden = !advice && !hints;
 }
 

@@ -3,7 +3,7 @@
 import { act, post } from "../actions.js";
 import { find, make, write } from "../dom.js";
 import { SteadyList } from "../steady.js";
-import { counted, echoes, timeOfDay } from "../words.js";
+import { counted, echoes, listed, timeOfDay } from "../words.js";
 
 const lessons = new SteadyList(find("#lessons"), {
   key: ({ version }) => version,
@@ -20,7 +20,7 @@ function showLesson(row, lesson) {
   const [name, remark, button] = row.children;
   const { version, undone, kind } = lesson;
   const labels = lesson.labels.join(", ");
-  const targets = (kind === "ids" ? lesson.ids : lesson.tracks).join(", ");
+  const targets = listed(kind === "ids" ? lesson.ids : lesson.tracks, Infinity, lesson.named);
   const subject = targets ? `${targets} as ${labels}` : labels;
   const done = undone ? "undone" : kind === "groups" ? "enrolled" : "labelled";
   const created = lesson.created.length ? ", new class" : "";

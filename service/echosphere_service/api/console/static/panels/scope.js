@@ -1,8 +1,8 @@
 // The waterfall, and the latest echo over its nearest stored sample.
 
 import { fill, find, make, write } from "../dom.js";
-import { comparison, draw } from "../plots.js";
-import { age, fixed } from "../words.js";
+import { comparison, draw, ticks } from "../plots.js";
+import { age, degrees, fixed } from "../words.js";
 
 const RAMP = ["#0a1018", "#0e1c3a", "#16477a", "#1f8f9b", "#74d9a6", "#fdf6b2"];
 const NAMED = 0xff59561f; // as little-endian RGBA
@@ -12,7 +12,7 @@ const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
 const chart = find("#waterfall");
 const colours = palette();
-find(".ramp").style.background = `linear-gradient(90deg, ${RAMP.join()})`;
+for (const { style } of document.querySelectorAll(".ramp")) style.background = `linear-gradient(90deg, ${RAMP.join()})`;
 
 function palette() {
   const brush = make("canvas", { width: 256, height: 1 }).getContext("2d");
@@ -35,7 +35,7 @@ function label(axis, texts) {
 }
 
 export function showWaterfall(waterfall, now) {
-  const { levels = "", times = [], rejected = [], cells = 0 } = waterfall ?? {};
+  const { levels = "", times = [], rejected = [], cells = 0, channels = 1 } = waterfall ?? {};
   const bytes = atob(levels);
   const height = HEIGHTS.find((rows) => rows >= times.length) ?? times.length;
   const width = bytes.length / times.length || 1;
@@ -45,11 +45,15 @@ export function showWaterfall(waterfall, now) {
   const ages = TICKS.map((share) => now - times[Math.round(share * (height - 1))]);
   const shown = (seconds) => (seconds < 10 ? fixed(Math.max(seconds, 0), 1, " s") : age(seconds));
   label(".y-axis", ages.map((seconds) => (Number.isNaN(seconds) ? "" : shown(seconds))));
-  label(".x-axis", cells ? TICKS.map((share) => Math.round(share * cells)) : []);
+  label(".x-axis", ticks(cells, channels));
+  find(".x-axis", chart).classList.toggle("lanes", channels > 1);
 }
 
-export function showOverlay(echo) {
-  draw(find("#overlay svg"), comparison(echo?.profile ?? [], echo?.stored ?? []));
-  const aspect = echo?.stored_aspect == null ? "" : ` at ${fixed(echo.stored_aspect, 0, "°")}`;
-  write(find("#stored-name"), echo?.stored ? `stored: ${echo.stored_label}${aspect}` : "stored sample");
+/** The match is by the model as it is now, which may not be the one that made the `decision`. */
+export function showOverlay(echo, decision) {
+  draw(find("#overlay svg"), comparison(echo?.profile, echo?.stored));
+  if (!echo?.stored) return write(find("#stored-name"), "stored sample");
+  const aspect = echo.stored_aspect === null ? "" : ` at ${degrees(echo.stored_aspect)}`;
+  const same = String(echo.stored_label) === String(decision.nearest);
+  write(find("#stored-name"), `${same ? "stored" : "nearest now"}: ${echo.stored_label}${aspect}`);
 }

@@ -1,20 +1,28 @@
 // The tables of tracks and decisions, and the tracks' counts and filter.
 
+import { secondsSince } from "../clock.js";
 import { find, make, write } from "../dom.js";
+import { briefReason } from "../reasons.js";
 import { SteadyList } from "../steady.js";
-import { NONE, age, chance, counted, fixed, percent, whole } from "../words.js";
+import { NONE, age, counted, degrees, fixed, likelihood, percent, whole } from "../words.js";
 
 const TRACKS_IN_VIEW = 12;
 const ALL = { state: null, label: null };
 
 const search = find("#track-search");
 let handlers, verdictWanted, followed, explained;
-// The service's clock less this page's, so that ages go on growing when no answer comes.
-let clockOffset = 0;
 
 const verdictOf = ({ state, label }) =>
   state === "recognized" ? [label, "good"] : [state, state === "unknown" ? "warn" : "quiet"];
 const verdictKey = ({ state, label }) => JSON.stringify([state, label]);
+
+/** A track that has been taught says so, and as what if the model takes it for another class. */
+function verdictOfTrack({ state, nearest, taught }) {
+  const [text, tone] = verdictOf({ state, label: nearest });
+  if (taught === null) return [text, tone];
+  const mistaken = state === "recognized" && String(nearest) !== taught;
+  return mistaken ? [`${text} (taught ${taught})`, "warn"] : [`${text} (taught)`, tone];
+}
 
 /** `cellsOf` gives each cell's text and class. The first cell is a button, for the keyboard. */
 function table(id, { cellsOf, pick, isChosen, ...options }) {
@@ -39,9 +47,10 @@ const tracks = table("#tracks", {
   key: ({ track }) => track,
   cellsOf: (track) => [
     [track.track],
-    verdictOf({ state: track.state, label: track.nearest }),
+    verdictOfTrack(track),
+    [likelihood(track.state === "unknown" ? null : track.probability)],
     [percent(track.rejected_share)],
-    [age(Date.now() / 1000 + clockOffset - track.time)],
+    [age(secondsSince(track.time))],
   ],
   pick(track) {
     followed = track.track;
@@ -56,9 +65,10 @@ const decisions = table("#decisions", {
   key: ({ serial }) => serial,
   cellsOf: (decision) => [
     [decision.id ?? NONE],
-    decision.label === null ? ["rejected", "warn"] : [decision.label, "good"],
-    [chance(decision.p_value)],
-    [fixed(decision.aspect, 0, "°")],
+    decision.label === null ? [briefReason(decision.reason), "warn"] : [decision.label, "good"],
+    [likelihood(decision.label === null ? null : decision.probability)],
+    [degrees(decision.sent_aspect)],
+    [degrees(decision.aspect)],
     [fixed(decision.snr_db, 0, " dB")],
   ],
   pick(decision) {
@@ -116,7 +126,7 @@ export function trackFilter() {
 }
 
 export function showTables(answer, track) {
-  [clockOffset, followed] = [answer.time - Date.now() / 1000, track];
+  followed = track;
   const total = showVerdicts(answer.verdicts);
   showTracks(answer.tracks);
   const { matching_tracks: matching } = answer;
