@@ -11,6 +11,7 @@ from scipy.ndimage import uniform_filter1d
 from sklearn.neighbors import KNeighborsClassifier
 
 from echosphere.arrays import Array, Int64s
+from echosphere.evaluation.features import all_channels
 from echosphere.evaluation.uncertainty import Share, groups_of, share_of
 from echosphere.files.batch import Batch
 from echosphere.profiles.preprocess import preprocess
@@ -64,15 +65,17 @@ class Background:
     obstacle: str | None = None
 
 
-def check_background(train: Batch, test: Batch, seed: int = 0) -> Background:
+def check_background(train: Batch, test: Batch, seed: int = 0, vectors: bool = False) -> Background:
     """Name each test echo by its nearest training echoes, with the target cut out of both.
 
     Parameters
     ----------
     train, test : Batch
-        With labels, and profiles of shape (echoes, cells). Classes that `train` lacks are skipped.
+        With labels. The power of several channels is added. Classes that `train` lacks are skipped.
     seed : int
         Chooses 10,000 echoes of a side that has more.
+    vectors : bool
+        Whether the rows are vectors, which cannot be checked.
 
     Examples
     --------
@@ -84,13 +87,14 @@ def check_background(train: Batch, test: Batch, seed: int = 0) -> Background:
     (False, True)
     """
     assert train.labels is not None and test.labels is not None
+    if vectors:
+        return Background(0, 0, obstacle="vectors have no range cells")
     rng = np.random.default_rng(seed)
     learned = np.sort(rng.permutation(len(train))[:_MOST_ECHOES])
     labels = train.labels[learned]
     asked = np.sort(rng.permutation(np.flatnonzero(np.isin(test.labels, labels)))[:_MOST_ECHOES])
     truth, groups = test.labels[asked], groups_of(test.labels, test.tracks, test.recordings)[asked]
-    # Centred in range, and with a total power of 1.
-    stored = preprocess(train.profiles[learned], power=1.0) ** 2
+    stored = _powers(train.profiles[learned])
     distances = np.abs(np.arange(stored.shape[1]) - stored.shape[1] // 2)
     stands_out, reach = _reach(stored, labels, distances)
     outside = distances > reach
@@ -104,7 +108,7 @@ def check_background(train: Batch, test: Batch, seed: int = 0) -> Background:
     for obstacle, holds in obstacles.items():
         if holds:
             return Background(reach, int(outside.sum()), obstacle=obstacle)
-    sides = stored[:, outside], preprocess(test.profiles[asked], power=1.0)[:, outside] ** 2
+    sides = stored[:, outside], _powers(test.profiles[asked])[:, outside]
 
     def leak(evidence: list[Array], neighbours: int) -> Leak:
         named = KNeighborsClassifier(neighbours).fit(evidence[0], labels).predict(evidence[1])
@@ -118,6 +122,11 @@ def check_background(train: Batch, test: Batch, seed: int = 0) -> Background:
     levels = [np.log(np.median(side, axis=1, keepdims=True)) for side in powers]
     voters = min(_LEVEL_NEIGHBOURS, np.unique(labels, return_counts=True)[1].max())
     return Background(reach, int(outside.sum()), leak(patterns, 1), leak(levels, voters))
+
+
+def _powers(profiles: Array) -> Array:
+    """Centred in range, and with a total of 1."""
+    return preprocess(all_channels(profiles), power=1.0) ** 2
 
 
 def _reach(powers: Array, labels: Array, distances: Int64s) -> tuple[bool, int]:

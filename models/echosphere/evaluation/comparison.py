@@ -98,7 +98,7 @@ def compare(
     a, b : Recognizer
         The model in use, and the one that might replace it. For a served model, pass
         `Recognizer.from_bytes(client.export_model(name))`.
-    profiles : array of shape (echoes, cells)
+    profiles : array of shape (echoes, cells) or (echoes, channels, cells)
         A recording that neither model has learned.
     labels : array of shape (echoes,)
         True classes, compared as text. An echo labelled "" or None is recognised but not counted.

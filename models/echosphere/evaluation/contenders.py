@@ -1,25 +1,19 @@
 """The recognizer, its peers and the toolbox's methods behind one way of being tried."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from echosphere.arrays import Array
 from echosphere.errors import InputError
+from echosphere.evaluation.features import features_of
 from echosphere.evaluation.frame_svms import FrameSVMs
 from echosphere.evaluation.methods import METHODS, Method
 from echosphere.files.batch import Batch
-from echosphere.profiles.checks import magnitudes
-from echosphere.profiles.preprocess import preprocess
-from echosphere.profiles.resampling import fit_window
 from echosphere.recognition.decisions import Decisions
-from echosphere.recognition.intake import rows_of
-from echosphere.recognition.model.state import Model
 from echosphere.recognition.recognizer import Recognizer
 from echosphere.recognition.settings import Settings
-from echosphere.recognition.windows import cut_for_learning
 
 RECOGNIZER = "recognizer"
 FRAME_SVMS = "frame-ocsvm"
@@ -59,7 +53,7 @@ def contenders(
     names : sequence of str
         Keys of `methods.METHODS`.
     settings : Settings
-        The recognizer's.
+        The recognizer's. The others get the level and the position if it does.
     peers : bool
         Whether to add scikit-learn's methods.
     insist : bool
@@ -73,7 +67,7 @@ def contenders(
     known = {
         RECOGNIZER: _recognizer(settings, insist),
         FRAME_SVMS: _frame_svms(settings),
-        **{name: _method(method) for name, method in METHODS.items()},
+        **{name: _method(method, settings) for name, method in METHODS.items()},
     }
     names = [name.strip().casefold() for name in names]
     if strangers := [name for name in names if name not in (*known, "all")]:
@@ -82,33 +76,6 @@ def contenders(
         return list(known.values())
     beside = [FRAME_SVMS, *(name for name, method in METHODS.items() if method.peer)]
     return [known[name] for name in dict.fromkeys([RECOGNIZER, *names, *(beside * peers)])]
-
-
-class Grid(NamedTuple):
-    """What the training echoes fix for the test echoes."""
-
-    settings: Settings  # with their length and cell size
-    window_cells: int | None = None  # if they were cut out of long windows
-
-
-def conformed(echoes: Batch, grid: Grid) -> tuple[Batch, Grid]:
-    """The echoes resampled and cut as a recognizer would learn them, so every method gets the same.
-
-    Also returns the grid that they are on, for conforming a test set.
-    """
-    settings, window = grid
-    profiles, size = echoes.profiles, settings.cell_metres
-    if echoes.cell_metres is None and settings.cells and profiles.shape[1] == window:
-        profiles = fit_window(magnitudes(profiles), settings.cells)
-    else:
-        labels = None if echoes.labels is None or settings.cells else echoes.labels.tolist()
-        rows = rows_of(model := Model(settings), profiles, echoes.cell_metres)
-        found = cut_for_learning(model, rows, echoes.cell_metres, False, labels)
-        size, window = found.cell_metres, window or found.window_cells
-        if echoes.cell_metres is not None or found.window_cells:
-            profiles = found.magnitudes
-    settings = settings.model_copy(update={"cells": profiles.shape[1], "cell_metres": size})
-    return replace(echoes, profiles=profiles, cell_metres=None), Grid(settings, window)
 
 
 def recognized(model: Recognizer, echoes: Batch, along_tracks: bool = False) -> Decisions:
@@ -138,18 +105,18 @@ def _frame_svms(settings: Settings) -> Contender:
     def train(echoes: Batch) -> Answerer:
         assert echoes.labels is not None
         model = FrameSVMs(settings.frame_degrees, settings.seed)
-        model.fit(preprocess(echoes.profiles), echoes.labels, echoes.aspects)
-        return lambda echoes, _: Answers(*model.answer(preprocess(echoes.profiles)))
+        model.fit(features_of(echoes.profiles, settings), echoes.labels, echoes.aspects)
+        return lambda echoes, _: Answers(*model.answer(features_of(echoes.profiles, settings)))
 
     return Contender(FRAME_SVMS, "OneClassSVM per frame, tuned", train)
 
 
-def _method(method: Method) -> Contender:
+def _method(method: Method, settings: Settings) -> Contender:
     def train(echoes: Batch) -> Answerer:
-        model = method.build().fit(preprocess(echoes.profiles), echoes.labels)
+        model = method.build().fit(features_of(echoes.profiles, settings), echoes.labels)
 
         def answer(echoes: Batch, familiarity: bool) -> Answers:
-            features = preprocess(echoes.profiles)
+            features = features_of(echoes.profiles, settings)
             score = method.familiarity if familiarity else None
             return Answers(model.predict(features), score(model, features) if score else None)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echosphere.arrays import Array, Int64s
+from echosphere.arrays import Array, Bools, Int64s
 from echosphere.errors import InputError
 from echosphere.evaluation.uncertainty import are_recordings, runs_of
 from echosphere.files.batch import Batch
@@ -66,6 +66,24 @@ def split(echoes: Batch, test_share: float = 0.3, seed: int = 0) -> Split:
     if not len(train) or not len(test):
         raise InputError("there are too few echoes to keep some for testing: give a test file")
     return Split(train, test, " or ".join(sorted(units)))
+
+
+def later_half(echoes: Batch) -> Bools:
+    """Marks the later half of each class's recordings, tracks or runs, (echoes,).
+
+    The two halves are the nearest that one file comes to two separate recordings.
+
+    >>> later_half(Batch(np.ones((4, 8)), np.repeat("a", 4), tracks=np.array([9, 2, 9, 2])))
+    array([False,  True, False,  True])
+    """
+    assert echoes.labels is not None
+    is_later = np.zeros(len(echoes), bool)
+    for label in np.unique(echoes.labels):
+        rows = np.flatnonzero(echoes.labels == label)
+        names = _grouping(echoes, rows, label)[1]
+        _, firsts, places = np.unique(names, return_index=True, return_inverse=True)
+        is_later[rows] = (firsts > np.median(firsts))[places]
+    return is_later
 
 
 def _grouping(echoes: Batch, rows: Int64s, label: object) -> tuple[str, Array]:

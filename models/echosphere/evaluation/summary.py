@@ -7,6 +7,7 @@ import numpy as np
 
 from echosphere.arrays import Bools
 from echosphere.errors import InputError
+from echosphere.evaluation.advice import CHOICES, Advice
 from echosphere.evaluation.background import Background
 from echosphere.evaluation.comparison import change_of, last_looks
 from echosphere.evaluation.contenders import Answers, recognized
@@ -19,6 +20,7 @@ GAP_NOTE = (
     "A gap is the method's figure less the recognizer's. "
     "Its accuracy is better or worse only if a paired test rules out chance."
 )
+CHOICE_COLUMNS = ("level", "position", "accuracy", "which is")
 _RATES_CHARTED = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
 
 # A share, and what it is the share of.
@@ -61,6 +63,13 @@ def _auroc_gap(trial: Trial, own: Answers | None, other: Answers | None) -> tupl
         return "–", "–"
     gap, reach = auroc_gap(ranks(own), ranks(other), trial.is_known, trial.groups)
     return f"{gap:+.3f}", "–" if np.isnan(reach) else f"{gap - reach:+.3f} to {gap + reach:+.3f}"
+
+
+def choice_rows(advice: Advice) -> list[list[str]]:
+    """The cells under `CHOICE_COLUMNS`."""
+    cells = {each: [f"{change.b:.1%}", change.verdict] for each, change in advice.changes.items()}
+    cells[advice.current] = [f"{next(iter(advice.changes.values())).a:.1%}", "in use"]
+    return [[*choice, *cells[choice]] for choice in CHOICES if choice in cells]
 
 
 def failures(results: list[Result]) -> list[str]:

@@ -8,6 +8,7 @@ from importlib.resources import files
 import numpy as np
 
 from echosphere.evaluation import summary
+from echosphere.evaluation.advice import Advice
 from echosphere.evaluation.background import Background
 from echosphere.evaluation.report import charts, confusion
 from echosphere.evaluation.report.markup import section, table, table_of_rows, tag
@@ -18,7 +19,11 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def report(
-    trial: Trial, results: list[Result], background: Background, facts: Mapping[str, str]
+    trial: Trial,
+    results: list[Result],
+    background: Background,
+    facts: Mapping[str, str],
+    advice: Advice | None = None,
 ) -> str:
     """The whole page, as text.
 
@@ -26,11 +31,13 @@ def report(
     ----------
     trial : Trial
     results : list of Result
-        From `trial.run` with `noise=True`. The recognizer's comes first.
+        From `trial.run` with `noise=True` except for vectors. The recognizer's comes first.
     background : Background
         From `check_background`.
     facts : mapping of str to str
         What was tried, for the top of the page.
+    advice : Advice, optional
+        From `advise`.
     """
     style = files(__package__).joinpath("report.css").read_text("utf-8")
     recognizer = results[0]
@@ -56,6 +63,7 @@ echoes of one track, or one stretch of a recording, being alike.</p>
 {_background(background)}
 {_methods(results)}
 {_gaps(trial, results)}
+{_choices(advice) if advice else ""}
 {_charts(trial, results)}
 {_unknown_classes(trial, recognizer)}
 {_known_classes(trial, recognizer)}
@@ -83,6 +91,11 @@ def _background(found: Background) -> str:
     leaks, words, figures = summary.background_verdict(found)
     verdict = tag("p", words, ' class="warning"' * leaks)
     return f"<section><h2>Without the target</h2>{verdict}{_tiles(figures)}</section>"
+
+
+def _choices(advice: Advice) -> str:
+    body = table(summary.CHOICE_COLUMNS, summary.choice_rows(advice), "list pairs")
+    return section("Level and position", str(advice), body)
 
 
 def _methods(results: list[Result]) -> str:
@@ -157,11 +170,14 @@ def _each_chart(trial: Trial, results: list[Result]) -> Iterator[tuple[str, str,
         note if has_aspects else "No aspects were read from either set.",
         charts.aspect_chart(trial.truth, aspects, results) if has_aspects else "",
     )
+    has_noise = bool(recognizer.accuracy_by_snr)
     yield (
         "Accuracy by SNR",
         "White noise was added to the test echoes, on top of their own. No method was told its "
-        "level.",
-        charts.noise_chart(results),
+        "level."
+        if has_noise
+        else "Receiver noise cannot be added to vectors.",
+        charts.noise_chart(results) if has_noise else "",
     )
 
 

@@ -20,8 +20,9 @@ from echosphere_service.cli.reading import EXTRAS, FILE_HELP, Trained, read_whol
 from echosphere_service.cli.terminal import console, progress_bar, say, say_facts, table
 
 if TYPE_CHECKING:
+    from echosphere.evaluation.advice import Advice
     from echosphere.evaluation.background import Background
-    from echosphere.evaluation.contenders import Grid
+    from echosphere.evaluation.grid import Grid
     from echosphere.evaluation.trial import Result, Trial
     from echosphere.files.batch import Batch
     from echosphere.recognition.settings import Settings
@@ -64,6 +65,7 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure the recognizer on your data, beside scikit-learn and the toolbox's methods."""
+    from echosphere.evaluation.advice import advise
     from echosphere.evaluation.background import check_background
     from echosphere.evaluation.contenders import contenders
     from echosphere.evaluation.labels import named
@@ -80,7 +82,7 @@ def evaluate(
         reading, variable=test_variable or reading.variable, labels=test_labels or reading.labels
     )
     test = test or (train if test_variable else None)
-    training, testing, facts = _sides(
+    training, testing, grid, facts = _sides(
         train, test, reading, test_reading, settings, test_share, seed
     )
     trial = Trial(training, testing, _held_out(hold_out, testing), seed)
@@ -90,26 +92,32 @@ def evaluate(
         warm_up()
         results = []
         for number, contender in enumerate(chosen):
-            show(number / len(chosen), contender.name)
-            results.append(trial.run(contender, noise=report is not None))
+            show(number / (len(chosen) + 1), contender.name)
+            results.append(trial.run(contender, noise=bool(report) and not settings.vectors))
             if results[0].failure:
                 raise InputError(results[0].failure)
-        background = check_background(training, testing, seed)
+        show(len(chosen) / (len(chosen) + 1), "level and position")
+        assert results[0].closed is not None
+        hits = results[0].closed.nearest == trial.truth
+        advice = advise(training, trial.closed_test, trial.closed_groups, grid, hits)
+        background = check_background(training, testing, seed, settings.vectors)
         if mismatch := trial.hint_mismatch(results[0]):
             facts["hints"] = mismatch
 
     say("Evaluation")
     say_facts(facts)
-    _show(trial, results, background)
+    _show(trial, results, background, advice)
     if report:
         from echosphere.evaluation.report.page import report as page
 
         with progress_bar("Drawing"), replacing(report) as draft:
-            draft.write_text(page(trial, results, background, facts), "utf-8")
+            draft.write_text(page(trial, results, background, facts, advice), "utf-8")
         say(f"Wrote {report}")
 
 
-def _show(trial: "Trial", results: list["Result"], background: "Background") -> None:
+def _show(
+    trial: "Trial", results: list["Result"], background: "Background", advice: "Advice | None"
+) -> None:
     from echosphere.evaluation import summary
     from echosphere.evaluation.labels import named
 
@@ -136,6 +144,9 @@ def _show(trial: "Trial", results: list["Result"], background: "Background") -> 
     say("Without the target")
     say_figures(lines)
     say(f"  {verdict}")
+    if advice:
+        console().print(table(summary.CHOICE_COLUMNS, summary.choice_rows(advice), words=2))
+        say(str(advice))
 
 
 def _sides(
@@ -146,8 +157,8 @@ def _sides(
     settings: "Settings",
     test_share: float,
     seed: int,
-) -> tuple["Batch", "Batch", dict[str, str]]:
-    from echosphere.evaluation.contenders import Grid
+) -> tuple["Batch", "Batch", "Grid", dict[str, str]]:
+    from echosphere.evaluation.grid import Grid
     from echosphere.evaluation.splits import split
 
     training, grid = _usable(train, reading, Grid(settings), EXTRAS if test else ())
@@ -170,7 +181,7 @@ def _sides(
         for side, path, echoes in (("training", train, training), ("test", test or train, testing))
         if (labels := echoes.labels) is not None
     }
-    return training, testing, sizes | facts
+    return training, testing, grid, sizes | facts
 
 
 def _usable(
@@ -183,15 +194,14 @@ def _usable(
     """Conformed, and with labels as text, so that class 1 of one file is "1" of the other."""
     import numpy as np
 
-    from echosphere.evaluation.contenders import conformed
+    from echosphere.evaluation.grid import conformed
     from echosphere.files.reader import faults_in
     from echosphere.recognition.recognizer import Recognizer
 
-    trained_on = Trained(
-        grid.window_cells or grid.settings.cells, grid.settings.reading, not is_test
-    )
+    cells, settings = grid.window_cells or grid.settings.cells, grid.settings
+    trained_on = Trained(cells, settings.reading, not is_test)
     echoes, as_read = read_whole(path, reading, trained_on, may_lack=may_lack)
-    grid = grid._replace(settings=grid.settings.model_copy(update={"reading": as_read}))
+    grid = grid._replace(settings=settings.model_copy(update={"reading": as_read}))
     with faults_in(path):
         echoes, conforming = conformed(echoes, grid)
     assert echoes.labels is not None

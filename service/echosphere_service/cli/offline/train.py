@@ -51,6 +51,7 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Learn a model from labelled echoes."""
+    from echosphere.evaluation.advice import advise_quickly
     from echosphere.files.reader import faults_in
     from echosphere.output import check_output
     from echosphere.recognition.recognizer import Recognizer
@@ -77,6 +78,7 @@ def train(
                 *given, cell_metres=echoes.cell_metres, detect=detect, insist=insist
             )
         )
+    learned = echoes
     if negatives:
         unlabelled = replace(reading, labels=NOTHING)
         echoes, _ = read_whole(
@@ -104,6 +106,12 @@ def train(
     count = len(facts["classes"])
     say(f"Wrote {out}: {count} class{'es' * (count != 1)}, calibration {facts['calibration']}")
     say_if_unsupported(facts)
+    # An extension says little about the classes learned before, and `detect` needs a free position.
+    if not extend and not detect:
+        with progress_bar("Trying level and position"):
+            advice = advise_quickly(learned, model.settings)
+        if advice:
+            say(str(advice))
 
 
 def class_table(classes: list[dict[str, Any]]) -> "Table":

@@ -43,7 +43,7 @@ def compare(
 
     (first, first_origin), (second, second_origin) = _model(a, url), _model(b, url)
     echoes, as_read = read_whole(file, reading, Trained.of(first if first.cells else second))
-    of_b = replace(Trained.of(second if second.cells else first), cells=echoes.profiles.shape[1])
+    of_b = replace(Trained.of(second if second.cells else first), cells=echoes.profiles.shape[-1])
     next(iter(other := of_b.reader(file, reading)))
     if other.reading != as_read:
         raise InputError(

@@ -12,6 +12,7 @@ from echosphere.files.reader import read_echoes
 from echosphere.files.writer import write_echoes
 from echosphere.profiles.simulator import Simulator
 from tests.support.commands import refusal, run
+from tests.support.twins import twins
 
 NAMES = np.array(["<b>x</b>", "=1+1", "歼-10", '"><script>alert(1)</script>'])
 
@@ -175,3 +176,24 @@ def test_a_class_may_be_minus_one_if_rejections_are_called_otherwise(samples, tm
     np.savez(path, profiles=echoes.profiles, y=np.where(echoes.labels == "aircraft-00", 1, -1))
     assert "rejected echoes" in refusal("evaluate", path, "--no-peers")
     assert "of 2 classes" in run("evaluate", path, "--no-peers", "--set", "unknown_label=0").out
+
+
+def saved(path, echoes):
+    np.savez(path, profiles=echoes.profiles, labels=echoes.labels)
+    return path
+
+
+def test_evaluate_and_train_advise_a_setting_until_it_is_taken(tmp_path):
+    path, report = saved(tmp_path / "bench.npz", twins(gains=[1, 4])), tmp_path / "report.html"
+    commands = [
+        ("evaluate", path, path.with_name("later.npz"), "--no-peers", "--hold-out", "none"),
+        ("train", path, "--out", tmp_path / "bench.model"),
+    ]
+    saved(tmp_path / "later.npz", twins(gains=[1, 4], seed=1))
+    for command in commands:
+        [line] = [line for line in run(*command).out.splitlines() if "--set" in line]
+        assert line.startswith("With --set level=calibrated, ") and "gain repeats" in line
+        assert "--set" not in run(*command, "--set", "level=calibrated").out
+    run(*commands[0], "--report", report)
+    page = Page(report.read_text("utf-8"))
+    assert ["calibrated", "free", "100.0%", "better"] in page.rows and "gain repeats" in page.text
