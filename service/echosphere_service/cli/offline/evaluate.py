@@ -199,7 +199,7 @@ def _usable(
     from echosphere.recognition.recognizer import Recognizer
 
     cells, settings = grid.window_cells or grid.settings.cells, grid.settings
-    trained_on = Trained(cells, settings.reading, not is_test)
+    trained_on = Trained(cells, settings.reading, not is_test, grid.channels, settings.vectors)
     echoes, as_read = read_whole(path, reading, trained_on, may_lack=may_lack)
     grid = grid._replace(settings=settings.model_copy(update={"reading": as_read}))
     with faults_in(path):

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from echosphere import Recognizer, Settings
+from echosphere.files.batch import Batch
 from echosphere.files.reader import read_echoes
 from echosphere.files.writer import write_echoes
 from echosphere.profiles.simulator import Simulator
@@ -183,6 +184,10 @@ def saved(path, echoes):
     return path
 
 
+def accuracies_in(shown):
+    return {name: float(n) for name, n in re.findall(r"(?m)^ +([\w-]+) +([\d.]+)% .* µs", shown)}
+
+
 def test_evaluate_and_train_advise_a_setting_until_it_is_taken(tmp_path):
     path, report = saved(tmp_path / "bench.npz", twins(gains=[1, 4])), tmp_path / "report.html"
     commands = [
@@ -197,3 +202,21 @@ def test_evaluate_and_train_advise_a_setting_until_it_is_taken(tmp_path):
     run(*commands[0], "--report", report)
     page = Page(report.read_text("utf-8"))
     assert ["calibrated", "free", "100.0%", "better"] in page.rows and "gain repeats" in page.text
+
+
+def test_every_method_gets_all_channels(tmp_path):
+    path, report = saved(tmp_path / "two.npz", twins(ratios=[0.1, 0.4, 2])), tmp_path / "r.html"
+    found = accuracies_in(run("evaluate", path, "--channel-axis", 1, "--report", report).out)
+    assert len(found) == 4 and min(found.values()) > 90
+    assert "Accuracy by SNR: not drawn" not in report.read_text("utf-8")
+
+
+def test_every_method_gets_vectors_with_their_signs(tmp_path):
+    classes, report = np.arange(120) % 3, tmp_path / "report.html"
+    centres = np.array([[1, 1, 1], [-1, 1, -1], [1, -1, -1]])
+    vectors = np.random.default_rng(0).normal(centres[classes], 0.1)
+    path = saved(tmp_path / "vectors.npz", Batch(vectors, classes))
+    shown = run("evaluate", path, "--set", "features=vector", "--report", report).out
+    assert list(accuracies_in(shown).values()) == [100] * 4 and "position" not in shown
+    text = Page(report.read_text("utf-8")).text
+    assert "vectors have no range cells" in text and "cannot be added to vectors" in text
