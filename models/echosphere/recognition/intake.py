@@ -65,11 +65,6 @@ def _check_in_place(settings: Settings, rows: Array, cell_metres: Any, detect: b
         raise InputError("vectors have no cell_metres")
 
 
-def checked(model: Model, rows: Array, first_row: int = 0) -> Float32s:
-    """The magnitudes of rows that have the model's shape, or its signed vectors."""
-    return magnitudes(rows, first_row, False, model.settings.vectors)
-
-
 def conformed(model: Model, profiles: ArrayLike, cell_metres: Any = None) -> Array:
     """`profiles` at the model's cell size and length."""
     rows = rows_of(model, profiles, cell_metres)

@@ -13,7 +13,6 @@ from echosphere.blocks import row_blocks
 from echosphere.errors import InputError, LimitError
 from echosphere.limits import MAX_CLASSES
 from echosphere.recognition.decisions import NO_MODEL, UNDECIDED, Decisions
-from echosphere.recognition.intake import checked
 from echosphere.recognition.metadata import Column, aspects_of, names_of, snr_of, times_of
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.state import Model
@@ -88,7 +87,7 @@ def by_block(model: Model, rows: Array, context: Context) -> Iterator[tuple[slic
     """Nothing from a model without classes, which still checks the rows."""
     width = rows.shape[-1] * (model.channels or 1) + len(model.classes)
     for block in row_blocks(len(rows), width, _BLOCK_VALUES, _LEAST_ROWS):
-        values = checked(model, rows[block], block.start)
+        values = model.checked(rows[block], block.start)
         if model.bank is not None and model.classes:
             features = model.bank.space.features(values, _part(context.snr_db, block))
             yield block, judged(model, model.bank, features, _part(context.hints, block))

@@ -19,7 +19,7 @@ from echosphere.recognition import pipeline, scikit_learn
 from echosphere.recognition import windows as long_windows
 from echosphere.recognition.decisions import Decisions, Detections
 from echosphere.recognition.inspection import description, explanation, trade
-from echosphere.recognition.intake import checked, conformed, faults_of, rows_of
+from echosphere.recognition.intake import conformed, faults_of, rows_of
 from echosphere.recognition.learning import configuring, planning, replacing, revising, teaching
 from echosphere.recognition.learning.joining import in_runs, joined_changes
 from echosphere.recognition.learning.rebuilding import brought_up_to_date
@@ -606,7 +606,7 @@ def _name_of(label: str | int | None) -> str | None:
 def _magnitudes(model: Model, profiles: ArrayLike, cell_metres: Column = None) -> Float32s:
     if not len(rows := conformed(model, profiles, cell_metres)):
         raise InputError("no profiles were given")
-    return checked(model, rows)
+    return model.checked(rows)
 
 
 def _one_echo(model: Model, profile: Any, cell_metres: Column = None) -> Float32s:

@@ -11,7 +11,7 @@ from echosphere.profiles.checks import side_by_side
 from echosphere.profiles.detection import Targets, blur_of, find_runs, find_targets
 from echosphere.recognition import pipeline
 from echosphere.recognition.decisions import Detections
-from echosphere.recognition.intake import checked, lengths_of, resampled, to_length
+from echosphere.recognition.intake import lengths_of, resampled, to_length
 from echosphere.recognition.metadata import cell_metres_of
 from echosphere.recognition.model.state import Model
 from echosphere.recognition.tracks.memory import TrackMemory
@@ -61,7 +61,7 @@ def cut_for_learning(
     if cells > MAX_CELLS:
         raise LimitError(f"the profile has {cells} cells; at most {MAX_CELLS} are allowed", 0)
     cut = _one_target_each(rows, lengths, cells) if detect else to_length(rows, lengths, cells)
-    return Cut(checked(model, cut), model.cell_metres, window)
+    return Cut(model.checked(cut), model.cell_metres, window)
 
 
 def _needed(

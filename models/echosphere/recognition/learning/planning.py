@@ -53,6 +53,8 @@ def plan_learning(model: Model, taught: Taught) -> Change:
         ledger = ledger._replace(
             cell_metres=taught.cell_metres, window_cells=taught.window_cells, outgrown_cells=()
         )
+    if taught.other_pass:
+        ledger = ledger._replace(other_pass=(int(ids[0]), ledger.next_id))
     stand_ins = np.array([framer.near_copies.get(own, own) for own in ids.tolist()], np.int64)
     change = Change(version, ledger, samples=(stored,), frames=frames, stand_ins=stand_ins)
     change = replace(change, cell_names=None if bank else taught.cell_names)
@@ -61,7 +63,9 @@ def plan_learning(model: Model, taught: Taught) -> Change:
     counts = {"stored": stored.size, "skipped": count - stored.size}
     # While there are few classes, each new one changes the spacing and the worth of a lead.
     rival = len(known) < _FEW_CLASSES and bool(rows.keys() - known - {NEGATIVES})
-    return rebuilt_if_due(model, accounted(model, change, kind, "evicted", **counts), rival)
+    return rebuilt_if_due(
+        model, accounted(model, change, kind, "evicted", **counts), rival or taught.other_pass
+    )
 
 
 def _with_longer_profiles(model: Model, taught: Taught) -> Change:
@@ -110,7 +114,9 @@ def plan_unlearning(
         rows = [row for row, own in enumerate(model.probes.labels) if own in left]
         if len(rows) < len(model.probes.labels):
             change = replace(change, probes=_some(model.probes, np.array(rows, np.int64)))
-    return rebuilt_if_due(model, change, len(left) < len(model.bank.classes))
+    first, end = model.ledger.other_pass
+    vouched = any(first <= own < end for own in np.asarray(change.removed).tolist())
+    return rebuilt_if_due(model, change, vouched or len(left) < len(model.bank.classes))
 
 
 def plan_calibration(model: Model, probes: Probes) -> Change:

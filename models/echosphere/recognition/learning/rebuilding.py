@@ -39,9 +39,10 @@ def rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
 
 def recalibrated(model: Model, change: Change) -> Change:
     after = model.after(change)
-    return (
-        replace(change, calibration=calibrate(after.bank, after.probes)) if after.bank else change
-    )
+    if after.bank is None:
+        return change
+    other_pass = range(*after.ledger.other_pass)
+    return replace(change, calibration=calibrate(after.bank, after.probes, other_pass))
 
 
 def basis_for(model: Model, new: Samples, labels: list[str]) -> Basis:

@@ -7,7 +7,7 @@ import numpy as np
 
 from echosphere.arrays import Int64s
 from echosphere.errors import InputError
-from echosphere.recognition.intake import checked, conformed
+from echosphere.recognition.intake import conformed
 from echosphere.recognition.learning.accounting import accounted
 from echosphere.recognition.learning.joining import joined_changes
 from echosphere.recognition.learning.planning import plan_learning, plan_unlearning
@@ -39,7 +39,7 @@ def plan_reinstating(model: Model, samples: StoredSamples) -> Change:
     back = StoredSamples._make(column[rows] for column in samples)
     if (cells := back.magnitudes.shape[-1]) not in (*model.other_lengths, model.cells or cells):
         raise InputError(f"these samples have {cells} cells, and the model now has {model.cells}")
-    back = back._replace(magnitudes=checked(model, conformed(model, back.magnitudes)))
+    back = back._replace(magnitudes=model.checked(conformed(model, back.magnitudes)))
     if back.ids.max() >= ledger.next_id:
         raise InputError("these samples have ids that the model has not given out")
     labels = back.labels.tolist()

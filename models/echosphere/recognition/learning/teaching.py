@@ -8,13 +8,18 @@ from numpy.typing import ArrayLike
 from echosphere.arrays import Int64s
 from echosphere.errors import InputError, SimilarLabelError
 from echosphere.kernels.unknown_label import FOR_NUMBERS, FOR_TEXT
+from echosphere.recognition.decisions import UNLIKE
 from echosphere.recognition.intake import rows_of
 from echosphere.recognition.metadata import Column, aspects_of, cell_names_of, labels_of, names_of
+from echosphere.recognition.model.calibration import LEAST_SCORES
 from echosphere.recognition.model.frame import NEGATIVES
 from echosphere.recognition.model.samples import Taught
 from echosphere.recognition.model.state import Model, in_order
+from echosphere.recognition.pipeline import Context, recognize
 from echosphere.recognition.settings import Settings
 from echosphere.recognition.windows import cut_for_learning
+
+_TRIED, _TOO_MANY = 128, 1 / 3
 
 
 def taught(
@@ -34,7 +39,21 @@ def taught(
     )
     cut = cut_for_learning(model, rows, cell_metres, detect, names if purpose == "learn" else None)
     columns = aspects_of(aspects, count), names_of(tracks, count, "track")
-    return Taught(cut.magnitudes, names, integers, *columns, *cut[1:], cell_names_of(profiles))
+    found = Taught(cut.magnitudes, names, integers, *columns, *cut[1:], cell_names_of(profiles))
+    return found._replace(other_pass=purpose == "learn" and _is_other_pass(model, found))
+
+
+def _is_other_pass(model: Model, new: Taught) -> bool:
+    """Most classes are named rightly and yet rejected, as true echoes are by a model of simulated
+    ones. One rejected track or class shows no such thing."""
+    count, estimated = len(new.labels), model.calibration.kind == "estimated"
+    if count < LEAST_SCORES or not estimated or new.magnitudes.shape[1:] != model.shape:
+        return False
+    rows = np.random.default_rng(model.settings.seed).permutation(count)[:_TRIED]
+    found = recognize(model, new.magnitudes[rows], Context(new.aspects[rows]))
+    failed = found.nearest.astype(str) == np.array(new.labels)[rows]
+    failed &= (found.p_value <= 1 / (LEAST_SCORES + 1)) & (found.reason_code <= UNLIKE)
+    return failed.mean() > _TOO_MANY and 2 * len(set(found.nearest[failed])) > len(model.classes)
 
 
 def reserved_labels(settings: Settings) -> set[str]:

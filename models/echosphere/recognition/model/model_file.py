@@ -75,6 +75,7 @@ class _Header(BaseModel):
     window_cells: _Cells | None = None
     outgrown_cells: tuple[_Cells, ...] = ()
     odd_labels: tuple[_Name, ...] = ()
+    other_pass: tuple[_Count, _Count] = (0, 0)
     settings: Settings | None = None
     labels: Annotated[list[_Name], Field(max_length=MAX_CLASSES + 1)]
     tracks: list[_Name] | None = None

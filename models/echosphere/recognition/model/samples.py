@@ -60,3 +60,4 @@ class Taught(NamedTuple):
     cell_metres: float | None = None
     window_cells: int | None = None  # if the targets were cut out of windows of this length
     cell_names: tuple[str, ...] = ()
+    other_pass: bool = False  # whether they show that the estimated threshold is too strict

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Int64s
+from echosphere.arrays import Array, Float32s, Int64s
 from echosphere.errors import InputError, ModelFileError
+from echosphere.profiles.checks import magnitudes
 from echosphere.recognition.metadata import key_of
 from echosphere.recognition.model.bank import Bank
 from echosphere.recognition.model.calibration import UNCALIBRATED, Calibration, Standard
@@ -27,6 +28,7 @@ class Ledger(NamedTuple):
     window_cells: int | None = None  # of the first echoes, if their targets were cut out
     outgrown_cells: tuple[int, ...] = ()  # that its profiles had before longer targets came
     odd_labels: tuple[str, ...] = ()  # numerals that came as the other type than the first labels
+    other_pass: tuple[int, int] = (0, 0)  # the range of ids of a recording unlike those before it
 
     def typed(self, labels: Iterable[str]) -> tuple[str | int, ...]:
         """Each label as the type that it was first given as."""
@@ -119,6 +121,10 @@ class Model:
     def standard(self) -> Standard:
         assert self.bank is not None
         return self.calibration.standard(self.bank)
+
+    def checked(self, rows: Array, first_row: int = 0) -> Float32s:
+        """The magnitudes of rows that have its shape, or the signed values of vectors."""
+        return magnitudes(rows, first_row, False, self.settings.vectors)
 
     def after(self, change: Change) -> "Model":
         base = Model(self.settings) if change.whole else self

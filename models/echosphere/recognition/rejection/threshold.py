@@ -1,5 +1,6 @@
 """Find the scores that known echoes get at every noise level, and how far to trust their costs."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from echosphere.recognition.model.calibration import (
     scores_needed,
 )
 from echosphere.recognition.model.samples import Probes
-from echosphere.recognition.rejection.trials import Trial, trials_of
+from echosphere.recognition.rejection.trials import Trial, has_tracks, trials_of
 from echosphere.recognition.rejection.verdicts import judge, place_on_curve
 from echosphere.recognition.rules.choice import RULES
 from echosphere.recognition.spaces.space import FREE, MATCH, Features
@@ -29,6 +30,7 @@ from echosphere.recognition.spaces.space import FREE, MATCH, Features
 _NOISY_COPIES = 2  # of each probe
 _LEAD_SHARES = np.linspace(0, 0.9, 10)
 _AS_GOOD = 0.002  # of the best AUROC
+_LOW_QUANTILES = [0.1, 0.5]  # which a few echoes can show
 _LEAST_SPREAD = 1e-3
 _LEAST_NATIVE = 100  # probes as recorded that stand for their level without the noisy copies
 
@@ -44,48 +46,91 @@ class _Outcomes(NamedTuple):
         standard = replace(UNCALIBRATED, lead_share=lead_share).standard(bank)
         return judge(self.matches, self.snr_db, None, standard._replace(cleanest=LEVELS))
 
+    def as_recorded(self) -> "_Outcomes":
+        return _Outcomes._make(column[self.native] for column in self)
 
-def calibrate(bank: Bank, probes: Probes | None) -> Calibration:
-    """Measured on `probes` if there are enough of them, and otherwise estimated."""
+    def best(self, evidence: Array) -> Array:
+        winners = evidence["deficit"].argmin(axis=1)
+        return np.asarray(self.matches[np.arange(len(winners)), FREE, winners])
+
+    def placed(self, bank: Bank, lead_share: float) -> tuple[Array, Array, Array]:
+        """Each one's raw score, and its level and noise on the curve."""
+        verdicts, evidence, _ = self.judged(bank, lead_share)
+        pairs = zip(self.best(evidence)["level"].tolist(), self.snr_db.tolist(), strict=True)
+        follows_noise = bank.basis.settings.noise != "off"
+        levels, noise = np.array([place_on_curve(*pair, follows_noise) for pair in pairs]).T
+        return verdicts["score"].astype(float), levels, noise
+
+
+def calibrate(bank: Bank, probes: Probes | None, other_pass: range) -> Calibration:
+    """Measured on `probes` if there are enough of them, and otherwise estimated.
+
+    An estimate is lowered by what whole tracks, or the samples with ids in `other_pass`, show.
+    """
     settings, rule = bank.basis.settings, RULES[bank.basis.settings.rule]
     least = min(scores_needed(settings.false_reject_rate or 1e-9), LEAST_SCORES)
     probes = probes if probes and len(probes.labels) >= least else None
-    rng, learned, parts = np.random.default_rng(settings.seed), Learned(), []
+    rng, learned = np.random.default_rng(settings.seed), Learned()
+    found = _outcomes(bank, trials_of(bank, probes, rng) if bank.labels else (), learned, rng)
+    if found is None or found.native.sum() < least:
+        return replace(UNCALIBRATED, learned=learned)
+    as_recorded = found.as_recorded()
+    share = _lead_share(bank, as_recorded) if rule.uses_lead else 0.0
+    raw, levels, noise = found.placed(bank, share)
+    curve = _curve(levels, noise, found.native, raw)
+    scores = _standardised(curve, raw, levels, noise)[found.native]
+    _, evidence, _ = as_recorded.judged(bank, share)
+    best = as_recorded.best(evidence)
+    deficits, own, unexplained = evidence["deficit"], as_recorded.own, best["unexplained"]
+    lower = 0.0
+    for trials, quantiles in _recordings(bank, other_pass, rng) if probes is None else ():
+        if (other := _outcomes(bank, trials, learned, rng)) and other.native.sum() >= LEAST_SCORES:
+            theirs = _standardised(curve, *(other := other.as_recorded()).placed(bank, share))
+            lower = max(lower, *np.quantile(scores, quantiles) - np.quantile(theirs, quantiles))
+            if quantiles is _LOW_QUANTILES:
+                deficits, own = (evidence := other.judged(bank, share)[1])["deficit"], other.own
+                unexplained = np.r_[unexplained, other.best(evidence)["unexplained"]]
+    curve["low"] -= lower * curve["spread"]
+    kind: Kind = "estimated" if probes is None else "measured"
+    sharpness, most = _sharpness(deficits, own), float(np.quantile(unexplained, 0.99))
+    return Calibration(kind, np.sort(scores), curve, share, sharpness, most, learned)
+
+
+def _recordings(
+    bank: Bank, other_pass: range, rng: np.random.Generator
+) -> Iterator[tuple[Iterator[Trial], list[float]]]:
+    """Trials that show by how much another recording scores lower, and at which quantiles."""
+    if has_tracks(bank):
+        # The best of them, as the rest are at aspects that no other track covers.
+        yield trials_of(bank, None, rng, tracks=True), [0.75]
+    if other_pass:
+        yield trials_of(bank, None, rng, other_pass), _LOW_QUANTILES
+
+
+def _outcomes(
+    bank: Bank, trials: Iterable[Trial], learned: Learned, rng: np.random.Generator
+) -> _Outcomes | None:
+    """`learned` gains whatever the rule has not learned yet."""
+    rule, parts = RULES[bank.basis.settings.rule], []
     places = {label: at for at, label in enumerate(bank.classes)}
-    for trial in trials_of(bank, probes, rng) if bank.labels else ():
+    for trial in trials:
         held = np.array([places[label] for label in trial.bank.classes])
         if (rows := np.isin(trial.classes, held)).any():
             trial = trial._replace(magnitudes=trial.magnitudes[rows], classes=trial.classes[rows])
             features, count = _features(bank, trial, rng), len(trial.classes)
             recorded = features.take(slice(count)), held.searchsorted(trial.classes)
-            learned = rule.train(trial.bank, *recorded) | learned
+            learned |= rule.train(trial.bank, *recorded) | learned
             matches = np.zeros((len(features.snr_db), 1, len(places)), MATCH)
             matches["cost"] = np.inf
             matches[..., held] = rule.match(trial.bank, features, None, learned)
             own, native = np.resize(trial.classes, len(matches)), np.arange(len(matches)) < count
             parts.append(_Outcomes(matches, features.snr_db, own, native))
-    if sum(part.native.sum() for part in parts) < least:
-        return replace(UNCALIBRATED, learned=learned)
-    found = _Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
-    as_recorded = _Outcomes._make(column[found.native] for column in found)
-    share = _lead_share(bank, as_recorded) if rule.uses_lead else 0.0
-    verdicts, evidence, _ = found.judged(bank, share)
-    best = found.matches[np.arange(len(verdicts)), FREE, evidence["deficit"].argmin(axis=1)]
-    pairs = zip(best["level"].tolist(), found.snr_db.tolist(), strict=True)
-    levels, noise = np.array([place_on_curve(*pair, settings.noise != "off") for pair in pairs]).T
-    curve = _curve(levels, noise, found.native, verdicts["score"].astype(float))
+    return _Outcomes(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+
+
+def _standardised(curve: Array, raw: Array, levels: Array, noise: Array) -> Float32s:
     own = curve[levels.astype(int)]
-    scores = (verdicts["score"] - own["low"] - own["slope"] * noise) / own["spread"]
-    kind: Kind = "estimated" if probes is None else "measured"
-    return Calibration(
-        kind,
-        np.sort(scores[found.native]).astype(np.float32),
-        curve,
-        share,
-        _sharpness(evidence["deficit"][found.native], as_recorded.own),
-        float(np.quantile(best["unexplained"][found.native], 0.99)),
-        learned,
-    )
+    return np.asarray((raw - own["low"] - own["slope"] * noise) / own["spread"], np.float32)
 
 
 def _features(bank: Bank, trial: Trial, rng: np.random.Generator) -> Features:

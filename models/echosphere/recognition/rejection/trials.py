@@ -16,6 +16,7 @@ from echosphere.recognition.settings import Settings
 MAX_PROBES = 1_000
 _FOLDS = 8
 _ARRIVALS = 64  # consecutive samples of a class that count as one pass
+_LEAST_TRACKS = 3
 _LEAST_MEASURED = 5  # echoes that vouch for a class
 
 
@@ -26,8 +27,17 @@ class Trial(NamedTuple):
     same_pass: bool  # whether the echoes were recorded with the samples that are left
 
 
-def trials_of(bank: Bank, probes: Probes | None, rng: np.random.Generator) -> Iterator[Trial]:
-    """A class that `probes` do not cover is tried on its own samples, with an equal share."""
+def trials_of(
+    bank: Bank,
+    probes: Probes | None,
+    rng: np.random.Generator,
+    among: range | None = None,
+    tracks: bool = False,
+) -> Iterator[Trial]:
+    """A class that `probes` do not cover is tried on its own samples, with an equal share.
+
+    If ids are given, only samples `among` them are tried. `tracks` are held out whole.
+    """
     uncovered, wanted = list(range(len(bank.labels))), MAX_PROBES
     if probes is not None:
         index = {label: at for at, label in enumerate(bank.labels)}
@@ -48,15 +58,16 @@ def trials_of(bank: Bank, probes: Probes | None, rng: np.random.Generator) -> It
         np.concatenate(list(map(np.arange, sizes))),
     )
     classes = np.repeat([at for at, _ in members], sizes)
-    groups = np.concatenate([_groups(bank, at) for at in uncovered])
+    groups = np.concatenate([(_tracks if tracks else _groups)(bank, at) for at in uncovered])
     groups = np.unique(groups * len(bank.labels) + classes, return_inverse=True)[1]
     # Each class is dealt evenly into the folds, in random order.
     owners = np.zeros(groups.max() + 1)
     owners[groups] = classes
     dealt = (owners + rng.random(len(owners)) / 2).argsort().argsort()[groups]
-    folds = max(_FOLDS, len(owners) // wanted)
+    tried = np.ones(len(ids), bool) if among is None else (ids >= among.start) & (ids < among.stop)
+    folds = max(_FOLDS, len(np.unique(groups[tried])) // wanted)
     for fold in range(_FOLDS):
-        held = np.flatnonzero(dealt % folds == fold)
+        held = np.flatnonzero(tried & (dealt % folds == fold))
         rows = rng.permutation(held)[:wanted]
         if len(rows) and len(held) < bank.size:
             magnitudes = np.array([members[parts[row]][1].magnitudes[slots[row]] for row in rows])
@@ -91,6 +102,22 @@ def _fingerprints(magnitudes: Float32s, settings: Settings) -> Array:
 
 def _frames(bank: Bank, member: int) -> list[Frame]:
     return list(bank.frames_of(bank.labels[member]).values())
+
+
+def has_tracks(bank: Bank) -> bool:
+    """Whether most classes have no aspects, and a few tracks that are each a recording."""
+    counts = [
+        len({track for frame in frames for track in frame.samples.tracks} - {""})
+        for frames in (_frames(bank, at) for at in range(len(bank.labels)))
+        if np.isnan(frames[-1].aspects).all()
+    ]
+    return 2 * sum(_LEAST_TRACKS <= count <= 2 * _FOLDS for count in counts) > len(bank.labels)
+
+
+def _tracks(bank: Bank, member: int) -> Int64s:
+    tracks = np.concatenate([frame.samples.tracks for frame in _frames(bank, member)])
+    names, numbers = np.unique(tracks.astype(str), return_inverse=True)
+    return numbers if len(names) >= _LEAST_TRACKS else _groups(bank, member)
 
 
 def _groups(bank: Bank, member: int) -> Int64s:
