@@ -5,6 +5,7 @@ advice always comes with its condition, and is never applied.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -15,7 +16,6 @@ import numpy as np
 from echosphere.arrays import Bools, Int64s
 from echosphere.errors import InputError
 from echosphere.evaluation.comparison import Change, as_one_test, change_of
-from echosphere.evaluation.grid import Grid, conformed
 from echosphere.evaluation.splits import later_half
 from echosphere.evaluation.uncertainty import groups_of
 from echosphere.files.batch import Batch
@@ -56,7 +56,7 @@ class Advice:
     current : Choice
         As in the settings.
     changes : dict of Choice to Change
-        The accuracy from `current` (A) to each other choice (B).
+        The accuracy from `current` (A) to each other choice that can take the echoes (B).
     advised : Choice or None
         None unless one is better beyond chance.
     """
@@ -81,23 +81,26 @@ class Advice:
         return f"{gain} That is real only if {repeat} between recordings."
 
 
-def advise(train: Batch, test: Batch, groups: Int64s, grid: Grid, hits: Bools) -> Advice | None:
+def advise(
+    train: Batch, test: Batch, groups: Int64s, settings: Settings, hits: Bools
+) -> Advice | None:
     """Train with each other choice of `level` and `position`, and test the differences in pairs.
 
     Parameters
     ----------
     train, test : Batch
-        With labels as text. Every class of `test` is in `train`.
+        As they were read, since a target cut out of a long window has lost its range. Labels
+        are text, and every class of `test` is in `train`.
     groups : array of shape (test echoes,)
         From `groups_of`.
-    grid : Grid
-        From `conformed`, with the settings in use. Vectors leave no choice, and get None.
+    settings : Settings
+        Those in use. The answer is None if no other choice can take the echoes, as with vectors.
     hits : array of shape (test echoes,)
         Which echoes those settings name rightly.
     """
-    if grid.settings.vectors:
+    if settings.vectors:
         return None
-    return _weighed(partial(_hits, train, test), hits, groups, grid)
+    return _weighed(partial(_hits, train, test), hits, groups, settings)
 
 
 def advise_quickly(echoes: Batch, settings: Settings) -> Advice | None:
@@ -108,31 +111,32 @@ def advise_quickly(echoes: Batch, settings: Settings) -> Advice | None:
     if settings.vectors:
         return None
     try:
-        sample, grid = conformed(_sample(echoes, settings.seed), Grid(settings))
+        sample = _sample(echoes, settings.seed)
         assert sample.labels is not None
         groups = groups_of(sample.labels, sample.tracks, sample.recordings)
         hits_with = partial(_hits_both_ways, sample, later_half(sample))
-        hits = hits_with(grid.settings)
+        hits = hits_with(settings)
         # Where not even a faultless model would be clearly better, the other trainings are spared.
         if not _is_worth_it(change_of("", hits, np.ones_like(hits), groups)):
             return None
-        advice = _weighed(hits_with, hits, groups, grid)
+        advice = _weighed(hits_with, hits, groups, settings)
     except InputError:
         # Half of the echoes may be too little to learn from, though the whole was not.
         return None
-    return advice if advice.advised else None
+    return advice if advice and advice.advised else None
 
 
 def _weighed(
-    hits_with: Callable[[Settings], Bools], hits: Bools, groups: Int64s, grid: Grid
-) -> Advice:
-    current = Choice(grid.settings.level, grid.settings.position)
-    tried = {
-        choice: hits_with(grid.settings.model_copy(update=choice._asdict()))
-        for choice in CHOICES
-        # A target that was cut out of a long window has lost its range.
-        if choice != current and (choice.position == "free" or not grid.window_cells)
-    }
+    hits_with: Callable[[Settings], Bools], hits: Bools, groups: Int64s, settings: Settings
+) -> Advice | None:
+    current = Choice(settings.level, settings.position)
+    tried = {}
+    for choice in (each for each in CHOICES if each != current):
+        # Windows that differ in length, for one, have no fixed position.
+        with suppress(InputError):
+            tried[choice] = hits_with(settings.model_copy(update=choice._asdict()))
+    if not tried:
+        return None
     found = [change_of(str(choice), hits, own, groups) for choice, own in tried.items()]
     changes = dict(zip(tried, as_one_test(found), strict=True))
     better = [choice for choice in tried if _is_worth_it(changes[choice])]
@@ -157,8 +161,10 @@ def _sample(echoes: Batch, seed: int) -> Batch:
 
 def _hits(train: Batch, test: Batch, settings: Settings) -> Bools:
     model = Recognizer(**settings.model_dump())
-    model.fit(train.profiles, train.labels, train.aspects, train.tracks, insist=True)
-    return np.asarray(model.recognize(test.profiles, snr_db=test.snr).nearest == test.labels)
+    given = train.profiles, train.labels, train.aspects, train.tracks
+    model.fit(*given, cell_metres=train.cell_metres, insist=True)
+    found = model.recognize(test.profiles, snr_db=test.snr, cell_metres=test.cell_metres)
+    return np.asarray(found.nearest == test.labels)
 
 
 def _hits_both_ways(echoes: Batch, is_later: Bools, settings: Settings) -> Bools:

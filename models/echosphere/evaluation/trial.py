@@ -84,7 +84,7 @@ class Trial:
         self.unknown = in_order(tested - set(shared) | set(hold_out))
         self.is_known: Bools = ~np.isin(test.labels, self.unknown)
         self.groups = groups_of(test.labels, test.tracks, test.recordings)
-        trained = np.isin(test.labels, self.classes)
+        self.is_trained = trained = np.isin(test.labels, self.classes)
         self.closed_test, self.closed_groups = test[trained], self.groups[trained]
         self.truth: Array = test.labels[trained]
         # Classes that the closed model learns and the open one does not.

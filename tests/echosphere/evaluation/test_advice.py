@@ -7,7 +7,6 @@ from benchmarks import protocols
 from echosphere import Recognizer, Settings
 from echosphere.evaluation import advice as advising
 from echosphere.evaluation.advice import CHOICES, Choice, advise, advise_quickly
-from echosphere.evaluation.grid import Grid
 from echosphere.evaluation.uncertainty import groups_of, paired_p_value
 from echosphere.files.batch import Batch
 from echosphere.profiles.simulator import Simulator
@@ -19,9 +18,9 @@ def hits_of(train, test, choice):
     return model.recognize(test.profiles).nearest == test.labels
 
 
-def advice_on(train, test, current=CHOICES[0], window_cells=None):
-    grid = Grid(Settings(**current._asdict()), window_cells)
-    return advise(train, test, groups_of(test.labels), grid, hits_of(train, test, current))
+def advice_on(train, test, current=CHOICES[0]):
+    settings = Settings(**current._asdict())
+    return advise(train, test, groups_of(test.labels), settings, hits_of(train, test, current))
 
 
 @pytest.mark.parametrize(
@@ -60,8 +59,10 @@ def test_a_setting_that_does_harm_is_advised_against():
     assert str(advice).startswith("With --set position=free,") and "only if" not in str(advice)
 
 
-def test_targets_cut_out_of_long_windows_are_not_tried_at_a_fixed_position():
-    advice = advice_on(twins(shifts=[0, 6]), twins(shifts=[0, 6], seed=1), window_cells=2048)
+def test_a_choice_that_cannot_take_the_echoes_is_passed_over():
+    train, test = (replace(twins(gains=[1, 4]), cell_metres=np.ones(80)) for _ in range(2))
+    longer = replace(test, profiles=np.pad(test.profiles, ((0, 0), (0, 16)), "edge"))
+    advice = advise(train, longer, np.arange(80), Settings(), np.zeros(80, bool))
     assert list(advice.changes) == [("calibrated", "free")]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from echosphere.evaluation.trial import Result, Trial
     from echosphere.files.batch import Batch
     from echosphere.recognition.settings import Settings
+
+
+class _Side(NamedTuple):
+    as_read: "Batch"
+    conformed: "Batch"
 
 
 @reads_files
@@ -82,9 +87,8 @@ def evaluate(
         reading, variable=test_variable or reading.variable, labels=test_labels or reading.labels
     )
     test = test or (train if test_variable else None)
-    training, testing, grid, facts = _sides(
-        train, test, reading, test_reading, settings, test_share, seed
-    )
+    learned, asked, facts = _sides(train, test, reading, test_reading, settings, test_share, seed)
+    training, testing = learned.conformed, asked.conformed
     trial = Trial(training, testing, _held_out(hold_out, testing), seed)
     facts["unknown"] = named(trial.unknown) if trial.unknown else "no class"
 
@@ -99,7 +103,8 @@ def evaluate(
         show(len(chosen) / (len(chosen) + 1), "level and position")
         assert results[0].closed is not None
         hits = results[0].closed.nearest == trial.truth
-        advice = advise(training, trial.closed_test, trial.closed_groups, grid, hits)
+        known = asked.as_read[trial.is_trained]
+        advice = advise(learned.as_read, known, trial.closed_groups, settings, hits)
         background = check_background(training, testing, seed, settings.vectors)
         if mismatch := trial.hint_mismatch(results[0]):
             facts["hints"] = mismatch
@@ -157,7 +162,7 @@ def _sides(
     settings: "Settings",
     test_share: float,
     seed: int,
-) -> tuple["Batch", "Batch", "Grid", dict[str, str]]:
+) -> tuple[_Side, _Side, dict[str, str]]:
     from echosphere.evaluation.grid import Grid
     from echosphere.evaluation.splits import split
 
@@ -165,12 +170,14 @@ def _sides(
     facts = {}
     if test:
         # A name that neither file has is a mistake.
-        found = [extra for extra in EXTRAS if extra in training.arrays()]
+        found = [extra for extra in EXTRAS if extra in training.conformed.arrays()]
         testing, _ = _usable(test, test_reading, grid, found, is_test=True)
     else:
-        sides = split(training, test_share, seed)
-        between = len(training) - len(sides.train) - len(sides.test)
-        training, testing = training[sides.train], training[sides.test]
+        sides = split(training.conformed, test_share, seed)
+        between = len(training.conformed) - len(sides.train) - len(sides.test)
+        training, testing = (
+            _Side._make(form[rows] for form in training) for rows in (sides.train, sides.test)
+        )
         facts["split"] = (
             f"Whole {sides.kept_whole} stay on one side. "
             + f"Echoes next to a training run are left out, {between:,} in all. " * bool(between)
@@ -178,10 +185,13 @@ def _sides(
         )
     sizes = {
         side: f"{path.resolve().name}, {len(echoes):,} echoes of {len(set(labels))} classes"
-        for side, path, echoes in (("training", train, training), ("test", test or train, testing))
+        for side, path, (echoes, _) in (
+            ("training", train, training),
+            ("test", test or train, testing),
+        )
         if (labels := echoes.labels) is not None
     }
-    return training, testing, grid, sizes | facts
+    return training, testing, sizes | facts
 
 
 def _usable(
@@ -190,8 +200,8 @@ def _usable(
     grid: "Grid",
     may_lack: Collection[str],
     is_test: bool = False,
-) -> tuple["Batch", "Grid"]:
-    """Conformed, and with labels as text, so that class 1 of one file is "1" of the other."""
+) -> tuple[_Side, "Grid"]:
+    """With labels as text, so that class 1 of one file is "1" of the other."""
     import numpy as np
 
     from echosphere.evaluation.grid import conformed
@@ -200,10 +210,10 @@ def _usable(
 
     cells, settings = grid.window_cells or grid.settings.cells, grid.settings
     trained_on = Trained(cells, settings.reading, not is_test, grid.channels, settings.vectors)
-    echoes, as_read = read_whole(path, reading, trained_on, may_lack=may_lack)
+    whole, as_read = read_whole(path, reading, trained_on, may_lack=may_lack)
     grid = grid._replace(settings=settings.model_copy(update={"reading": as_read}))
     with faults_in(path):
-        echoes, conforming = conformed(echoes, grid)
+        echoes, conforming = conformed(whole, grid)
     assert echoes.labels is not None
     labels = echoes.labels.astype(str)
     # A test file may well call its strangers "unknown", which no class can be trained as.
@@ -213,7 +223,7 @@ def _usable(
     )
     if faults:
         raise InputError(f"{path}: row {min(faults)}: {faults[min(faults)]}")
-    return replace(echoes, labels=labels), conforming
+    return _Side(replace(whole, labels=labels), replace(echoes, labels=labels)), conforming
 
 
 def _held_out(given: list[str] | None, testing: "Batch") -> list[str] | None:

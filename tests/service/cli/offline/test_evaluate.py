@@ -204,6 +204,16 @@ def test_evaluate_and_train_advise_a_setting_until_it_is_taken(tmp_path):
     assert ["calibrated", "free", "100.0%", "better"] in page.rows and "gain repeats" in page.text
 
 
+def test_the_range_of_a_target_in_a_long_window_is_tried_before_it_is_cut_out(tmp_path):
+    echoes, windows = twins(gains=[1, 1]), np.random.default_rng(0).rayleigh(0.03, (80, 512))
+    for first, rows in ((100, slice(0, None, 2)), (300, slice(1, None, 2))):
+        windows[rows, first : first + 32] = echoes.profiles[rows]
+    assert Recognizer().fit(windows, echoes.labels).profile_cells < 512
+    echoes = replace(echoes, profiles=windows)
+    files = saved(tmp_path / "a.npz", echoes[:40]), saved(tmp_path / "b.npz", echoes[40:])
+    assert "With --set position=fixed," in run("evaluate", *files, "--no-peers").out
+
+
 def test_every_method_gets_all_channels(tmp_path):
     path, report = saved(tmp_path / "two.npz", twins(ratios=[0.1, 0.4, 2])), tmp_path / "r.html"
     found = accuracies_in(run("evaluate", path, "--channel-axis", 1, "--report", report).out)
