@@ -34,7 +34,7 @@ COLUMNS = TEXT_COLUMNS | NUMBER_COLUMNS
 
 @dataclass(slots=True)
 class Echoes:
-    """Profiles of shape (rows, cells), with columns in which None or NaN means not given."""
+    """Profiles (rows, [channels,] cells), with columns in which None or NaN means not given."""
 
     profiles: NDArray[Any]
     ids: list[Any] | None = None
@@ -68,6 +68,8 @@ class Echoes:
         fields = {b"profiles": self.profiles.tobytes(), b"dtype": _DTYPE_NAMES[self.profiles.dtype]}
         if len(self) != 1:
             fields[b"rows"] = b"%d" % len(self)
+        if self.profiles.ndim == 3:
+            fields[b"channels"] = b"%d" % self.profiles.shape[1]
         if self.negative:
             fields[b"negative"] = b"true"
         if self.detect:
@@ -107,18 +109,24 @@ def gather(
     return echoes
 
 
+def without_lone_channel(profiles: NDArray[Any]) -> NDArray[Any]:
+    """One channel has one shape however it was sent, so that its echoes can be joined."""
+    return profiles[:, 0] if profiles.ndim == 3 and profiles.shape[1] == 1 else profiles
+
+
 def _matrix(profiles: ArrayLike) -> NDArray[Any]:
     try:
         matrix = np.asarray(profiles)
     except ValueError as error:
         raise BadInput("the profiles differ in length") from error
-    if matrix.dtype.kind not in "fciu" or matrix.ndim not in (1, 2) or not matrix.size:
+    if matrix.dtype.kind not in "fciu" or matrix.ndim not in (1, 2, 3) or not matrix.size:
         raise BadInput(
-            f"profiles must be numbers of shape (rows, cells), not {matrix.dtype} {matrix.shape}"
+            "profiles must be numbers of shape (rows, cells) or (rows, channels, cells), "
+            f"not {matrix.dtype} {matrix.shape}"
         )
     if matrix.dtype not in _DTYPE_NAMES:
         matrix = matrix.astype("<c16" if matrix.dtype.kind == "c" else "<f8")
-    matrix = matrix.reshape(-1, matrix.shape[-1])
+    matrix = matrix[None] if matrix.ndim == 1 else without_lone_channel(matrix)
     if len(matrix) > MAX_ROWS or matrix.nbytes > MAX_BODY_BYTES:
         raise LimitExceeded(
             f"one call is limited to {MAX_ROWS:,} profiles and {MAX_BODY_BYTES:,} bytes"

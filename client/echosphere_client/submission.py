@@ -27,6 +27,11 @@ def entry_rows(echoes: Echoes) -> int:
     return max(1, min(_ENTRY_ROWS, _ENTRY_BYTES // max(1, echoes.profiles[0].nbytes)))
 
 
+def size_of(shape: Sequence[int]) -> str:
+    """An echo's shape as storage compares it: `64`, or `2x64` with two channels."""
+    return "x".join(map(str, shape))
+
+
 class SendKey(NamedTuple):
     """A send is dropped if its key has been seen with this sequence number or a later one."""
 
@@ -67,7 +72,7 @@ class Submission:
     entries: list[tuple[int, Fields]]
     send_key: SendKey | None = None
     exempt: bool = False  # from the limits, as it only moves echoes that are stored already
-    cells: int = 0  # that the model must take for these echoes; 0 if it would cut or resample them
+    cells: str = "0"  # the `size_of` echoes that the model must take; 0 if it may resample them
 
     def digest(self) -> str:
         """Tells a retry from other echoes that were sent with the same key by mistake."""
@@ -128,7 +133,8 @@ class Dispatch:
                 entries.append((partition, fields))
                 self._rows.append(part)
         as_it_is = echoes.cell_metres is None and not echoes.detect
-        self.submission = Submission(entries, send_key, cells=echoes.profiles.shape[-1] * as_it_is)
+        cells = size_of(echoes.profiles.shape[1:]) if as_it_is else "0"
+        self.submission = Submission(entries, send_key, cells=cells)
 
     def ids(self, places: list[str]) -> list[str]:
         """Each echo's id, given each entry's place as `partition-entry`."""

@@ -17,7 +17,7 @@ def _update(name: str, tail: str, key: str | None) -> Call[Document]:
 
 
 class ModelCalls:
-    """Profiles have shape (rows, cells) or (cells,), and may be complex.
+    """Profiles have shape (rows, cells), (cells,) or (rows, channels, cells), and may be complex.
 
     `cell_metres` declares their cell size. With `detect`, those that are learned from are long
     windows with one target each.
@@ -222,12 +222,18 @@ class ModelCalls:
         id: Name | None = None,
         cell_metres: float | None = None,
     ) -> Call[Document]:
-        """Why one profile, or the recent echo with this `id`, gets its decision."""
+        """Why one profile, or the recent echo with this `id`, gets its decision.
+
+        A profile is (cells,) or (channels, cells).
+        """
         body: Document = {"id": id, "aspect": None if aspect is None else float(aspect)}
         if cell_metres is not None:
             body["cell_metres"] = float(cell_metres)
         if profile is not None:
-            if len(rows := gather(profile).profiles) != 1:
+            rows = gather(profile).profiles
+            if rows.ndim == 2 and len(rows) > 1:
+                rows = rows[None]
+            if len(rows) != 1:
                 raise BadInput(f"give one profile to explain, not {len(rows)}")
             if not np.isfinite(rows).all():
                 raise BadInput("the profile holds NaN or infinity")

@@ -46,8 +46,8 @@ class StreamCalls:
         ----------
         name : str
             The model.
-        profiles : array of shape (rows, cells) or (cells,)
-            Magnitudes, or complex values.
+        profiles : array of shape (rows, cells), (cells,) or (rows, channels, cells)
+            Magnitudes or complex values, or signed values for a model of vectors.
         aspects, snr_db : arrays of shape (rows,), optional
             Hints, in degrees and decibels.
         tracks, sensors, labels : arrays of shape (rows,), optional

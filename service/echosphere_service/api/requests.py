@@ -14,6 +14,7 @@ from starlette.types import Scope
 from echosphere_client.echoes import Echoes, Fields
 from echosphere_client.errors import BadInput
 from echosphere_client.limits import MAX_TEXT
+from echosphere_client.submission import size_of
 from echosphere_service.api.errors import json_response
 from echosphere_service.replication.replica import Repeatable, Replica
 from echosphere_service.review.model_review import Review
@@ -89,15 +90,13 @@ def echoes_in(scope: Scope, fields: Fields, cells: int | None) -> Echoes:
         fields[b"profiles"] = body
     stretches = decode([fields])
     echoes = next(stretches)
-    found = echoes.profiles.shape[1]
-    if echoes.detect or echoes.cell_metres is not None:
-        cells = None
-    if cells in (None, found) and (other := next(stretches, None)) is not None:
-        raise BadInput(f"the profile has {other.profiles.shape[1]} cells, not {found}", len(echoes))
-    if cells not in (None, found):
-        cause = f"the profile has {found} cells, but the model's have {cells}"
-        raise BadInput(f"{cause}; give its cell_metres to have it resampled, or use detect", 0)
-    return echoes
+    # Whether rows of one shape suit the model is for the model to say.
+    if (other := next(stretches, None)) is None:
+        return echoes
+    first, second = (size_of(each.profiles.shape[1:]) for each in (echoes, other))
+    if echoes.profiles.shape[-1] != cells == other.profiles.shape[-1]:
+        raise BadInput(f"the profile has {first} cells, not {second}", 0)
+    raise BadInput(f"the profile has {second} cells, not {first}", len(echoes))
 
 
 def document_in(request: Request, kind: type[Parsed]) -> Parsed:

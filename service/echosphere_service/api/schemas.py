@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from echosphere.limits import MAX_CLASSES
+from echosphere.limits import MAX_CHANNELS, MAX_CLASSES
 from echosphere_client.echoes import DTYPES
 from echosphere_client.limits import MAX_ROWS
 from echosphere_service.wire.document import EchoDocument
@@ -18,10 +18,6 @@ _NOSE_HEAVY = [0.1, 0.2, 3.0, 1.0, 0.6, 0.3, 0.1, 0.1]
 _TWIN_PEAK = [0.1, 2.0, 0.2, 0.1, 0.2, 2.1, 0.2, 0.1]
 UNLABELLED = {"profiles": [_NOSE_HEAVY], "ids": ["pulse-1"], "tracks": ["track-7"]}
 LABELLED = {"profiles": [_NOSE_HEAVY, _TWIN_PEAK], "labels": ["jet", "prop"], "aspects": [10, 95]}
-RECORDING = {
-    "profiles": [[*_NOSE_HEAVY[:-1], look / 100] for look in range(1, 21)],
-    "labels": ["jet"] * 20,
-}
 
 
 class Error(BaseModel):
@@ -98,6 +94,7 @@ def echo_body(example: dict[str, Any]) -> dict[str, Any]:
     operation["parameters"] = [
         _for_raw_body("dtype", "the little-endian type.", enum=[name.decode() for name in DTYPES]),
         _for_raw_body("rows", "how many profiles.", type="integer", minimum=1, maximum=MAX_ROWS),
+        _for_raw_body("channels", "in each row.", type="integer", minimum=1, maximum=MAX_CHANNELS),
         _for_raw_body("json_bytes", "length of the JSON before the values.", type="integer"),
         _for_raw_body("id", "the id of a single echo.", type="string"),
         _for_raw_body("track", "one track for every row.", type="string"),

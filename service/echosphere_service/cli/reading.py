@@ -130,7 +130,8 @@ class Trained:
 
     @classmethod
     def of(cls, model: "Recognizer") -> Self:
-        return cls(model.cells, model.settings.reading, not len(model.classes_))
+        reading, vectors = model.settings.reading, model.settings.vectors
+        return cls(model.cells, reading, not len(model.classes_), model.channels, vectors)
 
     @classmethod
     def described(cls, facts: dict[str, Any]) -> Self:

@@ -140,7 +140,7 @@ def _filled(ids: list[Any] | None, made: list[str]) -> list[Any]:
 def kind_of(echoes: Echoes) -> Hashable:
     """Batches of one kind can be joined."""
     return (
-        echoes.profiles.shape[1],
+        echoes.profiles.shape[1:],
         echoes.profiles.dtype,
         echoes.negative,
         echoes.detect,

@@ -50,10 +50,13 @@ def entry_letter(partition: int, entry: Entry, reason: str, *, sound: bool) -> L
     return Letter(_letter(partition, reason, entry[1], ids=ids, entry=entry[0].decode()), sound)
 
 
-def row_letters(partition: int, echoes: Echoes, faults: Mapping[int, str]) -> Iterator[Letter]:
+def row_letters(
+    recognizer: Recognizer, partition: int, echoes: Echoes, faults: Mapping[int, str]
+) -> Iterator[Letter]:
     """One letter for the rows with each cause."""
     # An empty model has no length, classes or settings of its own to refuse an echo for.
-    malformed = row_faults(Recognizer(), echoes)
+    empty = (Recognizer(features=kind) for kind in {"profile", recognizer.settings.features})
+    malformed = set.intersection(*(set(row_faults(model, echoes)) for model in empty))
     rows = defaultdict(list)
     for row in sorted(faults):
         rows[faults[row], row not in malformed].append(row)

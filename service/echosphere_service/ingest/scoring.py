@@ -110,7 +110,7 @@ def _decide(
                     one for half in halves for one in _decide(recognizer, assigned, half, commit)
                 ]
             faults = faults_in(recognizer, echoes) or dict.fromkeys(range(len(echoes)), error.cause)
-    commit.dead_letters += row_letters(assigned.partition, echoes, faults)
+    commit.dead_letters += row_letters(recognizer, assigned.partition, echoes, faults)
     assigned.pass_over(arrival.take(sorted(faults)), idle_seconds, commit)
     good = [row for row in range(len(echoes)) if row not in faults]
     return _decide(recognizer, assigned, arrival.take(good), commit) if good else []

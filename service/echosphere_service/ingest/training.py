@@ -129,7 +129,7 @@ def _learn(store: LabelStore, draft: Draft, arrival: Arrival) -> None:
         else:
             faults = faults or {0: error.cause}
             causes = {row: f"decided, but not learned: {cause}" for row, cause in faults.items()}
-            draft.commit.dead_letters += row_letters(TRAINING, echoes, causes)
+            draft.commit.dead_letters += row_letters(draft.recognizer, TRAINING, echoes, causes)
             parts = [[row for row in range(len(echoes)) if row not in faults]]
         for part in filter(None, parts):
             _learn(store, draft, arrival.take(part))

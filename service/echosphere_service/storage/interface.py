@@ -38,7 +38,7 @@ class Commit(LogWrite):
     clock: str = ""
     # For each of `PLAIN_JOURNALS`. Storage puts a `STAMP` before each record of `RECENT`.
     records: dict[str, list[bytes]] = field(default_factory=dict)
-    # The numbers of cells that the model takes, for producers that bypass HTTP: see `send.lua`.
+    # The sizes of echo that the model takes, for producers that bypass HTTP: see `send.lua`.
     lengths: str = ""
     trimmed_letters: int = 0  # set by storage
 

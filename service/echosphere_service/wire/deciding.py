@@ -12,6 +12,7 @@ from echosphere.limits import MAX_RESAMPLING
 from echosphere.recognition.learning.update import Update
 from echosphere_client.echoes import Echoes
 from echosphere_client.limits import MAX_DETECTED_CELLS, MAX_LISTED, MAX_RESAMPLED_CELLS, MAX_ROWS
+from echosphere_client.submission import size_of
 
 
 class Decided(NamedTuple):
@@ -38,7 +39,10 @@ def plan_learning(
 
 def lengths_of(recognizer: Recognizer) -> str:
     """The numbers of cells that a model takes as they are, in the words of `Commit.lengths`."""
-    return f"{recognizer.cells} {recognizer.profile_cells}" if recognizer.cells else "any"
+    if not (recognizer.cells and recognizer.profile_cells):
+        return "any"
+    channels = [] if recognizer.channels in (None, 1) else [recognizer.channels]
+    return " ".join(size_of([*channels, n]) for n in (recognizer.cells, recognizer.profile_cells))
 
 
 def row_faults(recognizer: Recognizer, echoes: Echoes) -> dict[int, str]:
@@ -77,7 +81,7 @@ def _cell_size(recognizer: Recognizer, echoes: Echoes) -> Float64s | None:
 
 
 def _detected(recognizer: Recognizer, windows: Echoes, tracking: dict[str, Any]) -> Decided:
-    cells = recognizer.profile_cells or 1
+    cells = (recognizer.profile_cells or 1) * (recognizer.channels or 1)
     most = min(MAX_ROWS, MAX_DETECTED_CELLS // cells, MAX_LISTED // (windows.top or 1))
     given = windows.profiles, windows.aspects, windows.tracks
     found = recognizer.detect(

@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 
 from echosphere.arrays import Array
-from echosphere.limits import MAX_CELLS, MAX_CLASSES, MAX_WINDOW_CELLS
-from echosphere_client.echoes import COLUMNS, DTYPES, TEXT_COLUMNS, Echoes, Fields
+from echosphere.limits import MAX_CELLS, MAX_CHANNELS, MAX_CLASSES, MAX_WINDOW_CELLS
+from echosphere_client.echoes import (
+    COLUMNS,
+    DTYPES,
+    TEXT_COLUMNS,
+    Echoes,
+    Fields,
+    without_lone_channel,
+)
 from echosphere_client.errors import BadInput, LimitExceeded
 from echosphere_client.limits import MAX_LISTED, MAX_ROWS, MAX_TEXT
 from echosphere_client.submission import ACCEPTED, SUPERSEDED
 from echosphere_service.wire.document import EchoDocument, parse
 
-_SHAPE_FIELDS = (b"dtype", b"rows", b"negative", b"detect", b"top")
+_SHAPE_FIELDS = (b"dtype", b"rows", b"channels", b"negative", b"detect", b"top")
 SERIALS = b"serials"  # on the training queue: each row's serial among the recent echoes
 # These say nothing of the echoes themselves, and are read by the workers.
 _ENVELOPE = (b"min_version", ACCEPTED, SUPERSEDED, SERIALS)
@@ -34,8 +41,8 @@ def shape_of(fields: Fields) -> Hashable:
 def decode(run: Sequence[Fields]) -> Iterator[Echoes]:
     """The echoes in entries of one shape, in order. Raises `BadInput` before the first.
 
-    They come as one batch, unless JSON profiles differ in length: then each stretch of equal
-    lengths is a batch, so that one short row does not spoil its neighbours.
+    They come as one batch, unless JSON profiles differ in shape: then each stretch of equal
+    shapes is a batch, so that one short row does not spoil its neighbours.
     """
     first = run[0]
     if first.keys() <= _BARE_FIELDS and b"profiles" in first:
@@ -50,6 +57,8 @@ def decode(run: Sequence[Fields]) -> Iterator[Echoes]:
         raise BadInput("give the profiles once, either as raw values or in JSON")
     if listed is None and document and document.imaginary is not None:
         raise BadInput("raw complex values need dtype complex64 or complex128, not 'imaginary'")
+    if listed is not None and b"channels" in first:
+        raise BadInput("channels is for raw values; in JSON, give each row a list for each channel")
     rows = whole_number(first, b"rows", 1, MAX_ROWS) if listed is None else len(listed)
     if rows > MAX_ROWS:
         raise LimitExceeded(f"one call is limited to {MAX_ROWS:,} profiles")
@@ -86,30 +95,50 @@ def _raw_profiles(run: Sequence[Fields], rows: int, longest: int) -> Array:
     name, values = run[0].get(b"dtype", b"float32"), run[0][b"profiles"]
     if (dtype := DTYPES.get(name)) is None:
         raise BadInput(f"dtype must be one of {b', '.join(DTYPES).decode()}, not {_shown(name)}")
-    cells, spare = divmod(len(values), rows * dtype.itemsize)
+    if not (channels := whole_number(run[0], b"channels", 1, MAX_CHANNELS)):
+        raise BadInput("channels must be 1 or more")
+    cells, spare = divmod(len(values), rows * channels * dtype.itemsize)
     if spare or not cells:
-        raise BadInput(f"{len(values)} bytes are not {rows} whole rows of {name.decode()} values")
+        each = f"{channels} channels of " * (channels > 1) + name.decode()
+        raise BadInput(f"{len(values)} bytes are not {rows} whole rows of {each} values")
     if cells > longest:
         raise LimitExceeded(f"a profile is limited to {longest:,} cells, not {cells:,}", 0)
     if len(run) > 1:
         values = b"".join([fields[b"profiles"] for fields in run])
-    return np.frombuffer(values, dtype).reshape(-1, cells)
+    return np.frombuffer(values, dtype).reshape(
+        (-1, cells) if channels == 1 else (-1, channels, cells)
+    )
+
+
+def one_profile(real: Sequence[Any], imaginary: Sequence[Any] | None) -> Array:
+    """One echo from JSON, as (1, cells) or (1, channels, cells)."""
+    return next(_listed_profiles([real], None if imaginary is None else [imaginary], {})).profiles
 
 
 def _listed_profiles(
-    real: list[list[float]], imaginary: list[list[float]] | None, given: dict[str, Any]
+    real: Sequence[Any], imaginary: Sequence[Any] | None, given: dict[str, Any]
 ) -> Iterator[Echoes]:
-    lengths = list(map(len, real))
-    if imaginary is not None and list(map(len, imaginary)) != lengths:
+    shapes = _shapes(real)
+    if imaginary is not None and _shapes(imaginary) != shapes:
         raise BadInput("imaginary must have the same shape as profiles")
     start = 0
-    for _, stretch in groupby(lengths):
+    for _, stretch in groupby(shapes):
         part = slice(start, start := start + sum(1 for _ in stretch))
         profiles: Array = np.array(real[part], np.float64 if imaginary is None else np.complex128)
         if imaginary is not None:
             profiles.imag = imaginary[part]
         columns = {name: given[name][part] for name in given.keys() & COLUMNS}
-        yield Echoes(profiles, **given | columns)
+        yield Echoes(without_lone_channel(profiles), **given | columns)
+
+
+def _shapes(listed: Sequence[Any]) -> list[Any]:
+    """Each row's number of cells, or of channels and cells."""
+    if not (listed and listed[0] and isinstance(listed[0][0], list)):
+        return list(map(len, listed))
+    for row, channels in enumerate(listed):
+        if len(set(map(len, channels))) != 1:
+            raise BadInput("an echo needs one or more channels, all of the same length", row)
+    return [(len(channels), len(channels[0])) for channels in listed]
 
 
 def _options(fields: Fields, document: EchoDocument | None) -> dict[str, Any]:

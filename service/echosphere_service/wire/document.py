@@ -1,8 +1,8 @@
 """Echoes as JSON: a REST body, or the `json` field of a stream entry."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 from pydantic_core import from_json
 
 from echosphere.limits import MAX_CLASSES
@@ -12,7 +12,9 @@ from echosphere_client.limits import MAX_JSON_BYTES, MAX_JSON_VALUES, MAX_ROWS
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 Name = str | Annotated[int, Field(ge=-(2**53), le=2**53)]
-_Matrix = Annotated[list[Annotated[list[float], Field(fail_fast=True)]], Field(fail_fast=True)]
+_Cells = Annotated[list[float], Field(fail_fast=True)]
+_Matrix = Annotated[list[_Cells], Field(fail_fast=True)]
+_Cube = Annotated[list[_Matrix], Field(fail_fast=True)]
 _Names = Annotated[list[Name | None], Field(fail_fast=True)]
 _Numbers = Annotated[list[float | None], Field(fail_fast=True)]
 # Room for a real and an imaginary list in each row, and for brackets and colons within names.
@@ -21,11 +23,27 @@ _MAX_MEMBERS = 100
 # For a value of the wrong type, where pydantic's own message would not help.
 _ADVICE: dict[object, str] = {
     "profiles": "give a list of rows of plain numbers, even for one echo, and any imaginary parts "
-    'as "imaginary"',
+    'as "imaginary". With channels, every row is a list of such lists',
     **dict.fromkeys(
         ("ids", "tracks", "labels", "sensors"), "give a list of text, or of integers such as 1"
     ),
 }
+
+
+def _depth(values: Any) -> str:
+    """Choosing by the first value spares a second pass, and a fault of the form not meant."""
+    first = values[0] if isinstance(values, list) and values else None
+    return "channels" if isinstance(first, list) and first and type(first[0]) is list else "cells"
+
+
+_Profiles = Annotated[
+    Annotated[_Matrix, Tag("cells")] | Annotated[_Cube, Tag("channels")], Discriminator(_depth)
+]
+
+Profile = Annotated[
+    Annotated[_Cells, Tag("cells")] | Annotated[_Matrix, Tag("channels")],
+    Discriminator(lambda values: _depth([values])),
+]
 
 
 class EchoDocument(BaseModel):
@@ -33,8 +51,11 @@ class EchoDocument(BaseModel):
 
     model_config = ConfigDict(strict=True, extra="forbid")
 
-    profiles: _Matrix | None = Field(default=None, description="Magnitudes, or real parts.")
-    imaginary: _Matrix | None = Field(default=None, description="Imaginary parts, if complex.")
+    profiles: _Profiles | None = Field(
+        default=None,
+        description="Magnitudes, real parts or vectors: [echo][channel, if any][cell].",
+    )
+    imaginary: _Profiles | None = Field(default=None, description="Imaginary parts, if complex.")
     ids: _Names | None = Field(default=None, description="Returned with the decisions.")
     tracks: _Names | None = None
     sensors: _Names | None = Field(default=None, description="The radar that saw each echo.")
@@ -67,11 +88,11 @@ def parse(kind: type[Parsed], text: bytes) -> Parsed:
         return kind.model_validate(members)
     except ValidationError as error:
         fault = error.errors(include_input=False, include_url=False)[0]
-        member, row, *_ = (*fault["loc"], None, None)
+        member, *within = fault["loc"] or (None,)
         cause = fault["msg"] if member is None else f"{str(member)[:50]}: {fault['msg']}"
         if member in _ADVICE and fault["type"].endswith("_type"):
             cause = f"{member}: {_ADVICE[member]}"
-        raise BadInput(cause, row if isinstance(row, int) else None) from None
+        raise BadInput(cause, next((at for at in within if isinstance(at, int)), None)) from None
 
 
 def _check_size(text: bytes) -> None:

@@ -53,8 +53,8 @@ def role_of(variable: Variable) -> Role | None:
     return role if is_whole(np.nan_to_num(sample)).all() else None
 
 
-def _candidates(variables: list[Variable]) -> list[Variable]:
-    found = [v for v in variables if v.is_numeric and max(v.shape, default=0) >= MIN_CELLS]
+def _candidates(variables: list[Variable], fewest: int = MIN_CELLS) -> list[Variable]:
+    found = [v for v in variables if v.is_numeric and max(v.shape, default=0) >= fewest]
     matrices = [v for v in found if len(v.shape) > 1 and not v.is_half]
     vectors = [v for v in found if len(v.shape) == 1 and not v.is_half]
     vectors = [v for v in vectors if role_of(v) in (None, "sensors") and not quantity(v.title)]
@@ -65,12 +65,12 @@ def _candidates(variables: list[Variable]) -> list[Variable]:
     return distinct(plain or vectors or matrices or alone) + lost
 
 
-def find_profiles(variables: list[Variable], name: str | None) -> Variable:
+def find_profiles(variables: list[Variable], name: str | None, fewest: int = MIN_CELLS) -> Variable:
     if name and "," in name and not _matching(variables, name):
         return as_channels([find_profiles(variables, each.strip()) for each in name.split(",")])
     if name is None and any(v.name.casefold() == "profiles" for v in variables):
         name = "profiles"
-    found = _candidates(variables) if name is None else [named(variables, name, "variable")]
+    found = _candidates(variables, fewest) if name is None else [named(variables, name, "variable")]
     if len(found) == 1 and not prod(named(found, found[0].name, "variable").shape):
         raise InputError(f"{found[0]} holds no profiles")
     if len(found) != 1 or not found[0].is_numeric or not found[0].shape:

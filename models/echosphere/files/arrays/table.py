@@ -24,7 +24,9 @@ def array_tables(variables: list[Variable], request: Request) -> Iterator[Table]
     variables, name = with_complex(variables), request.options.variable
     if request.options.class_per != "variable":
         variables = variables if name else with_series_stacked(variables)
-        yield _table(choice.find_profiles(variables, name), variables, request)
+        yield _table(
+            choice.find_profiles(variables, name, request.fewest_cells), variables, request
+        )
         return
     classes = list(choice.find_classes(variables, name))
     # Classes differ in their number of echoes, so the one length that all share is the cells.

@@ -31,7 +31,17 @@ _TABLES = {
         "The stored samples that it matched",
         {"label": "", "track": "", "aspect": ".1f", "version": "", "distance": ".3f"},
     ),
-    "cells": ("The cells that disagree most", {"cell": "", "echo_db": ".1f", "stored_db": ".1f"}),
+    "cells": (
+        "The cells that disagree most",
+        {
+            "channel": "",
+            "cell": "",
+            "echo_db": ".1f",
+            "stored_db": ".1f",
+            "echo": ".4g",
+            "stored": ".4g",
+        },
+    ),
 }
 
 
@@ -115,7 +125,8 @@ def _show(found: dict[str, Any]) -> None:
     if served := found.get("served"):
         facts["at the time"] = f"{_verdict(served)}, by version {_text(served['version'], '')}"
     say_facts(facts)
-    for member, (title, formats) in _TABLES.items():
+    for member, (title, known) in _TABLES.items():
+        formats = {name: form for name, form in known.items() if name in found[member][0]}
         rows = [
             [_text(each[name], form) for name, form in formats.items()] for each in found[member]
         ]

@@ -47,9 +47,14 @@ class Recorder:
         self._rng = np.random.default_rng()
         self._failing = False
 
+    @property
+    def _exact(self) -> bool:
+        """A vector's values may differ widely in scale, or only in their last digits."""
+        return self._replica.recognizer.settings.vectors
+
     def choose(self, decided: Decided) -> Int64s:
         """The rows to keep."""
-        count, (size, besides) = len(decided.echoes), sizes_of(*decided[:2])
+        count, (size, besides) = len(decided.echoes), sizes_of(*decided[:2], self._exact)
         with self._choosing:
             now = time.monotonic()
             earned = (now - self._refilled) * self._store_bytes / _FILL_SECONDS
@@ -68,7 +73,7 @@ class Recorder:
         with self._choosing:
             first, self._serial = self._serial, self._serial + len(kept)
         serials = np.arange(first, first + len(kept))
-        return encode(batch, kept, serials, time.time()), serials
+        return encode(batch, kept, serials, time.time(), self._exact), serials
 
     def note_call(self, decided: Decided, kept: Int64s) -> bool:
         """Whether a predict call has names, and so must `store_named` before it answers."""

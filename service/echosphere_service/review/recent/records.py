@@ -62,20 +62,20 @@ class Part(NamedTuple):
     stamp: float
     header: dict[str, Any]
     rows: bytes
-    profiles: bytes  # float16, as shares of each one's peak
+    profiles: bytes  # float16 as shares of each one's peak, or float32 with a peak of 1
     hashes: bytes  # of the ids of echoes that are not kept
     spans: bytes
     beginnings: bytes
 
 
-def sizes_of(echoes: Echoes, decisions: Decisions) -> tuple[int, int]:
+def sizes_of(echoes: Echoes, decisions: Decisions, exact: bool) -> tuple[int, int]:
     """About how many bytes a record takes for each echo that it keeps, and besides."""
-    each = 2 * echoes.profiles[0].size + ROW.itemsize + _COLUMN_BYTES
+    each = (4 if exact else 2) * echoes.profiles[0].size + ROW.itemsize + _COLUMN_BYTES
     return each, _HEADER_BYTES + _CLASS_BYTES * len(decisions.classes)
 
 
-def encode(batch: Batch, kept: Int64s, serials: Int64s, time: float) -> bytes:
-    """Empty if there is nothing to say of this batch."""
+def encode(batch: Batch, kept: Int64s, serials: Int64s, time: float, exact: bool = False) -> bytes:
+    """Empty if there is nothing to say of this batch. Values are rounded, unless `exact`."""
     header: dict[str, Any] = {}
     pieces = [b""] * 5
     if len(kept) and batch.decisions is not None:
@@ -84,7 +84,8 @@ def encode(batch: Batch, kept: Int64s, serials: Int64s, time: float) -> bytes:
         values = np.abs(echoes.profiles) if echoes.profiles.dtype.kind == "c" else echoes.profiles
         header = {"classes": batch.decisions.classes, "shape": values.shape[1:]}
         header["given"], values = echoes.columns(), values.reshape(len(kept), -1)
-        rows, peaks = np.empty(len(kept), ROW), np.abs(values).max(axis=1, keepdims=True)
+        rows = np.empty(len(kept), ROW)
+        peaks = np.ones((1, 1)) if exact else np.abs(values).max(axis=1, keepdims=True)
         own = serials, batch.accepted[kept], batch.sources[kept], time, peaks[:, 0]
         for name, column in zip([*_OWN, "negative"], [*own, echoes.negative], strict=True):
             rows[name] = column
@@ -92,7 +93,8 @@ def encode(batch: Batch, kept: Int64s, serials: Int64s, time: float) -> bytes:
             column = getattr(batch.decisions, member)
             column = column[kept] if isinstance(column, np.ndarray) and not whole else column
             rows[name] = -1 if column is None else column
-        pieces[:2] = rows.tobytes(), (values / np.where(peaks, peaks, 1)).astype("<f2").tobytes()
+        shares = (values / np.where(peaks, peaks, 1)).astype("<f4" if exact else "<f2")
+        pieces[:2] = rows.tobytes(), shares.tobytes()
     if batch.echoes.ids and not batch.made_ids and len(kept) < len(batch.echoes):
         others = np.ones(len(batch.echoes), bool)
         others[kept] = False

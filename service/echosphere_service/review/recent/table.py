@@ -1,7 +1,8 @@
 """The store of recent echoes as one process reads it: a table, and the names beside it."""
 
 from collections.abc import Sequence
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,9 @@ class EchoTable:
 
     def profiles(self) -> Float32s:
         """Of echoes that are all `alike`."""
-        shares = np.frombuffer(b"".join(self.shares), "<f2").reshape(self.size, -1)
+        values, runs = prod(self.shapes[0]), groupby(self.shares, len)
+        parts = [np.frombuffer(b"".join(run), f"<f{size // values}") for size, run in runs]
+        shares = np.concatenate(parts).reshape(self.size, -1)
         return np.asarray(shares * self.peaks[:, None]).reshape(self.size, *self.shapes[0])
 
     def echoes(self, recognizer: Recognizer) -> Echoes:
@@ -58,7 +61,9 @@ class EchoTable:
         rows = [self.take([row]) for row in range(self.size)]
         profiles = [recognizer.resample(row.profiles(), row.cell_metres) for row in rows]
         if len({profile.shape for profile in profiles}) > 1:
-            raise BadInput("these echoes differ in length, so no model can learn them together")
+            raise BadInput(
+                "these echoes differ in length or channels, so no model can learn them together"
+            )
         given.pop("cell_metres", None)
         return Echoes(np.concatenate(profiles), **given)
 
