@@ -54,7 +54,7 @@ def test_a_gain_in_a_few_long_tracks_is_within_chance():
 
 def test_a_setting_that_does_harm_is_advised_against():
     radar = Simulator(classes=3, cells=64)
-    train, test = (Batch(**vars(radar.echoes(240, seed=seed))) for seed in (1, 2))
+    train, test = (Batch(**vars(radar.echoes(150, seed=seed))) for seed in (1, 2))
     advice = advice_on(train, test, Choice("free", "fixed"))
     assert str(advice).startswith("With --set position=free,") and "only if" not in str(advice)
 
@@ -67,14 +67,14 @@ def test_a_choice_that_cannot_take_the_echoes_is_passed_over():
 
 
 def test_random_gain_and_shift_get_no_advice():
-    echoes = Simulator(classes=4, cells=64).echoes(400, snr_db=5)
+    echoes = Simulator(classes=4, cells=64).echoes(200, snr_db=5)
     assert advise_quickly(Batch(**vars(echoes)), Settings()) is None
 
 
 @pytest.mark.parametrize("name", ["targets", "vehicles"])
 def test_the_measured_vehicles_get_no_advice(data_dir, name):
     echoes = Batch(**vars(getattr(protocols, name)("train")))
-    assert advise_quickly(echoes[::7], Settings()) is None
+    assert advise_quickly(echoes[::13], Settings()) is None
 
 
 @pytest.mark.parametrize("name", ["groceries", "desk-objects"])

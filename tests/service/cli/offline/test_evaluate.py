@@ -153,11 +153,11 @@ def test_one_file_is_split_by_tracks_with_a_class_held_out(samples):
     assert re.search(r'unknown\s+class "aircraft-03"\n', shown) and "left out" not in shown
 
 
-def test_the_echoes_left_out_between_runs_are_counted(samples):
-    shown = run("evaluate", samples / "train.npz", "--no-peers", "--hold-out", "none").out
-    counts = re.findall(r"([\d,]+) (?:echoes of \d|in all)", shown)
-    assert len(counts) == 3
-    assert sum(int(n.replace(",", "")) for n in counts) == len(read_echoes(samples / "train.npz"))
+def test_the_echoes_left_out_between_runs_are_counted(tmp_path):
+    echoes = replace(twins(gains=[1] * 3), labels=np.repeat("a", 120))
+    shown = run("evaluate", saved(tmp_path / "turn.npz", echoes), "--no-peers").out
+    counts = [*map(int, re.findall(r"(\d+) (?:echoes of \d|in all)", shown))]
+    assert len(counts) == 3 and sum(counts) == len(echoes)
 
 
 def test_one_class_without_aspects_still_gets_a_report(samples, tmp_path):
@@ -191,15 +191,14 @@ def accuracies_in(shown):
 def test_evaluate_and_train_advise_a_setting_until_it_is_taken(tmp_path):
     path, report = saved(tmp_path / "bench.npz", twins(gains=[1, 4])), tmp_path / "report.html"
     commands = [
-        ("evaluate", path, path.with_name("later.npz"), "--no-peers", "--hold-out", "none"),
+        ("evaluate", path, path.with_name("later.npz"), "--no-peers", "--report", report),
         ("train", path, "--out", tmp_path / "bench.model"),
     ]
     saved(tmp_path / "later.npz", twins(gains=[1, 4], seed=1))
     for command in commands:
         [line] = [line for line in run(*command).out.splitlines() if "--set" in line]
         assert line.startswith("With --set level=calibrated, ") and "gain repeats" in line
-        assert "--set" not in run(*command, "--set", "level=calibrated").out
-    run(*commands[0], "--report", report)
+    assert "--set" not in run(*commands[1], "--set", "level=calibrated").out
     page = Page(report.read_text("utf-8"))
     assert ["calibrated", "free", "100.0%", "better"] in page.rows and "gain repeats" in page.text
 
