@@ -155,6 +155,7 @@ def test_the_commands_read_a_file_as_its_model_needs(server, client, name, case,
     is_cube, url = case.known.ndim == 3, ("--url", server.url)
     axis = ("--channel-axis", 1) if is_cube else ()
     settings = () if is_cube else ("--set", "features=vector")
+    assert "--set features=vector" in refusal("train", known, "--out", model, "--values", "vector")
     run("train", known, "--out", model, *axis, *settings)
     run("models", "create", name, *settings, *url)
     run("models", "learn", name, known, *axis, *url)

@@ -47,8 +47,8 @@ def group_unknowns(
     ----------
     recognizer : Recognizer
         Decides which echoes are unknown, and measures how alike they are.
-    profiles : array of shape (echoes, cells)
-        Magnitudes or complex values.
+    profiles : array of shape (echoes, cells) or (echoes, channels, cells)
+        Magnitudes or complex values, or a vector model's vectors.
     tracks : array of shape (echoes,), optional
         Text or integers.
     aspects : array of shape (echoes,), optional

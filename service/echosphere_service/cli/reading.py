@@ -146,6 +146,10 @@ class Trained:
 
         if self.vectors:
             options = replace(options, values=options.values or "vector")
+        elif options.values == "vector" and (self.is_new or self.cells):
+            raise InputError(
+                "--values vector needs a model that is made with --set features=vector"
+            )
         if self.is_new:
             options = replace(options, taper=options.taper or "hamming")
         like = None if self.is_new else self.reading

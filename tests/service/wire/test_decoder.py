@@ -24,8 +24,10 @@ DOCUMENTS = st.dictionaries(
     VALUES | st.lists(VALUES, min_size=1, max_size=2),
     max_size=2,
 )
-LISTED = st.lists(st.just(PROFILE.tolist()) | st.lists(VALUES, max_size=2), max_size=3)
+ROW = st.just(PROFILE.tolist()) | st.lists(VALUES, max_size=2)
+LISTED = st.lists(ROW, max_size=3) | st.lists(st.lists(ROW, max_size=2), max_size=2)
 PLAIN = [b"id", b"track", b"label", b"aspect", b"snr_db", b"rows", b"dtype", b"top", b"negative"]
+SHAPES = st.sampled_from([(8,), (2, 8)])
 ENTRIES = st.builds(
     lambda profiles, extra: profiles | extra or {b"": b""},
     st.one_of(
@@ -40,7 +42,7 @@ ENTRIES = st.builds(
         st.just({}),
     ),
     st.dictionaries(
-        st.sampled_from([*PLAIN, b"json", b"min_version"]) | st.binary(max_size=3),
+        st.sampled_from([*PLAIN, b"channels", b"json", b"min_version"]) | st.binary(max_size=3),
         WORDS | st.binary(max_size=4),
         max_size=2,
     ),
@@ -54,7 +56,7 @@ def decoded(entries):
         for row, profile in enumerate(echoes.profiles):
             given = {name: str(values[row]) for name, values in echoes.columns().items()}
             given = {name: text for name, text in given.items() if text not in ("None", "nan")}
-            rows.append((profile.tobytes(), given, echoes.negative, echoes.top))
+            rows.append((profile.shape, profile.tobytes(), given, echoes.negative, echoes.top))
     return rows, [entry_id for (entry_id, _), _ in letters]
 
 
@@ -73,12 +75,13 @@ def test_what_the_client_writes_is_read_back(data, rows, dtype):
     def column(values):
         return data.draw(st.lists(values, min_size=rows, max_size=rows))
 
-    profiles = data.draw(arrays(dtype, (rows, 8)))
+    profiles = data.draw(arrays(dtype, (rows, *data.draw(SHAPES))))
     labels, tracks = column(NAMES | st.integers(-9, 9)), column(NAMES)
     aspects = column(st.floats())
     sent = gather(profiles, labels=labels, tracks=tracks, aspects=aspects, top=2)
     [arrival] = arrivals(3, [(b"7-1", sent.fields())], [])
     got, blank = arrival.echoes, [None] * rows
+    assert got.profiles.shape == profiles.shape
     assert (got.profiles.dtype, got.profiles.tobytes()) == (dtype, profiles.tobytes())
     assert (got.labels or blank, got.tracks or blank, got.top) == (labels, tracks, 2)
     assert got.ids == [f"3-7-1-{row}" for row in range(rows)]
