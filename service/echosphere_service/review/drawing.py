@@ -15,28 +15,26 @@ _FLOOR_DB = -40.0
 _TINY = 1e-30
 
 
-def has_range(settings: Settings) -> bool:
-    """Whether the values are magnitudes along range, and not signed features in a fixed order."""
-    return settings.features in ("profile", "spectrum")
-
-
 def levels(rows: Array, most_cells: int, settings: Settings, together: bool = False) -> Array:
-    """Centred, in dB below each row's peak. Signed features are only scaled to within ±1.
+    """In dB below each row's peak, and centred where the model ignores range.
 
-    Rows that are aligned already move `together`, as the first one does.
+    Vectors are only scaled to within ±1. Rows that lie over each other already are scaled and
+    moved `together`.
     """
-    peaks = np.abs(rows).max(axis=tuple(range(1, rows.ndim)), keepdims=True)
-    relative = rows / np.maximum(peaks, _TINY)
-    if not has_range(settings):
-        return _merged(relative, most_cells)
-    magnitudes = np.abs(relative)
-    merged = _merged(_centred(magnitudes, magnitudes[:1] if together else magnitudes), most_cells)
+    sizes = np.abs(rows)
+    peaks = sizes.max(axis=tuple(range(0 if together else 1, rows.ndim)), keepdims=True)
+    relative = (rows if settings.vectors else sizes) / np.maximum(peaks, _TINY)
+    if settings.slides:
+        relative = _centred(relative, relative[:1] if together else relative)
+    merged = _merged(relative, most_cells)
+    if settings.vectors:
+        return merged
     return np.asarray(20 * np.log10(np.maximum(merged, 10 ** (_FLOOR_DB / 20))))
 
 
 def brightness(drawn: Array, settings: Settings) -> Array:
     """`levels` as bytes, from the lowest that there can be to the highest."""
-    shares = 1 - drawn / _FLOOR_DB if has_range(settings) else (drawn + 1) / 2
+    shares = (drawn + 1) / 2 if settings.vectors else 1 - drawn / _FLOOR_DB
     return np.asarray((255 * shares).round(), np.uint8)
 
 
@@ -52,7 +50,9 @@ def _centred(rows: Array, guides: Array) -> Array:
     """Without the range shift, which would scatter a track across the screen."""
     cells = np.arange(count := rows.shape[-1])
     power = np.square(guides).reshape(len(guides), -1, count).sum(axis=1)
-    centroids = np.angle(power @ np.exp(2j * np.pi * cells / count)) * count / (2 * np.pi)
+    # Strong cells count by magnitude, so that one flashing scatterer does not shake the picture.
+    weights = power / (np.sqrt(power) + np.sqrt(power.mean(axis=1, keepdims=True)) + _TINY)
+    centroids = np.angle(weights @ np.exp(2j * np.pi * cells / count)) * count / (2 * np.pi)
     places = (cells + centroids.round().astype(int)[:, None] - count // 2) % count
     return np.take_along_axis(rows, places if rows.ndim == 2 else places[:, None], axis=-1)
 

@@ -28,6 +28,10 @@ def taught_tracks(recognizer: Recognizer, recent: Recent, ledger: Ledger, rows: 
         return taught
     by_serial = facts["serial"].argsort()
     facts = facts[by_serial[facts["serial"][by_serial].searchsorted(echoes.serials[labelled])]]
+    # One echo stands for all that a call labelled in a track, as finding the runs is slow.
+    pairs = zip(echoes.tracks[labelled].tolist(), facts["call"].tolist(), strict=True)
+    last = list({pair: at for at, pair in enumerate(pairs)}.values())
+    labelled, facts = labelled[last], facts[last]
     runs = recent._replace(echoes=echoes.take(np.append(rows, labelled))).runs()
     order = facts["version"].argsort(kind="stable")
     latest = dict(zip(runs[len(rows) :][order].tolist(), order.tolist(), strict=True))

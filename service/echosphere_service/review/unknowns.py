@@ -1,5 +1,6 @@
 """The groups of unknown echoes that are offered for naming."""
 
+import math
 import sys
 import threading
 import time
@@ -72,8 +73,9 @@ def _groups(recognizer: Recognizer, recent: Recent, labelled: Int64s) -> list[In
     doubtful = in_rejected_track(runs, echoes.rejected, _CANDIDATE_SHARE) & ~echoes.negative
     rows = np.flatnonzero(doubtful & ~np.isin(echoes.serials, labelled))
     if recognizer.cells:
-        lengths = recognizer.cells, recognizer.profile_cells
-        rows = rows[np.array([shape[-1] in lengths for shape in echoes.shapes[rows]], bool)]
+        lengths, channels = (recognizer.cells, recognizer.profile_cells), recognizer.channels or 1
+        fits = (it[-1] in lengths and math.prod(it[:-1]) == channels for it in echoes.shapes[rows])
+        rows = rows[np.fromiter(fits, bool)]
     if not len(rows):
         return []
     rows = np.intersect1d(rows, echoes.alike(rows[-1]))[-MAX_GROUPED_ECHOES:]

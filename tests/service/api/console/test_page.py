@@ -4,6 +4,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from echosphere import Recognizer
+from echosphere.profiles.simulator import Simulator
 from tests.support.browser import PHONE
 from tests.support.console import (
     KNOWN,
@@ -219,3 +220,23 @@ def test_the_latest_echo_is_matched_with_its_aspect(client, http, model, aircraf
     [decision] = stream(client, model, seen.profiles[row], aspects=seen.aspects[row])
     echo = http.get(f"/v1/models/{model}/live").json()["echo"]
     assert echo["stored_label"] == decision["nearest"]
+
+
+def test_channels_and_vectors_are_drawn_within_their_plots(page, server, client, name):
+    polarised = Simulator(classes=3, cells=32, channels=2).echoes(150)
+    centres = np.array([[-3, 1, 0, 2], [2, -2, 1, 0], [0, 1, -3, -1]] * 50)
+    vectors = centres + np.random.default_rng(0).normal(0, 0.2, centres.shape)
+    for features, values, lines in (("profile", polarised.profiles, 2), ("vector", vectors, 1)):
+        trained = Recognizer(features=features).fit(values[1:], polarised.labels[1:])
+        client.import_model(name, trained.to_bytes())
+        stream(client, name, values[:1])
+        page.goto(f"{server.url}/?model={name}")
+        expect(page.locator("#coverage li")).to_have_count(3)
+        page.get_by_role("button", name="Explain").click()
+        for plot in ("#overlay", "#explanation"):
+            expect(page.locator(f"{plot} .trace.echo")).to_have_count(lines)
+        for line in page.locator("#explanation .trace").all():
+            top, height = line.evaluate("line => [line.getBBox().y, line.getBBox().height]")
+            assert top >= 0
+            assert 50 < height <= 100.01 - top
+        client.delete(name)

@@ -134,7 +134,7 @@ def test_tracks_that_were_enrolled_say_so_and_can_be_taught_more(page, server, c
         fly(client, model, STRANGER, track, looks=20, seed=number)
     page.goto(f"{server.url}/?model={model}")
     verdicts, group = page.locator("#tracks td:nth-child(2)"), page.locator("#groups li")
-    expect(group).to_contain_text(re.compile(r"and 4 more\s*seen (now|\d+ s ago)"))
+    expect(group).to_contain_text(re.compile(r"and 4 more\s*last echo (now|\d+ s ago)"))
     group.get_by_label("Class name").fill("drone")
     page.keyboard.press("Enter")
     expect(verdicts).to_have_text(["drone (taught)"] * 7)

@@ -2,6 +2,7 @@
 
 const FLOOR_DB = -40;
 const LANE_GAP = 0.08;
+const FEWEST_CELLS_QUARTERED = 12;
 
 let signed = false;
 
@@ -11,26 +12,28 @@ export function useSignedScale(wanted) {
   document.body.dataset.scale = signed ? "signed" : "decibels";
 }
 
-export const channelsOf = (profile) => (Array.isArray(profile?.[0]) ? profile : [profile ?? []]);
+export const isSigned = () => signed;
 
-/** Linear values as the plots take them, channel by channel. */
-export function toScale(profile) {
-  const channels = channelsOf(profile);
-  const peak = channels.flat().reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-  const scaled = (value) => (signed ? value / peak : Math.max(20 * Math.log10(Math.abs(value) / peak), FLOOR_DB));
-  return channels.map((values) => values.map(scaled));
+const channelsOf = (profile) => (Array.isArray(profile?.[0]) ? profile : [profile ?? []]);
+
+/** Profiles of linear values as the plots take them, by channel and on one scale. */
+export function toScale(...profiles) {
+  const peak = profiles.flat(2).reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+  const scaled = (value) => (signed ? value / peak : Math.max(20 * Math.log10(value / peak), FLOOR_DB));
+  return profiles.map((profile) => channelsOf(profile).map((values) => values.map(scaled)));
 }
 
 /** Where a cell lies across a plot in which channels stand side by side. */
 export function across(cell, cells, channel = 0, channels = 1) {
   const gap = channels > 1 ? LANE_GAP : 0;
-  return (100 * (channel + gap / 2 + ((1 - gap) * cell) / (cells - 1))) / channels;
+  return (100 * (channel + gap / 2 + ((1 - gap) * cell) / Math.max(cells - 1, 1))) / channels;
 }
 
 /** The marks under such a plot. */
 export function ticks(cells, channels) {
   if (channels > 1) return Array.from({ length: channels }, (_, at) => `channel ${at}`);
-  return cells ? [0, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * cells)) : [];
+  if (cells < FEWEST_CELLS_QUARTERED) return Array.from({ length: cells }, (_, cell) => cell);
+  return [0, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * cells));
 }
 
 /** `layers` pairs each path's class with its outline, in a box of 100 by 100. */

@@ -1,7 +1,7 @@
 // Why one echo was named or rejected.
 
 import { find, make, write } from "../dom.js";
-import { across, comparison, draw, ticks, toScale } from "../plots.js";
+import { across, comparison, draw, isSigned, ticks, toScale } from "../plots.js";
 import { briefReason, inWords } from "../reasons.js";
 import { NONE, chance, degrees, fixed, likelihood, percent, timeOfDay } from "../words.js";
 
@@ -68,12 +68,12 @@ function showFigures(answer, decision) {
 }
 
 function showProfiles({ profile, stored, cells }) {
-  const echo = toScale(profile);
+  const [echo, match] = toScale(profile, stored);
   const [channels, count] = [echo.length, echo[0].length];
   const width = Math.max(100 / count / channels, 0.6);
   const band = ({ cell, channel }) =>
     `M${across(cell, count, channel ?? 0, channels) - width / 2} 0h${width}V100h${-width}Z`;
-  draw(find("svg", panel), [["worst", cells.map(band).join("")], ...comparison(echo, toScale(stored))]);
+  draw(find("svg", panel), [["worst", cells.map(band).join("")], ...comparison(echo, match)]);
   find(".x-axis", panel).replaceChildren(...ticks(count, channels).map((text) => make("span", {}, text)));
   find(".x-axis", panel).classList.toggle("lanes", channels > 1);
   const worst = cells.slice(0, LISTED).map((cell) => cellInWords(cell, channels));
@@ -82,7 +82,7 @@ function showProfiles({ profile, stored, cells }) {
 
 function cellInWords({ cell, channel, echo_db: own, stored_db: other }, channels) {
   const place = channels > 1 && channel != null ? `${cell} of channel ${channel}` : cell;
-  if (own == null || other == null) return place;
+  if (isSigned()) return place;
   return `${place}\u00a0(${own > other ? "+" : "−"}${fixed(Math.abs(own - other), 0, "\u00a0dB")})`;
 }
 

@@ -57,8 +57,8 @@ function showGroup(row, group) {
   draw(find("svg", row), outline(group.profile));
   write(find("b", row), echoes(group.echoes) + (tracks.length ? `, ${counted(tracks.length, "track")}` : ""));
   write(find(".members", row), listed(membersOf(group), LISTED_MEMBERS));
-  const likeness = nearest === null ? "" : ` · nearest: ${nearest}`;
-  write(find(".seen", row), `seen ${ago(secondsSince(group.last_seen))}${likeness}`);
+  const likeness = nearest === null ? "" : `\nnearest: ${nearest}`;
+  write(find(".seen", row), `last echo ${ago(secondsSince(group.last_seen))}${likeness}`);
   find(".facts", row).title = listed(membersOf(group), MEMBERS_IN_TOOLTIP);
   const earlier = taught.map(([name, named]) => `${listed(named, LISTED_MEMBERS)} as ${name}`).join("; ");
   tell(find(".taught", row), earlier && `Already taught: ${earlier}. These echoes are new to the model.`);
