@@ -128,12 +128,14 @@ def test_another_shape_is_a_dead_letter_that_can_be_replayed(server, client, mod
 
 
 @only_on("sqlite")
-def test_explain_takes_a_recent_echo(client, model, case):
+def test_explain_takes_an_echo_or_its_id(client, model, case):
     expected = case.trained.explain(case.fresh[0])
+    found = client.explain(model, case.fresh[0])
+    np.testing.assert_allclose(found["stored"], expected["stored"], atol=1e-4)
     client.predict(model, case.fresh, ids=IDS)
     recent = client.explain(model, id="a")
     np.testing.assert_allclose(recent["profile"], expected["profile"], atol=1e-3)
-    assert recent["nearest"] == expected["nearest"]
+    assert found["nearest"] == recent["nearest"] == expected["nearest"]
 
 
 @only_on("sqlite")
@@ -165,7 +167,7 @@ def test_the_commands_read_a_file_as_its_model_needs(server, client, name, case,
     for written in ("direct.csv", "streamed.csv"):
         scores = [float(row["score"]) for row in read_decisions(tmp_path / written)]
         np.testing.assert_allclose(scores, expected.score, rtol=1e-4, atol=1e-3)
-    for source in ((model,),) if is_cube else ((model,), (name, *url)):
+    for source in ((model,), (name, *url)):
         assert expected.nearest[1] in run("explain", *source, fresh, "--row", 1).out.split(",")[0]
     shown = run("inspect", fresh, "--model", model, "--plot", tmp_path / "plot.svg").out
     assert ("× 2 channels × 32 cells" if is_cube else "as they are") in shown

@@ -27,6 +27,7 @@ class Call(Generic[Result]):
     body: bytes | None = None
     keyed: bool = False  # whether it needs one of the client's `SendKeys`
     retried: bool = True
+    slow: bool = False  # whether it may take longer than the client's timeout
 
     def json(self, document: Document) -> "Call[Result]":
         self.headers["Content-Type"] = "application/json"

@@ -102,6 +102,8 @@ class _Connection(ModelCalls, StreamCalls, ReviewCalls):
         request: httpx.Request = self._http.build_request(
             call.method, call.path, params=query, headers=call.headers, content=call.body
         )
+        if call.slow:
+            request.extensions["timeout"] = request.extensions["timeout"] | {"read": None}
         if call.body is not None and len(call.body) > _CHUNK_BYTES:
             request.stream = _Chunks(call.body)
         return request

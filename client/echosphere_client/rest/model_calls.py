@@ -201,6 +201,14 @@ class ModelCalls:
         return Call[Document]("PATCH", model_path(name)).once(key).json(settings)
 
     @operation
+    def learn_encoder(
+        self, name: str, *, steps: int | None = None, key: str | None = None
+    ) -> Call[Document]:
+        """Train an encoder in the service, and wait for it. Other calls go on meanwhile."""
+        path = model_path(name, "/learn-encoder")
+        return Call[Document]("POST", path, query={"steps": steps}, slow=True).once(key)
+
+    @operation
     def history(
         self, name: str, *, limit: int | None = None, before: int | None = None
     ) -> Call[Document]:

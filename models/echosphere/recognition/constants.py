@@ -49,6 +49,8 @@ THINNEST = 0.125  # share of the largest class, below which no more is made up f
 # Vectors
 VECTOR_REACH = 0.1  # of the spacing: within it, templates blend and share their weight
 VECTOR_TAIL = 8  # the kernel's exponent, high because distances in many dimensions differ little
+ENCODED_SPACING = 5.0  # stands for it among an encoder's unit vectors, whose classes overlap
+ENCODED_SHARE = 0.4  # of those vectors in a cost
 
 # Evidence
 LONGEST_LEAD = 2.0  # the most that one look can count against a class

@@ -29,18 +29,20 @@ _SAME_SIZE = 1e-3
 
 def rows_of(model: Model, profiles: ArrayLike, cell_metres: Any, detect: bool = False) -> Array:
     """`profiles` as an array, of a length that the model can take or be brought to."""
-    plain = cell_metres is None and not detect and not model.other_lengths
-    rows = _rows(
-        model, profiles, *((model.cells, MAX_CELLS) if plain else (None, MAX_WINDOW_CELLS))
-    )
+    plain = model.settings.vectors or (cell_metres is None and not (detect or model.other_lengths))
+    limits = (model.cells, MAX_CELLS) if plain else (None, MAX_WINDOW_CELLS)
+    # Channels that were sent end to end are a wrong number of channels, not of cells.
+    rows = _rows(model, profiles, *((None, MAX_WINDOW_CELLS) if len(model.shape) > 1 else limits))
     if (found := rows.shape[1] if rows.ndim == 3 else 1) != (model.channels or found) and len(rows):
         raise InputError(
             f"the echo has {found} channel{'s' * (found > 1)}, but the model's have "
             f"{model.channels}; profiles have the shape (echoes, channels, cells)",
             0,
         )
+    if found > 1:
+        _rows(model, rows, *limits)
     if not model.settings.slides:
-        _check_in_place(model.settings, rows, cell_metres, detect)
+        _check_in_place(model.settings, rows, detect)
     if model.cell_names and rows is not profiles:
         check_cell_names(model.cell_names, cell_names_of(profiles))
     return rows
@@ -55,14 +57,12 @@ def _rows(model: Model, profiles: ArrayLike, cells: int | None, longest: int) ->
     return rows
 
 
-def _check_in_place(settings: Settings, rows: Array, cell_metres: Any, detect: bool) -> None:
+def _check_in_place(settings: Settings, rows: Array, detect: bool) -> None:
     if detect:
         setting = 'features="vector"' if settings.vectors else 'position="fixed"'
         raise InputError(f"a model with {setting} takes echoes as they are, and cannot detect")
     if settings.vectors and rows.dtype.kind == "c":
         raise InputError("vectors are real; put the real and imaginary parts side by side")
-    if settings.vectors and (cell_metres_of(cell_metres, len(rows)) > 0).any():
-        raise InputError("vectors have no cell_metres")
 
 
 def conformed(model: Model, profiles: ArrayLike, cell_metres: Any = None) -> Array:
@@ -89,6 +89,7 @@ class _Grid(NamedTuple):
     cell_metres: float | None
     cells: int | None  # that a row must have unless it declares a size
     holds_samples: bool
+    vectors: bool
     spanned: int | None  # the cells that every row must come to, if the position is fixed
 
 
@@ -102,7 +103,7 @@ def lengths_of(
         None if known else model.echo_cells,
         None if model.settings.slides else model.cells,
     )
-    grid = _Grid(model.cell_metres, cells, model.bank is not None, spanned)
+    grid = _Grid(model.cell_metres, cells, model.bank is not None, model.settings.vectors, spanned)
     if isinstance(cell_metres, np.ndarray) and cell_metres.shape == (len(rows),) == (1,):
         cell_metres = cell_metres.item()
     if report is refuse and len(rows) and isinstance(cell_metres, float | None):
@@ -118,6 +119,10 @@ def _one_length(found: int, cell_metres: float | None, grid: _Grid) -> int:
 
 def _lengths(found: int, declared: Float64s, grid: _Grid, report: Report) -> Int64s:
     size, cells = grid.cell_metres, grid.cells
+    if grid.vectors:
+        for row in np.flatnonzero(declared > 0).tolist():
+            report(InputError("vectors have no cell_metres", row))
+        return np.full(len(declared), found)
     for row in np.flatnonzero(declared > 0).tolist() if size is None and grid.holds_samples else ():
         cause = (
             f"the echo has cells of {declared[row]:g} m, but the model's cell size is not known; "
@@ -136,9 +141,7 @@ def _lengths(found: int, declared: Float64s, grid: _Grid, report: Report) -> Int
                 report(LimitError(cause, row))
     ratios = np.where(np.abs(ratios - 1) > _SAME_SIZE, ratios, 1)
     lengths = np.rint(found * ratios)
-    unusable = (np.maximum(ratios, 1 / ratios) > MAX_RESAMPLING) | (
-        (lengths < MIN_CELLS) & (ratios != 1)
-    )
+    unusable = (np.maximum(ratios, 1 / ratios) > MAX_RESAMPLING) | (lengths < MIN_CELLS)
     for row in np.flatnonzero(unusable | (lengths > MAX_WINDOW_CELLS)).tolist():
         cause = (
             f"{found} cells of {declared[row]:g} m cannot be resampled to the model's {size:g} m: "

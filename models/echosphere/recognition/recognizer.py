@@ -20,11 +20,19 @@ from echosphere.recognition import windows as long_windows
 from echosphere.recognition.decisions import Decisions, Detections
 from echosphere.recognition.inspection import description, explanation, trade
 from echosphere.recognition.intake import conformed, faults_of, rows_of
-from echosphere.recognition.learning import configuring, planning, replacing, revising, teaching
+from echosphere.recognition.learning import (
+    configuring,
+    encoding,
+    planning,
+    replacing,
+    revising,
+    teaching,
+)
 from echosphere.recognition.learning.joining import in_runs, joined_changes
 from echosphere.recognition.learning.rebuilding import brought_up_to_date
 from echosphere.recognition.learning.update import Update
 from echosphere.recognition.metadata import Column, aspects_of, labels_of, names_of, snr_of
+from echosphere.recognition.model.geometry import Basis
 from echosphere.recognition.model.model_file import check_usable, decode, encode
 from echosphere.recognition.model.samples import NO_IDS, Probes, StoredSamples
 from echosphere.recognition.model.state import Change, Model, check_follows, in_order
@@ -370,6 +378,16 @@ class Recognizer:
         options = {"cell_metres": cell_metres, "detect": detect}
         return self._update(self.plan_calibrate, profiles, labels, aspects, tracks, **options)
 
+    def learn_encoder(
+        self, *, steps: int | None = None, progress: Callable[[float], None] | None = None
+    ) -> Self:
+        """Train a small network on the stored samples, whose spheres then add their evidence.
+
+        It needs the `deep` extra and about a minute, during which every other call goes on.
+        `progress` is told the share that is done.
+        """
+        return self._update(self.plan_encoder, self.train_encoder(steps=steps, progress=progress))
+
     def unlearn(
         self, version: int | None = None, label: str | int | None = None, *, ids: Column = None
     ) -> Self:
@@ -449,6 +467,15 @@ class Recognizer:
         model, form = self._model, (cell_metres, detect)
         taught = teaching.taught(model, profiles, labels, aspects, tracks, *form, "calibrate")
         return Update(planning.plan_calibration(model, Probes(taught.labels, taught.magnitudes)))
+
+    def train_encoder(
+        self, *, steps: int | None = None, progress: Callable[[float], None] | None = None
+    ) -> Basis:
+        """The slow part of `learn_encoder`, for `plan_encoder` at this version or a later one."""
+        return encoding.train_encoder(self._model, steps, progress)
+
+    def plan_encoder(self, trained: Basis) -> Update:
+        return Update(encoding.plan_encoder(self._model, trained))
 
     def plan_unlearn(
         self, version: int | None = None, label: str | int | None = None, *, ids: Column = None

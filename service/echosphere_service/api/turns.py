@@ -15,8 +15,8 @@ _QUEUES_PER_MODEL = 2  # updates, and questions
 
 class Turns:
     def __init__(self, most_models: int) -> None:
-        # Threads are made only as they are needed. Imports have a queue of their own.
-        threads = _AT_ONCE * (_QUEUES_PER_MODEL * most_models + 1)
+        # Threads are made only as they are needed. Imports and encoders have a queue each.
+        threads = _AT_ONCE * (_QUEUES_PER_MODEL * most_models + 2)
         self._pool = ThreadPoolExecutor(threads, "learning")
         self._queues: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
 

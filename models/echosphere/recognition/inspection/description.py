@@ -28,6 +28,7 @@ def describe(model: Model) -> dict[str, Any]:
         "profile_cells": model.cells,
         "cell_metres": model.cell_metres,
         "calibration": model.calibration.kind,
+        "encoder": model.has_encoder,
         "supported_false_reject_rate": model.calibration.supported(rate),
         "samples": sum(entry["samples"] for entry in classes),
         "negatives": groups[NEGATIVES].size if NEGATIVES in groups else 0,

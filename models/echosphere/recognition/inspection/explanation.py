@@ -65,9 +65,12 @@ def explain(model: Model, magnitudes: Float32s, hint: Float32s | None) -> dict[s
         answer["negative_distance"] = _number(distance / spacing)
     span, samples = _numbers([found.frame.aspects.min(), found.frame.aspects.max()]), found.samples
     cells = np.argsort(-found.differences, None, kind="stable")[:_CELLS_LISTED]
-    both = np.abs([echo.flat[cells], found.stored.flat[cells]]) / peak
+    both = np.array([echo.flat[cells], found.stored.flat[cells]]) / peak
     places = np.column_stack(np.unravel_index(cells, echo.shape)).tolist()
-    levels = 20 * np.log10(np.maximum(both, 10 ** (_FAINTEST_DB / 20)), dtype=float).round(9)
+    levels = 20 * np.log10(np.maximum(np.abs(both), 10 ** (_FAINTEST_DB / 20)), dtype=float)
+    names, levels = ("echo_db", "stored_db"), levels.round(1) + 0
+    if model.settings.vectors:
+        names, levels = ("echo", "stored"), both
     return answer | {
         "classes": [
             {
@@ -97,8 +100,8 @@ def explain(model: Model, magnitudes: Float32s, hint: Float32s | None) -> dict[s
         ],
         "cells": [
             dict(zip(("cell", "channel"), reversed(place), strict=False))
-            | {"echo_db": round(own, 1), "stored_db": round(other, 1)}
-            for place, own, other in zip(places, *levels.tolist(), strict=True)
+            | dict(zip(names, pair, strict=True))
+            for place, pair in zip(places, _numbers(levels.T), strict=True)
         ],
         "stored": _numbers(found.stored / peak_of(model, echo, found.stored)),
     }

@@ -47,6 +47,8 @@ def plan_configuring(model: Model, asked: dict[str, Any]) -> Change:
             change = rebuilt_if_due(model, change, forced=True)
         elif changed.keys() & _OF_CALIBRATION:
             change = recalibrated(model, change)
+    if model.has_encoder and change.geometry and change.geometry.encoder is None:
+        changed["encoder"] = [True, False]
     kind = (change.calibration or model.calibration).kind
     return accounted(model, change, "configure", "evicted", changed=changed, calibration=kind)
 

@@ -8,7 +8,7 @@ from echosphere.arrays import Array
 from echosphere.recognition.learning.accounting import size_after
 from echosphere.recognition.model.calibration import UNCALIBRATED
 from echosphere.recognition.model.frame import NEGATIVES
-from echosphere.recognition.model.geometry import Basis, basis_of, estimate_geometry
+from echosphere.recognition.model.geometry import Basis, Geometry, basis_of, estimate_geometry
 from echosphere.recognition.model.samples import Samples, joined
 from echosphere.recognition.model.state import Change, Model
 from echosphere.recognition.rejection.threshold import calibrate
@@ -20,7 +20,9 @@ _REBUILD_SHARE = 0.2
 _SCALE_SAMPLES, _SCALE_VALUES = 1 << 14, 1 << 23
 
 
-def rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
+def rebuilt_if_due(
+    model: Model, change: Change, forced: bool, encoded: Geometry | None = None
+) -> Change:
     """`change`, with new geometry and calibration if they are due. It never moves a sample."""
     ledger, size = change.ledger, size_after(model, change)
     if not size:
@@ -32,9 +34,17 @@ def rebuilt_if_due(model: Model, change: Change, forced: bool) -> Change:
     changed = model.members() | model.members_after(change)
     members = {key: part for key, part in changed.items() if part}
     pool = _some_of(settings, [(key.label, members[key]) for key in sorted(members)])
-    geometry = estimate_geometry(settings, *pool)
+    if model.bank and model.has_encoder and shaped_alike(model.settings, settings):
+        encoded = encoded or model.bank.basis.geometry
+    geometry = estimate_geometry(settings, *pool, encoded)
     ledger = ledger._replace(size_at_rebuild=size, stored_since_rebuild=0)
     return recalibrated(model, replace(change, ledger=ledger, geometry=geometry))
+
+
+def shaped_alike(first: Settings, second: Settings) -> bool:
+    """Whether an encoder that was trained under the one can serve under the other."""
+    names = "features", "power", "level", "position", "noise", "rule"
+    return all(getattr(first, name) == getattr(second, name) for name in names)
 
 
 def recalibrated(model: Model, change: Change) -> Change:

@@ -58,7 +58,7 @@ def build_frame(basis: Basis, samples: Samples, before: Frame | None) -> Frame:
     aspects = np.bincount(templates.dwells, samples.aspects) / np.bincount(templates.dwells)
     near = np.sort(_distances(space, templates.points[space.level]))[:, 1:3]
     scatter = float(np.log(near + 1e-9).mean()) if len(near) > 2 else np.nan
-    judged = basis.settings.rule not in NEARBY_RULES or basis.settings.vectors
+    judged = basis.settings.rule not in NEARBY_RULES or space.has_spheres
     sphere = _sphere(basis, samples, templates, before) if judged else None
     rest = aspects.astype(np.float32), scatter, sphere, basis.geometry, singles
     return Frame(samples, features.snr_db, templates, *rest)
@@ -91,9 +91,10 @@ def _sphere(basis: Basis, samples: Samples, templates: Templates, before: Frame 
         points = np.concatenate([points, before.templates.points[basis.space.level, leaving]])
         names += [before.sphere.names[at] for at in leaving]
     alpha = np.array([held.get(name, 0.0) for name in names])
-    apart = _distances(basis.space, points) / basis.geometry.spacing
-    gram = basis.space.kernel(apart) if basis.settings.rule in NEARBY_RULES else None
-    gram = np.exp(-SPHERE_WIDTH * apart) if gram is None else gram
+    if basis.settings.rule in NEARBY_RULES:
+        gram = basis.space.gram(points)
+    else:
+        gram = np.exp(-SPHERE_WIDTH / basis.geometry.spacing * _distances(basis.space, points))
     wanted = np.arange(len(names)) < count
     radius_squared = move_to(gram, alpha, np.array([name in held for name in names]), wanted, 1.0)
     norm = float(np.sqrt(alpha @ gram @ alpha))

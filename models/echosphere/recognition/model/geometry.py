@@ -9,6 +9,8 @@ from echosphere.arrays import Array, Float32s
 from echosphere.recognition.aspects import degrees_apart
 from echosphere.recognition.model.samples import Samples
 from echosphere.recognition.settings import Settings
+from echosphere.recognition.spaces.encoded.encoded_space import EncodedSpace
+from echosphere.recognition.spaces.encoded.network import Encoder
 from echosphere.recognition.spaces.profiles.form import estimate_form
 from echosphere.recognition.spaces.profiles.profile_space import ProfileSpace
 from echosphere.recognition.spaces.space import Form, Space
@@ -25,13 +27,15 @@ class Geometry:
     frame_spread: float  # usual distance within a frame; zero without aspects
     # Of the classes whose own samples lie closer together than the spacing would suggest.
     finer_spacings: dict[str, float]
+    encoder: Encoder | None = None  # which holds the form as it was when it was trained
 
     def spacing_of(self, label: str) -> float:
         return self.finer_spacings.get(label, self.spacing)
 
     def equals(self, other: "Geometry") -> bool:
-        (form, *rest), (other_form, *other_rest) = astuple(self), astuple(other)
-        return rest == other_rest and all(map(np.array_equal, form, other_form))
+        (form, *rest, _), (other_form, *other_rest, _) = astuple(self), astuple(other)
+        alike = rest == other_rest and self.encoder is other.encoder
+        return alike and all(map(np.array_equal, form, other_form))
 
 
 class Basis(NamedTuple):
@@ -49,13 +53,20 @@ class Basis(NamedTuple):
 def basis_of(settings: Settings, geometry: Geometry) -> Basis:
     if settings.vectors:
         return Basis(settings, geometry, VectorSpace(settings, geometry.form, geometry.spacing))
+    if geometry.encoder is not None:
+        return Basis(settings, geometry, EncodedSpace(settings, geometry.form, geometry.encoder))
     return Basis(settings, geometry, ProfileSpace(settings, geometry.form))
 
 
-def estimate_geometry(settings: Settings, samples: Samples, labels: Array) -> Geometry:
-    """`samples` are in random order."""
+def estimate_geometry(
+    settings: Settings, samples: Samples, labels: Array, encoded: Geometry | None = None
+) -> Geometry:
+    """`samples` are in random order. The form and the encoder of `encoded` are kept."""
     values = samples.magnitudes
-    form = vector_form(values) if settings.vectors else estimate_form(settings, values, labels)
+    if encoded is not None:
+        form = encoded.form
+    else:
+        form = vector_form(values) if settings.vectors else estimate_form(settings, values, labels)
     basis = basis_of(settings, Geometry(form, 1, 0, {}))
     points, (names, classes) = basis.points(samples.magnitudes), np.unique(labels, False, True)
     # The classes take turns, so that a small one has probes too.
@@ -79,4 +90,4 @@ def estimate_geometry(settings: Settings, samples: Samples, labels: Array) -> Ge
     near = within[turn < settings.frame_degrees / 2]
     finer = {label: value / 2 for label, value in alone.items() if value / 2 < spacing}
     spread = float(np.median(near)) if len(near) else 0.0
-    return Geometry(basis.geometry.form, spacing, spread, finer)
+    return Geometry(form, spacing, spread, finer, encoded.encoder if encoded else None)

@@ -37,6 +37,7 @@ from echosphere.recognition.model.geometry import LEAST_SPACING, Geometry, basis
 from echosphere.recognition.model.samples import Probes, Samples
 from echosphere.recognition.model.state import Change, Ledger, shape_of
 from echosphere.recognition.settings import MAX_FRAME_CAPACITY, Settings
+from echosphere.recognition.spaces.encoded.network import MOST_INPUTS, Encoder, layer_shapes
 from echosphere.recognition.spaces.profiles.sketches import AXES
 from echosphere.recognition.spaces.space import Form
 
@@ -117,7 +118,10 @@ def encode(change: Change) -> Iterator[Piece]:
         arrays |= {name: [getattr(part, name) for part in parts] for name in Samples._fields}
         arrays["tracks"] = np.array(numbers, np.int32)
     if (geometry := change.geometry) is not None:
-        (*header["form"], arrays["axes"]), *header["spacings"] = astuple(geometry)
+        (*header["form"], arrays["axes"]), *header["spacings"], _ = astuple(geometry)
+        if (encoder := geometry.encoder) is not None:
+            arrays |= {"read": encoder.cells, "seen": encoder.seen}
+            arrays |= {f"layer {at}": layer for at, layer in enumerate(encoder.layers)}
     if (calibration := change.calibration) is not None:
         header["standard"] = {name: getattr(calibration, name) for name in _Standard.model_fields}
         arrays |= {"scores": calibration.scores, "curve": calibration.curve[:, None].view(float)}
@@ -252,7 +256,17 @@ def _geometry(header: _Header, arrays: dict[str, Array]) -> Geometry | None:
     form = Form(*header.form, _array(arrays, "axes", np.float16, None, None))
     _require(form.length <= form.cells, "its features have an unusable length")
     _require(len(form.axes) <= AXES and (np.abs(form.axes) <= 1).all(), "its axes are unusable")
-    return Geometry(form, *header.spacings)
+    return Geometry(form, *header.spacings, _encoder(form, arrays) if "read" in arrays else None)
+
+
+def _encoder(form: Form, arrays: dict[str, Array]) -> Encoder:
+    cells = _array(arrays, "read", np.int64, None, form.channels)
+    within = (cells >= 0) & (cells < padded(form.channels * form.length))
+    _require(0 < len(cells) <= MOST_INPUTS and within.all(), "its encoder reads no proper cells")
+    shapes = enumerate(layer_shapes(*cells.shape))
+    layers = tuple(_array(arrays, f"layer {at}", np.float32, *shape) for at, shape in shapes)
+    _require(all((np.abs(layer) < 1e4).all() for layer in layers), "its encoder is unusable")
+    return Encoder(cells, layers, _array(arrays, "seen", np.int64, None))
 
 
 def _calibration(header: _Header, arrays: dict[str, Array]) -> Calibration | None:

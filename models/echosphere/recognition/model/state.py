@@ -84,6 +84,10 @@ class Model:
         return self.bank.basis.geometry.form.channels if self.bank else None
 
     @property
+    def has_encoder(self) -> bool:
+        return self.bank is not None and self.bank.basis.geometry.encoder is not None
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """That of one stored profile."""
         return shape_of(self.channels or 1, self.cells or 0)

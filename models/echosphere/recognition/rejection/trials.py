@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosphere.arrays import Array, Float32s, Int64s
+from echosphere.arrays import Array, Bools, Float32s, Int64s
 from echosphere.profiles.checks import by_channel
 from echosphere.recognition.constants import DWELL_DEGREES
 from echosphere.recognition.model.bank import Bank
@@ -59,13 +59,11 @@ def trials_of(
     )
     classes = np.repeat([at for at, _ in members], sizes)
     groups = np.concatenate([(_tracks if tracks else _groups)(bank, at) for at in uncovered])
-    groups = np.unique(groups * len(bank.labels) + classes, return_inverse=True)[1]
-    # Each class is dealt evenly into the folds, in random order.
-    owners = np.zeros(groups.max() + 1)
-    owners[groups] = classes
-    dealt = (owners + rng.random(len(owners)) / 2).argsort().argsort()[groups]
+    dealt = _dealt(groups, classes, rng)
     tried = np.ones(len(ids), bool) if among is None else (ids >= among.start) & (ids < among.stop)
-    folds = max(_FOLDS, len(np.unique(groups[tried])) // wanted)
+    if (encoder := bank.basis.geometry.encoder) is not None:
+        tried &= ~np.isin(ids, encoder.seen)
+    folds = max(_FOLDS, len(np.unique(dealt[tried])) // wanted)
     for fold in range(_FOLDS):
         held = np.flatnonzero(tried & (dealt % folds == fold))
         rows = rng.permutation(held)[:wanted]
@@ -73,6 +71,21 @@ def trials_of(
             magnitudes = np.array([members[parts[row]][1].magnitudes[slots[row]] for row in rows])
             yield Trial(_without(bank, ids[held]), magnitudes, classes[rows], True)
         wanted -= len(rows)
+
+
+def one_fold(bank: Bank, rng: np.random.Generator) -> Bools:
+    """Marks an eighth of each class's samples, in the bank's order, with their near copies."""
+    groups = [_groups(bank, at) for at in range(len(bank.labels))]
+    classes = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    return np.asarray(_dealt(np.concatenate(groups), classes, rng) % _FOLDS == 0)
+
+
+def _dealt(groups: Int64s, classes: Int64s, rng: np.random.Generator) -> Int64s:
+    """Each sample's place when the groups are dealt out, class by class and in random order."""
+    groups = np.unique(groups * (classes.max() + 1) + classes, return_inverse=True)[1]
+    owners = np.zeros(groups.max() + 1)
+    owners[groups] = classes
+    return np.asarray((owners + rng.random(len(owners)) / 2).argsort().argsort()[groups])
 
 
 def stored_copies(bank: Bank, probes: Probes) -> tuple[Int64s, int]:

@@ -57,6 +57,7 @@ class Templates(NamedTuple):
     dwells: Int64s  # each sample's template
     points: Float32s  # (levels, templates, …)
     sketches: Float32s  # whatever else the search needs of them
+    vectors: Float32s  # (templates, …) that a space's own spheres go by
 
 
 class TemplateFacts(NamedTuple):
@@ -80,6 +81,10 @@ class Space(Protocol):
         """That of the usual sample."""
 
     @property
+    def has_spheres(self) -> bool:
+        """Whether `match` goes by the frames' spheres."""
+
+    @property
     def dwell_bytes(self) -> int: ...
 
     def features(self, magnitudes: Float32s, snr_db: Float32s | None = None) -> Features:
@@ -96,8 +101,8 @@ class Space(Protocol):
     def laid_over(self, echo: Float32s, sample: Float32s, level: int) -> tuple[Array, Array]:
         """The sample, moved and scaled as far as the space allows, and where it then differs."""
 
-    def kernel(self, distances: Float64s) -> Float64s | None:
-        """Of distances in spacings, for the frames' spheres. None if `match` needs no sphere."""
+    def gram(self, points: Float32s) -> Float64s:
+        """The kernel between all pairs, if the space `has_spheres`."""
 
     def pass_variance(self, magnitudes: Float32s) -> float:
         """By how much each feature of such echoes may differ in another recording."""

@@ -46,7 +46,7 @@ class _Index(NamedTuple):
 
 
 class VectorSpace:
-    levels, level, dwell_bytes = 1, 0, 8
+    levels, level, dwell_bytes, has_spheres = 1, 0, 8, True
 
     def __init__(self, settings: Settings, form: Form, spacing: float) -> None:
         self._tolerance, self._spacing = settings.aspect_tolerance, spacing
@@ -69,19 +69,23 @@ class VectorSpace:
     def laid_over(self, echo: Float32s, sample: Float32s, level: int) -> tuple[Array, Array]:
         return sample, np.abs(echo.astype(float) - sample)
 
-    def kernel(self, distances: Float64s) -> Float64s:
-        return np.asarray((1 + distances / VECTOR_REACH) ** -VECTOR_TAIL)
+    def gram(self, points: Float32s) -> Float64s:
+        return self._kernel(cdist(points, points, "sqeuclidean"))
+
+    def _kernel(self, distances: Float64s) -> Float64s:
+        return np.asarray((1 + distances / (VECTOR_REACH * self._spacing)) ** -VECTOR_TAIL)
 
     def pass_variance(self, magnitudes: Float32s) -> float:
         return 0.0
 
     def templates(self, features: Features, positions: Float32s) -> Templates:
-        return Templates(np.arange(len(positions)), features.values[None], positions[:0])
+        values = features.values
+        return Templates(np.arange(len(values)), values[None], positions[:0], values)
 
     def packed(
         self, frames: Sequence[Templates], facts: TemplateFacts, level: int
     ) -> tuple[Float32s, TemplateFacts]:
-        return np.concatenate([frame.points[0] for frame in frames]), facts
+        return np.concatenate([frame.vectors for frame in frames]), facts
 
     def index(self, classes: Sequence[tuple[Float32s, TemplateFacts]]) -> _Index:
         parts, facts = zip(*classes, strict=True)
@@ -102,7 +106,7 @@ class VectorSpace:
             for view in range(matches.shape[1]):
                 if hints is not None and view != FREE:
                     distances[degrees_apart(aspects, hints[rows, None]) > self._tolerance] = np.inf
-                found, kernels = matches[rows, view], self.kernel(distances / self._spacing)
+                found, kernels = matches[rows, view], self._kernel(distances)
                 for member, first in enumerate(index.starts[:-1]):
                     part = distances[:, first : index.starts[member + 1]]
                     found["template"][:, member] = part.argmin(axis=1)

@@ -1,17 +1,15 @@
 """The bodies of calls on a model, and the shapes that the OpenAPI document shows."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from echosphere import Settings
 from echosphere.arrays import Array
 from echosphere_service.review.drift import Drift
 from echosphere_service.review.labels.selection import Kind
-from echosphere_service.wire.document import Name
-
-_Cells = Annotated[list[float], Field(fail_fast=True)]
+from echosphere_service.wire.decode import one_profile
+from echosphere_service.wire.document import Name, Profile
 
 
 class Updated(BaseModel):
@@ -90,8 +88,8 @@ class Explaining(BaseModel):
     """One of `profile`, `id` and `serial`."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
-    profile: _Cells | None = Field(default=None, description="Magnitudes, or real parts.")
-    imaginary: _Cells | None = None
+    profile: Profile | None = Field(default=None, description="Values, or those of each channel.")
+    imaginary: Profile | None = None
     id: Name | None = Field(default=None, description="Of a recent echo.")
     serial: int | None = Field(default=None, ge=0, le=2**53, description="As `/live` gives it.")
     aspect: float | None = Field(default=None, description="A hint, in degrees.")
@@ -106,9 +104,7 @@ class Explaining(BaseModel):
         return self
 
     def values(self) -> Array | None:
-        if self.profile is None or self.imaginary is None:
-            return None if self.profile is None else np.array(self.profile)
-        return np.column_stack([self.profile, self.imaginary]).view(complex).ravel()
+        return None if self.profile is None else one_profile(self.profile, self.imaginary)
 
 
 class Explained(BaseModel):

@@ -65,6 +65,24 @@ async def configure(
     )
 
 
+# Not offered at /docs, whose example model is far too small for it.
+@router.post("/learn-encoder", include_in_schema=False)
+async def learn_encoder(
+    replica: NamedModel,
+    request: Request,
+    steps: int | None = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Train in a queue of its own, so that only the update at the end waits for other writers."""
+    once = repeatable(request, idempotency_key)
+    trained = await request.app.state.turns.take(
+        "encoders", lambda: replica.catch_up().train_encoder(steps=steps)
+    )
+    return await updated(
+        request, partial(replica.update, lambda model: model.plan_encoder(trained), once)
+    )
+
+
 @router.post(
     "/explain",
     response_model=schemas.Explained,

@@ -47,6 +47,10 @@ def train(
     assignments: Assignments = None,
     insist: Insist = False,
     detect: Detect = False,
+    learn_encoder: Annotated[
+        bool,
+        typer.Option("--learn-encoder", help="Also train a small network. Needs the deep extra."),
+    ] = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -91,6 +95,9 @@ def train(
         )
         with progress_bar("Learning negatives"), faults_in(negatives):
             model.learn_negatives(echoes.profiles, cell_metres=echoes.cell_metres, detect=detect)
+    if learn_encoder:
+        with progress_bar("Training the encoder") as show:
+            model.learn_encoder(progress=lambda done: show(done, f"{done:.0%}"))
     if calibrate:
         echoes, _ = read_whole(
             calibrate, reading, Trained.of(model), may_lack=EXTRAS, windows=detect

@@ -144,6 +144,7 @@ def unlearn(
 
 app.command()(tuning.trade)
 app.command("set")(tuning.set_settings)
+app.command()(tuning.learn_encoder)
 app.command()(tuning.history)
 app.command()(tuning.rollback)
 

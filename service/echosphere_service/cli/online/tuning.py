@@ -15,7 +15,7 @@ from echosphere_service.cli.online.connection import (
     in_words,
     say_updated,
 )
-from echosphere_service.cli.terminal import console, say, table
+from echosphere_service.cli.terminal import console, progress_bar, say, table
 
 
 def trade(
@@ -82,6 +82,13 @@ def history(
 def _row(version: int, time: float, kind: str, **effect: Any) -> tuple[object, ...]:
     shown = (f"{fact} {in_words(value)}" for fact, value in effect.items() if value or fact == "to")
     return version, f"{datetime.fromtimestamp(time):%Y-%m-%d %H:%M:%S}", kind, "; ".join(shown)
+
+
+def learn_encoder(name: Name, url: Url = None) -> None:
+    """Train a small network on a model's samples, in a service that has the `deep` extra."""
+    with connect(url) as client, progress_bar("Training the encoder"):
+        answer = client.learn_encoder(name)
+    say_updated(name, answer)
 
 
 def rollback(

@@ -38,7 +38,10 @@ def test_channels_share_one_gain_and_one_shift():
 
 def test_a_wrong_number_of_channels_is_named():
     asked = KNOWN.profiles[:3]
-    for wrong, count in ((asked[:, 0], "1 channel,"), (np.tile(asked, (1, 2, 1)), "4 channels")):
+    for wrong, count in (
+        (asked.reshape(3, -1), "1 channel,"),
+        (np.tile(asked, (1, 2, 1)), "4 channels"),
+    ):
         with pytest.raises(InputError, match=f"has {count}.* the model's have 2"):
             trained().copy().partial_fit(wrong, "new")
         assert list(trained().find_faults(wrong)) == [0, 1, 2]

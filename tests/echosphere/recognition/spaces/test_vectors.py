@@ -70,6 +70,8 @@ def test_the_life_of_a_model_of_vectors():
     assert np.ptp(repeated) == 0
     why = model.explain([-30, -45])
     assert why["profile"] == [-30, -45] and why["cells"][0]["cell"] == 1 and why["snr_db"] is None
+    assert why["cells"][0]["echo"] == -45
+    assert list(model.find_faults(new[:3], cell_metres=[None, 1, None])) == [1]
 
 
 def test_one_value_is_enough_and_a_hint_counts():

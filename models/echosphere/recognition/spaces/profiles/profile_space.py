@@ -32,12 +32,21 @@ from echosphere.recognition.spaces.profiles.packing import CLASS, Index, PackedC
 from echosphere.recognition.spaces.profiles.search import search
 from echosphere.recognition.spaces.profiles.sketches import AXES, sketches_of
 from echosphere.recognition.spaces.profiles.templates import shapes_in, shaping_of, templates_of
-from echosphere.recognition.spaces.space import FREE, MATCH, Features, Form, Templates
+from echosphere.recognition.spaces.space import (
+    FREE,
+    MATCH,
+    Features,
+    Form,
+    TemplateFacts,
+    Templates,
+)
 
 _NO_HINTS = unknowns(0)
 
 
 class ProfileSpace:
+    has_spheres = False
+
     def __init__(self, settings: Settings, form: Form) -> None:
         self._settings, self._form, self._spectrum = settings, form, settings.features == "spectrum"
         self.levels = LEVELS if settings.noise == "match" and not self._spectrum else 1
@@ -85,10 +94,12 @@ class ProfileSpace:
         return shift_distances(points, others, self._slides)
 
     coordinates = staticmethod(shapes_in)
-    packed = staticmethod(pack_class)
 
-    def kernel(self, distances: Float64s) -> None:
-        return None
+    def gram(self, points: Float32s) -> Float64s:
+        raise TypeError("the template fit has no spheres")
+
+    def packed(self, frames: Sequence[Templates], facts: TemplateFacts, level: int) -> PackedClass:
+        return pack_class(frames, facts, level)
 
     def laid_over(self, echo: Float32s, sample: Float32s, level: int) -> tuple[Array, Array]:
         own, other = self._seen(echo, level), self._seen(sample, level)
@@ -122,7 +133,7 @@ class ProfileSpace:
         count = dwells.group_dwells(*features[:2], positions, *known, means, members)
         strengths = (np.bincount(members, features.strengths) / np.bincount(members)).astype("f4")
         points = templates_of(means[:count], strengths, self.shaping, range(self.levels))
-        return Templates(members, points, sketches_of(points, self._axes))
+        return Templates(members, points, sketches_of(points, self._axes), strengths[:0])
 
     def index(self, classes: Sequence[PackedClass]) -> Index:
         table, settings = np.array([each.row for each in classes], CLASS), self._settings

@@ -1,0 +1,1 @@
+"""A learned encoder, whose spheres add their evidence to the template fit."""

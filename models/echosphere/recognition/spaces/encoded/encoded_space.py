@@ -1,0 +1,55 @@
+"""The profile space, with the evidence of spheres around the templates' learned vectors added."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from echosphere.arrays import Array, Float32s, Float64s
+from echosphere.recognition.constants import ENCODED_SHARE, ENCODED_SPACING
+from echosphere.recognition.settings import Settings
+from echosphere.recognition.spaces.encoded.network import DENSE, Encoder
+from echosphere.recognition.spaces.profiles.profile_space import ProfileSpace
+from echosphere.recognition.spaces.space import FREE, Features, Form, TemplateFacts, Templates
+from echosphere.recognition.spaces.vectors import VectorSpace
+
+
+class EncodedSpace(ProfileSpace):
+    has_spheres = True
+
+    def __init__(self, settings: Settings, form: Form, encoder: Encoder) -> None:
+        super().__init__(settings, form)
+        self._encoder = encoder
+        self._spheres = VectorSpace(settings, Form(DENSE[-1], DENSE[-1]), ENCODED_SPACING)
+
+    def gram(self, points: Float32s) -> Float64s:
+        return self._spheres.gram(self._vectors(points))
+
+    def templates(self, features: Features, positions: Float32s) -> Templates:
+        found = super().templates(features, positions)
+        return found._replace(vectors=self._vectors(found.points[self.level]))
+
+    def packed(self, frames: Sequence[Templates], facts: TemplateFacts, level: int) -> Any:
+        return super().packed(frames, facts, level), self._spheres.packed(frames, facts, level)
+
+    def index(self, classes: Sequence[Any]) -> Any:
+        profiles, vectors = zip(*classes, strict=True)
+        return super().index(profiles), self._spheres.index(vectors)
+
+    def match(self, index: Any, features: Features, hints: Float32s | None) -> Array:
+        matches = super().match(index[0], features, hints)
+        # The network knows only the noise that it was trained in.
+        rows = np.flatnonzero(matches["level"][:, FREE].min(axis=1) <= self.level)
+        if len(rows):
+            some = features.take(rows)
+            some = some._replace(values=self._vectors(self.points(some, self.level)))
+            found = self._spheres.match(index[1], some, None if hints is None else hints[rows])
+            for name in ("cost", "scatter"):
+                matches[name][rows] *= 1 - ENCODED_SHARE
+            matches["cost"][rows] += ENCODED_SHARE * found["cost"]
+            fitted = matches["template"][rows] >= 0
+            matches["aspect"][rows] = np.where(fitted, matches["aspect"][rows], found["aspect"])
+        return matches
+
+    def _vectors(self, points: Float32s) -> Float32s:
+        return self._encoder.embed(self.coordinates(points))
