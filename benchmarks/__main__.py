@@ -23,6 +23,8 @@ TABLES = (
     "evaluation",
     "scorecard",
     "ablation",
+    "measurands",
+    "encoder",
     "svms",
     "covering",
 )
@@ -30,6 +32,8 @@ TABLES = (
 PAGES = ("long_windows", "long_windows_speed", "rules", "toolbox")
 SLOW_PAGES = ("toolbox_scale",)
 NEED_DATA = {
+    "measurands",
+    "encoder",
     "ablation",
     "long_windows_speed",
     "long_windows",

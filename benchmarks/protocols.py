@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.data import DATA
 from echosphere import Decisions, Recognizer
 from echosphere.arrays import Array
+from echosphere.profiles.checks import by_channel
 from echosphere.profiles.simulator import Simulator, add_noise
 
 KNOWN_VEHICLES = ("2S1", "BMP2", "BRDM_2", "BTR60", "BTR70", "D7", "T62")
@@ -76,11 +77,11 @@ def pulses(part: str) -> Echoes:
 
 
 @cache
-def other(name: str, part: str) -> Echoes:
-    """One of OTHERS, by its first channel."""
+def other(name: str, part: str, all_channels: bool = False) -> Echoes:
+    """One of OTHERS, by default with its first channel alone."""
     with np.load(DATA / "others" / name / f"{part}.npz") as file:
         echoes = Echoes(**file)
-    return echoes.with_profiles(echoes.profiles[:, 0]) if echoes.profiles.ndim == 3 else echoes
+    return echoes if all_channels else echoes.with_profiles(by_channel(echoes.profiles)[:, 0])
 
 
 @cache
