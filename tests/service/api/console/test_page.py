@@ -150,9 +150,10 @@ def test_a_near_miss_of_a_class_name_is_asked_about(page, server, client, model)
     assert KNOWN[0].upper() in samples(client, model)
 
 
-def test_a_click_explains_that_echo(page, server, client, http, model):
+def test_a_click_explains_that_echo_and_still_teaches_its_track(page, server, client, http, model):
     decided = fly(client, model, STRANGER, "stranger")
     page.goto(f"{server.url}/?model={model}")
+    page.locator("#tracks").get_by_role("button", name="stranger").click()
     page.locator("#decisions tbody tr").nth(3).click()
     why = http.post(f"/v1/models/{model}/explain", json={"id": decided[-4]["id"]}).json()
     expect(page.locator("#explanation .subject")).to_contain_text(decided[-4]["id"])
@@ -164,6 +165,16 @@ def test_a_click_explains_that_echo(page, server, client, http, model):
     expect(page.locator("#worst-cells")).to_contain_text(f": {why['cells'][0]['cell']} (")
     page.keyboard.press("Escape")
     expect(page.locator("#latest")).to_be_visible()
+
+    target = page.get_by_label("Track or echo id")
+    expect(target).to_have_value("stranger")
+    page.get_by_label("Label by").select_option("Echo")
+    expect(target).to_have_value(decided[-4]["id"])
+    page.get_by_label("Label by").select_option("Track")
+    target.fill("stranger ")
+    page.get_by_label("True class").fill("drone")
+    page.get_by_role("button", name="Teach track").click()
+    expect(page.locator("#toast")).to_contain_text("Learned 60 echoes of stranger as drone")
 
 
 def test_each_reason_for_a_rejection_is_told_apart(page, server, client, name):

@@ -152,23 +152,3 @@ def test_tracks_that_were_enrolled_say_so_and_can_be_taught_more(page, server, c
     for lesson in client.status(model)["lessons"]:
         client.undo(model, lesson["version"])
     expect(verdicts).to_have_text(["unknown"] * 7)
-
-
-def test_a_click_on_a_decision_still_teaches_its_track(page, server, client, model):
-    decided = fly(client, model, KNOWN[0], "friend", looks=20)
-    fly(client, model, KNOWN[1], "typed", looks=10)
-    page.goto(f"{server.url}/?model={model}")
-    target = page.get_by_label("Track or echo id")
-    page.locator("#tracks").get_by_role("button", name="friend").click()
-    page.get_by_role("button", name=decided[-1]["id"]).click()
-    page.get_by_label("Label by").select_option("Echo")
-    expect(target).to_have_value(decided[-1]["id"])
-    page.locator("#tracks").get_by_role("button", name="friend").click()
-    page.get_by_role("button", name=decided[-2]["id"]).click()
-    page.get_by_label("True class").fill(KNOWN[0])
-    page.get_by_role("button", name="Teach track").click()
-    expect(page.locator("#toast")).to_contain_text("Learned 20 echoes of friend")
-    target.fill("typed ")
-    page.get_by_label("True class").fill(KNOWN[1])
-    page.get_by_role("button", name="Teach track").click()
-    expect(page.locator("#toast")).to_contain_text("Learned 10 echoes of typed")
