@@ -32,7 +32,6 @@ from tests.support.servers import RedisServer, Served
 
 ROUNDS, TURN_SECONDS = 3, 4
 BACKLOG_ENTRIES = 48
-_WITHOUT_CONSOLE = "import echosphere_service.ingest.scoring as it; it.Scoring._keep = lambda *_: 0"
 
 
 @contextmanager
@@ -86,12 +85,12 @@ def _rate(server: Served, page: Page | None = None, seconds: float = TURN_SECOND
     return spent[0] / spent[1:]
 
 
-def _loss(name: str, rates: list[tuple[Array, Array]], at_most: float | None) -> Figure:
+def _share(name: str, rates: list[tuple[Array, Array]]) -> Figure:
     """Each pair was measured back to back, so that drift in the machine hits both."""
-    loss, by_processor = np.median([100 * (1 - ours / base) for ours, base in rates], axis=0)
+    share, by_processor = np.median([100 * ours / base for ours, base in rates], axis=0)
     ours, base = np.median(rates, axis=0)[:, 0]
-    detail = f"{ours:,.0f} and {base:,.0f} echoes/s; {by_processor:.1f}% by processor time"
-    return Figure(name, loss, "%", at_most=at_most, detail=detail)
+    detail = f"{ours:,.0f} and {base:,.0f} echoes/s; {by_processor:.0f}% by processor time"
+    return Figure(name, round(share), "%", at_least=90, detail=detail)
 
 
 def _throughput(folder: Path) -> Iterator[Figure]:
@@ -99,11 +98,11 @@ def _throughput(folder: Path) -> Iterator[Figure]:
     names = map(str, itertools.count())
     with ExitStack() as stack:
 
-        def serve(on_redis: bool, prelude: str = "") -> tuple[Served, RedisServer | None]:
+        def serve(on_redis: bool) -> tuple[Served, RedisServer | None]:
             home, load = folder / next(names), ("--load", f"reference={model_file}")
             with on_core(0):
                 store = stack.enter_context(RedisServer(home)) if on_redis else None
-                server = Served(home, *load, prelude=prelude, redis=store and store.url)
+                server = Served(home, *load, redis=store and store.url)
                 return stack.enter_context(server), store
 
         stack.enter_context(on_core((os.cpu_count() or 1) - 1))
@@ -113,17 +112,10 @@ def _throughput(folder: Path) -> Iterator[Figure]:
             with _flooded(server, store):
                 _rate(server, page, 0)
                 rates = [(_rate(server, page), _rate(server)) for _ in range(ROUNDS)]
-            yield _loss(f"Stream throughput lost to an open console, on {backend}", rates, 10)
-            if backend == "SQLite":
-                server.kill()
-        servers, rates = [(server, store), serve(True, _WITHOUT_CONSOLE)], []
-        for _ in range(ROUNDS):
-            pair = []
-            for server, store in servers:
-                with _flooded(server, store):
-                    pair.append(_rate(server, seconds=TURN_SECONDS / 2))
-            rates.append((pair[0], pair[1]))
-        yield _loss("Stream throughput lost to keeping recent echoes, on Redis", rates, None)
+            yield _share(
+                f"Stream throughput with a console open, against none, on {backend}", rates
+            )
+            server.kill()
 
 
 def measure() -> list[Figure]:

@@ -92,15 +92,15 @@ def measure() -> list[Figure]:
         f"{got.new_named:.1f}% also accepted; {got.new_if_labelled:.1f}% with true labels for all "
         f"that was streamed; {got.new_if_trained:.1f}% if trained on all ten"
     )
-    old = f"{got.old:.1f}% against {got.old_if_trained:.1f}%"
+    old = f"{got.old_if_trained:.1f}% if trained on all ten"
     return [
         Figure("Enrolment: purity of the groups", got.purity, "%", at_least=80, detail=offer),
         Figure("Enrolment: accuracy on the new vehicles", got.new, "%", detail=new),
         Figure(
-            "Enrolment: loss on the old vehicles, beyond that of training on all ten",
-            got.old_if_trained - got.old,
-            " points",
-            at_most=1,
+            "Enrolment: accuracy on the old vehicles",
+            got.old,
+            "%",
+            at_least=got.old_if_trained - 1,
             detail=old,
         ),
     ]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.figures import TARGET, markdown
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[1] / "docs" / "measurements"
 
 
 def publish(name: str, printed: str, docs: Path = DOCS) -> None:

@@ -51,10 +51,7 @@ def against_peers() -> Iterator[Figure]:
         100 * np.mean(one.model.recognize(bank.profiles).nearest == bank.labels)
         for one in (reference(exhaustive=True), bank)
     )
-    detail = f"{quick:.2f}% against {exact:.2f}%"
-    yield Figure(
-        "accuracy less the exhaustive mode's", quick - exact, " points", -0.5, None, detail
-    )
+    yield Figure("accuracy", quick, "%", exact - 0.5, None, f"{exact:.2f}% with `exhaustive`")
 
 
 def scaling() -> Iterator[Figure]:

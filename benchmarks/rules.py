@@ -1,4 +1,4 @@
-"""Every decision rule on the same data: the tables and the chart of docs/rules.md."""
+"""Every decision rule on the same data: the tables and the chart of docs/measurements/rules.md."""
 
 import time
 from dataclasses import dataclass

@@ -67,7 +67,7 @@ def test_recognition_lists_every_setting():
 
 
 def test_links_lead_somewhere():
-    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+    for page in [*DOCS.rglob("*.md"), DOCS.parent / "README.md"]:
         for target, anchor in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
         ):

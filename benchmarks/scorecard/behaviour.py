@@ -212,9 +212,9 @@ def _one_at_a_time(own: Echosphere, name: str, train: Echoes, test: Echoes, fitt
     for row in range(len(train.labels)):
         model.partial_fit(*train[row : row + 1].taught)
     found, whole = answers_of(model, test), own.echoes(fitted, test)
-    yield _points(f"{name}: accuracy less that of `fit`", found.accuracy - whole.accuracy, -1)
+    yield _points(f"{name}: change in accuracy from `fit`", found.accuracy - whole.accuracy, -1)
     change = found.false_rejects - whole.false_rejects
-    yield _points(f"{name}: known rejected less that of `fit`", change, -3, 3)
+    yield _points(f"{name}: change in known rejected from `fit`", change, -3, 3)
 
 
 def online(own: Echosphere) -> Rows:
@@ -274,4 +274,4 @@ def earlier_formats(_: Echosphere) -> Rows:
             kept = 100 * model.describe()["samples"] / old["samples"]
             yield percent(f"{name}: samples kept", kept, 100)
             change = answers_of(model, test).accuracy - 100 * np.mean(old["nearest"] == test.labels)
-            yield _points(f"{name}: accuracy less that in its release", change, -1)
+            yield _points(f"{name}: change in accuracy since its release", change, -1)

@@ -126,7 +126,7 @@ def _small_libraries(method: Contender, size: int, title: str) -> Rows:
         yield auroc(f"{name}: mean AUROC", own.mean(), max(map(np.mean, peers.values())))
         for peer_name, theirs in peers.items():
             gaps = own - theirs
-            worst = auroc(f"{name}: worst AUROC less that of the {peer_name}", gaps.min(), -0.03)
+            worst = auroc(f"{name}: least lead in AUROC over the {peer_name}", gaps.min(), -0.03)
             yield replace(worst, detail=" and ".join(libraries[gaps.argmin()]))
         rates = [each.false_rejects for each in found]
         bounds = (8, 15) if size == 1 else (None, None)

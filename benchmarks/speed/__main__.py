@@ -1,4 +1,4 @@
-"""Print each ratio from one core, first as the libraries choose and then held to AVX2."""
+"""Print each ratio from one core, with every library held to AVX2."""
 
 import argparse
 import os
@@ -15,10 +15,14 @@ from benchmarks.speed.ratios import GROUPS
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
-    parser.add_argument("--once", action="store_true", help="leave out the run held to AVX2")
+    parser.add_argument("--native", action="store_true", help="do not hold the libraries to AVX2")
     asked = parser.parse_args()
     if strangers := set(asked.groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(sorted(strangers))}")
+    if not asked.native:
+        # The libraries chose their instructions on import, so holding them takes a new process.
+        held = [sys.executable, "-m", "benchmarks.speed", "--native", *asked.groups]
+        sys.exit(subprocess.run(held, env=os.environ | held_to_avx2(), check=False).returncode)
     used = in_use()
     print(markdown(("this run's", *used), [("instructions", *used.values())]), end="\n\n")
     print(table([]))
@@ -26,10 +30,6 @@ def main() -> None:
         for group in asked.groups or GROUPS:
             for figure in GROUPS[group]():
                 print(markdown_row(figure.row()), flush=True)
-    if not asked.once:
-        print(flush=True)
-        again = [sys.executable, "-m", "benchmarks.speed", "--once", *asked.groups]
-        subprocess.run(again, env=os.environ | held_to_avx2(), check=True)
 
 
 if __name__ == "__main__":

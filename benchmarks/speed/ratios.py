@@ -63,7 +63,7 @@ class Race:
         for batch, size in _SIZES.items():
             yield self._ratio(f"{size}, against HNSW", [self.hnsw], batch, least)
         own = 100 * np.mean(self.model.recognize(self.test.profiles).nearest == self.test.labels)
-        name, peer = f"{self.name}: accuracy less HNSW's", self.hnsw
+        name, peer = f"{self.name}: lead in accuracy over HNSW", self.hnsw
         detail = (
             f"{own:.1f}% against {peer.accuracy:.1f}% at efSearch {peer.effort}; "
             f"exact neighbours {peer.exact_accuracy:.1f}%"
