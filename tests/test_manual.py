@@ -61,8 +61,12 @@ def test_measurands():
     follow("measurands.md")
 
 
-def test_recognition_lists_every_setting():
-    page = (DOCS / "recognition.md").read_text("utf-8")
+def test_simulation():
+    follow("simulation.md")
+
+
+def test_every_setting_is_listed():
+    page = (DOCS / "settings.md").read_text("utf-8")
     assert all(f"| `{name}` |" in page for name in Settings.model_fields)
 
 
