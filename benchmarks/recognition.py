@@ -73,10 +73,10 @@ def _learning_cost(classes: int) -> float:
     model = reference(classes=classes).model.copy()
     size = model.describe()["samples"]
     stream = Simulator(classes=classes).echoes(2 * size, seed=3)
-    geometry, start = model._model.bank.space.geometry, time.perf_counter()
+    geometry, start = model._model.bank.basis.geometry, time.perf_counter()
     for count, row in enumerate(np.random.default_rng(0).permutation(2 * size), 1):
         model.partial_fit(stream.profiles[row], stream.labels[row], stream.aspects[row])
-        if model._model.bank.space.geometry is not geometry:
+        if model._model.bank.basis.geometry is not geometry:
             return (time.perf_counter() - start) / count
     raise AssertionError("the bank was never rebuilt")
 

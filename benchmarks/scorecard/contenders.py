@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import log_softmax, logsumexp
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.protocols import Echoes, trained
@@ -17,6 +18,7 @@ from echosphere.arrays import Array
 from echosphere.evaluation import frame_svms as svm_bank
 from echosphere.profiles.checks import as_rows, magnitudes
 from echosphere.profiles.preprocess import preprocess
+from echosphere.recognition.spaces.encoded.network import forward
 
 # From the training echoes and some profiles, to a row of features for each, centred in range.
 Features = Callable[[Echoes, Array], Array]
@@ -191,6 +193,36 @@ class Network(Peer):
         return network.logits(weights, test.profiles)
 
 
+@dataclass(frozen=True)
+class SectorNetwork(Peer):
+    """The encoder's network by its own output, trained on every echo."""
+
+    may_train: bool = True
+
+    def class_scores(self, train: Echoes, test: Echoes, hints: bool) -> Array:
+        training = import_module("echosphere.recognition.spaces.encoded.training")
+        seen, asked = (_central(own_features(train, side.profiles)) for side in (train, test))
+        key = digest(training, seen, train.labels, train.aspects)
+        if not (self.may_train or is_remembered(key)):
+            raise NotTrained
+        names, classes = np.unique(train.labels, return_inverse=True)
+
+        def weights() -> dict[str, Array]:
+            lessons = training.Lessons(seen, classes, train.aspects, True)
+            steps = 5_000 if len(seen) > 10_000 else 3_000
+            layers, head = training.train(lessons, steps, 0, lambda _: None)
+            return {f"{at}": layer for at, layer in enumerate((*layers, head))}
+
+        *layers, head = remembered(key, weights).values()
+        logs = log_softmax(forward(tuple(layers), asked) @ head[:-1] + head[-1], axis=1)
+        return logsumexp(logs.reshape(len(asked), len(names), -1), axis=2)
+
+
+def _central(shapes: Array) -> Array:
+    middle = shapes.shape[1] // 2
+    return np.ascontiguousarray(shapes[:, middle - 32 : middle + 32, None])
+
+
 # Each has a column, and is what the small libraries are measured against.
 NEIGHBOURS = {
     "nearest neighbour": Neighbour(lambda _, profiles: preprocess(profiles)),
@@ -205,5 +237,5 @@ def peers(train_networks: bool = True) -> dict[str, list[Contender]]:
     return {
         **{name: [peer] for name, peer in NEIGHBOURS.items()},
         SVMS: [FrameSVMs(width, scale) for width in widths for scale in scales],
-        NETWORK: [Network(train_networks)] if find_spec("torch") else [],
+        NETWORK: [kind(train_networks) for kind in (Network, SectorNetwork) if find_spec("torch")],
     }
