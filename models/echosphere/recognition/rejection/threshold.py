@@ -1,6 +1,6 @@
 """Find the scores that known echoes get at every noise level, and how far to trust their costs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ _NOISY_COPIES = 2  # of each probe
 _LEAD_SHARES = np.linspace(0, 0.9, 10)
 _AS_GOOD = 0.002  # of the best AUROC
 _LOW_QUANTILES = [0.1, 0.5]  # which a few echoes can show
+_COVERED_QUANTILES = [0.75]  # of held-out tracks; the rest are at aspects that no other covers
 _LEAST_SPREAD = 1e-3
 _LEAST_NATIVE = 100  # probes as recorded that stand for their level without the noisy copies
 
@@ -82,29 +83,33 @@ def calibrate(bank: Bank, probes: Probes | None, other_pass: range) -> Calibrati
     _, evidence, _ = as_recorded.judged(bank, share)
     best = as_recorded.best(evidence)
     deficits, own, unexplained = evidence["deficit"], as_recorded.own, best["unexplained"]
+
+    def shortfall(other: _Outcomes, quantiles: list[float]) -> float:
+        theirs = _standardised(curve, *other.placed(bank, share))
+        return float(max(np.quantile(scores, quantiles) - np.quantile(theirs, quantiles)))
+
     lower = 0.0
-    for trials, quantiles in _recordings(bank, other_pass, rng) if probes is None else ():
-        if (other := _outcomes(bank, trials, learned, rng)) and other.native.sum() >= LEAST_SCORES:
-            theirs = _standardised(curve, *(other := other.as_recorded()).placed(bank, share))
-            lower = max(lower, *np.quantile(scores, quantiles) - np.quantile(theirs, quantiles))
-            if quantiles is _LOW_QUANTILES:
-                deficits, own = (evidence := other.judged(bank, share)[1])["deficit"], other.own
-                unexplained = np.r_[unexplained, other.best(evidence)["unexplained"]]
+    tracked = probes is None and has_tracks(bank)
+    if tracked and (other := _enough(bank, trials_of(bank, None, rng, tracks=True), learned, rng)):
+        lower = max(lower, shortfall(other, _COVERED_QUANTILES))
+    unlike = probes is None and other_pass
+    if unlike and (other := _enough(bank, trials_of(bank, None, rng, other_pass), learned, rng)):
+        lower = max(lower, shortfall(other, _LOW_QUANTILES))
+        _, evidence, _ = other.judged(bank, share)
+        deficits, own = evidence["deficit"], other.own
+        unexplained = np.r_[unexplained, other.best(evidence)["unexplained"]]
     curve["low"] -= lower * curve["spread"]
     kind: Kind = "estimated" if probes is None else "measured"
     sharpness, most = _sharpness(deficits, own), float(np.quantile(unexplained, 0.99))
     return Calibration(kind, np.sort(scores), curve, share, sharpness, most, learned)
 
 
-def _recordings(
-    bank: Bank, other_pass: range, rng: np.random.Generator
-) -> Iterator[tuple[Iterator[Trial], list[float]]]:
-    """Trials that show by how much another recording scores lower, and at which quantiles."""
-    if has_tracks(bank):
-        # The best of them, as the rest are at aspects that no other track covers.
-        yield trials_of(bank, None, rng, tracks=True), [0.75]
-    if other_pass:
-        yield trials_of(bank, None, rng, other_pass), _LOW_QUANTILES
+def _enough(
+    bank: Bank, trials: Iterable[Trial], learned: Learned, rng: np.random.Generator
+) -> _Outcomes | None:
+    """The outcomes as recorded, if there are enough to compare with the estimate's."""
+    found = _outcomes(bank, trials, learned, rng)
+    return found.as_recorded() if found and found.native.sum() >= LEAST_SCORES else None
 
 
 def _outcomes(
