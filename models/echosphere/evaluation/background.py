@@ -11,9 +11,9 @@ from scipy.ndimage import uniform_filter1d
 from sklearn.neighbors import KNeighborsClassifier
 
 from echosphere.arrays import Array, Int64s
-from echosphere.evaluation.features import all_channels
 from echosphere.evaluation.uncertainty import Share, groups_of, share_of
 from echosphere.files.batch import Batch
+from echosphere.profiles.checks import all_channels
 from echosphere.profiles.preprocess import preprocess
 
 # The target reaches as far as any class's mean power is this many times its floor.

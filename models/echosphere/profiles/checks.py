@@ -62,6 +62,11 @@ def by_channel(rows: Array) -> Array:
     return rows if rows.ndim == 3 else rows[:, None]
 
 
+def all_channels(rows: Array) -> Array:
+    """The magnitude of all channels together, (echoes, cells)."""
+    return rows if rows.ndim == 2 else np.hypot.reduce(np.abs(rows), axis=1)
+
+
 def side_by_side(rows: Array) -> Array:
     """(echoes, values), with one channel after another."""
     return rows if rows.ndim == 2 else rows.reshape(len(rows), rows.shape[1] * rows.shape[2])

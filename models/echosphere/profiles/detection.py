@@ -15,7 +15,7 @@ import numpy as np
 from echosphere.arrays import Array, Float32s, Int64s
 from echosphere.errors import LimitError
 from echosphere.kernels.jit import compiled, inlined
-from echosphere.profiles.checks import by_channel, read_only, side_by_side
+from echosphere.profiles.checks import all_channels, by_channel, read_only, side_by_side
 from echosphere.profiles.gaps import fill_gap
 
 _STEPS_PER_PROFILE = 32  # the test is made once a step
@@ -98,7 +98,7 @@ def find_runs(windows: Float32s, cells: int) -> Int64s:
     A row's runs are in order from its quietest stretch on, so they may lie past the wrap.
     """
     step = max(cells // _STEPS_PER_PROFILE, 1)
-    windows = np.hypot.reduce(windows, axis=1) if windows.ndim == 3 else windows
+    windows = all_channels(windows)
     power = np.empty((len(windows), max(windows.shape[1] // step, 1)), np.float32)
     _integrate(read_only(windows), step, power)
     levels = np.log(power, out=power)

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echosphere.arrays import Float32s
+from echosphere.arrays import Array, Float32s
 from echosphere.blocks import row_blocks
 from echosphere.errors import InputError
 from echosphere.kernels.jit import compiled, inlined
-from echosphere.profiles.checks import as_rows, magnitudes, read_only, side_by_side
+from echosphere.profiles.checks import as_rows, by_channel, magnitudes, read_only, side_by_side
 from echosphere.profiles.steps import copy, raised, scale_to_peak, turns_of
 
 _F = np.float32
@@ -40,6 +40,20 @@ def preprocess(profiles: ArrayLike, power: float = 0.3, spectrum: bool = False) 
     return result
 
 
+def centred(rows: Array, guides: Array) -> Array:
+    """Magnitudes, moved by the centroid that `preprocess` would find in all channels of `guides`.
+
+    There is a guide for each row, or one for all.
+    """
+    cells = np.arange(count := rows.shape[-1])
+    power = np.square(by_channel(guides), dtype=float).sum(axis=1)
+    rms = np.sqrt(power.mean(axis=1, keepdims=True))
+    weights = power / (np.sqrt(power) + rms + np.finfo(float).tiny)
+    centroids = np.angle(weights @ np.exp(2j * np.pi * cells / count)) * count / (2 * np.pi)
+    places = (cells + centroids.round().astype(int)[:, None] - count // 2) % count
+    return np.take_along_axis(rows, places if rows.ndim == 2 else places[:, None], axis=-1)
+
+
 def blocks(rows: int, cells: int) -> list[slice]:
     """Runs of rows that are small enough to stay in the processor's cache."""
     if 0 < rows <= _LEAST_ROWS:
@@ -58,12 +72,12 @@ def _compress(values: Float32s, turns: Float32s, power: float, features: Float32
     cells = values.shape[1]
     scaled = np.empty(cells, np.float32)
     for row in range(len(values)):
-        rms, centred = _F(np.sqrt(scale_to_peak(values[row], scaled))), features[row]
+        rms, moved = _F(np.sqrt(scale_to_peak(values[row], scaled))), features[row]
         first = (_centroid(scaled, rms, turns) - cells // 2) % cells
-        copy(scaled[first:], centred)
-        copy(scaled[:first], centred[cells - first :])
+        copy(scaled[first:], moved)
+        copy(scaled[:first], moved[cells - first :])
         for cell in range(cells):
-            centred[cell] = raised(centred[cell] / rms + _FAINTEST, _F(power))
+            moved[cell] = raised(moved[cell] / rms + _FAINTEST, _F(power))
 
 
 @inlined

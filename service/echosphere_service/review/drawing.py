@@ -10,6 +10,7 @@ import numpy as np
 
 from echosphere import Settings
 from echosphere.arrays import Array
+from echosphere.profiles.preprocess import centred
 
 _FLOOR_DB = -40.0
 _TINY = 1e-30
@@ -25,7 +26,8 @@ def levels(rows: Array, most_cells: int, settings: Settings, together: bool = Fa
     peaks = sizes.max(axis=tuple(range(0 if together else 1, rows.ndim)), keepdims=True)
     relative = (rows if settings.vectors else sizes) / np.maximum(peaks, _TINY)
     if settings.slides:
-        relative = _centred(relative, relative[:1] if together else relative)
+        # The range shift would scatter a track across the screen.
+        relative = centred(relative, relative[:1] if together else relative)
     merged = _merged(relative, most_cells)
     if settings.vectors:
         return merged
@@ -44,17 +46,6 @@ def rounded(drawn: Array) -> list[Any]:
 
 def most_common(values: Array) -> list[Any]:
     return [value for value, _ in Counter(values.tolist()).most_common()]
-
-
-def _centred(rows: Array, guides: Array) -> Array:
-    """Without the range shift, which would scatter a track across the screen."""
-    cells = np.arange(count := rows.shape[-1])
-    power = np.square(guides).reshape(len(guides), -1, count).sum(axis=1)
-    # Strong cells count by magnitude, so that one flashing scatterer does not shake the picture.
-    weights = power / (np.sqrt(power) + np.sqrt(power.mean(axis=1, keepdims=True)) + _TINY)
-    centroids = np.angle(weights @ np.exp(2j * np.pi * cells / count)) * count / (2 * np.pi)
-    places = (cells + centroids.round().astype(int)[:, None] - count // 2) % count
-    return np.take_along_axis(rows, places if rows.ndim == 2 else places[:, None], axis=-1)
 
 
 def _merged(rows: Array, most_cells: int) -> Array:
